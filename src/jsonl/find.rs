@@ -1,0 +1,82 @@
+//! Finding session files, and recognising them again.
+
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use crate::{Error, ErrorKind, Result, files};
+
+/// Tells that a file has changed without reading it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    pub size: u64,
+    /// Nanoseconds since 1970.
+    modified: u128,
+}
+
+impl Stamp {
+    pub fn of(file: &Path) -> Result<Self> {
+        let metadata = fs::metadata(file).map_err(|error| Error::io("read", file, &error))?;
+        if !metadata.is_file() {
+            return Err(
+                ErrorKind::InvalidArgument.because(format!("{} is not a regular file", file.display()))
+            );
+        }
+        let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Ok(Self { size: metadata.len(), modified: modified.unwrap_or_default().as_nanos() })
+    }
+}
+
+type Unlisted = (PathBuf, Error);
+
+/// `root` if it is a file, else the `.jsonl` files below it, and the places that could not be listed.
+///
+/// pi starts a file's name with its time, so in the order of names a parent comes before its forks.
+pub(crate) fn files_under(root: &Path) -> Result<(Vec<PathBuf>, Vec<Unlisted>)> {
+    if !fs::metadata(root).map_err(|error| Error::io("read", root, &error))?.is_dir() {
+        return Ok((vec![root.to_owned()], Vec::new()));
+    }
+    let (mut found, mut unlisted) = (Vec::new(), Vec::new());
+    for item in WalkDir::new(root).follow_links(true) {
+        match item {
+            Ok(item) if is_session_file(item.path()) => found.push(item.path().to_owned()),
+            Err(error) if error.loop_ancestor().is_none() => {
+                let place = error.path().unwrap_or(root).to_owned();
+                unlisted.push((place.clone(), Error::io("read", &place, &io::Error::from(error))));
+            }
+            _ => {}
+        }
+    }
+    found.sort_by(|left, right| (left.file_name(), left).cmp(&(right.file_name(), right)));
+    Ok((found, unlisted))
+}
+
+/// The files that the harness's repo lists: those in the folders directly under `root`.
+pub(crate) fn files_in_repo(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let items = WalkDir::new(root).min_depth(2).max_depth(2).into_iter().flatten();
+    items.map(|item| item.path().to_owned()).filter(|path| is_session_file(path))
+}
+
+fn is_session_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) && path.is_file()
+}
+
+/// What a `parentSession` and the file it means have in common. pi's own file names hold a time and an
+/// id, so they still match after the folder has moved, even to another system.
+pub(crate) fn alias(path: &str) -> String {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+    if id_in_name(name).is_some() {
+        return name.to_owned();
+    }
+    files::canonical(Path::new(path))
+        .map_or_else(|_| path.to_owned(), |path| path.to_string_lossy().into_owned())
+}
+
+/// The id in a name such as `2026-03-02T09-00-00-000Z_<id>.jsonl`.
+pub(super) fn id_in_name(name: &str) -> Option<&str> {
+    let (time, id) = name.strip_suffix(".jsonl")?.split_once("Z_")?;
+    (time.starts_with(|first: char| first.is_ascii_digit()) && !id.is_empty()).then_some(id)
+}

@@ -1,0 +1,115 @@
+//! Reads a file's header, whatever its version, as one of version 3.
+
+use std::path::Path;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::find::{Stamp, id_in_name};
+use super::records::{Content, Items};
+use crate::header::Header;
+use crate::json::{Object, number};
+use crate::{Error, ErrorKind, Result, Text, time};
+
+/// A file that shows no sign of a session in this many pieces is something else.
+pub(super) const MAX_PREAMBLE: usize = 1000;
+
+pub(super) struct Opening {
+    pub header: Header,
+    pub version: u8,
+    pub repairs: Vec<String>,
+}
+
+pub(super) fn is_header(record: &Object<String>) -> bool {
+    let is_version_4 = record.is("kind", "header") && record.get("version").is_some();
+    (record.is("type", "session") || is_version_4) && record.get("parentId").is_none()
+}
+
+/// Whether a record, with no header above it, can only be from a pi session.
+pub(super) fn is_surely_entry(record: &Object<String>) -> bool {
+    let is_linked =
+        record.text("type").is_some() && record.text("id").is_some() && record.get("parentId").is_some();
+    let is_message =
+        || record.is("type", "message") && record.object("message").is_some_and(|m| m.text("role").is_some());
+    record.get("timestamp").is_some() && (is_linked || is_message())
+}
+
+/// The header that importing `file` would give its first session.
+pub(crate) fn first_header(file: &Path) -> Result<Header> {
+    let mut items = Items::open(file, Stamp::of(file)?.size)?;
+    for _ in 0..MAX_PREAMBLE {
+        match items.next()?.map(|item| item.content) {
+            Some(Content::Record(record)) if is_header(&record) => return Ok(read(&record, file)?.header),
+            Some(Content::Record(record)) if is_surely_entry(&record) => {
+                return Ok(invent(&record, file)?.header);
+            }
+            Some(_) => {}
+            None => break,
+        }
+    }
+    Err(not_a_session(file))
+}
+
+pub(super) fn not_a_session(file: &Path) -> Error {
+    let file = file.display();
+    ErrorKind::InvalidSession
+        .because(format!("{file} is not a pi session: it has no session header and no entries"))
+}
+
+pub(super) fn read(record: &Object<String>, file: &Path) -> Result<Opening> {
+    let stated = record.get("version").unwrap_or("1").trim_matches('"');
+    let Some(version) = (1..=3).find(|&known| number::parse(stated) == Some(known.into())) else {
+        return Err(ErrorKind::InvalidSession.because(format!(
+            "{} is a session of format version {stated}. Only versions 1, 2 and 3 can be imported",
+            file.display()
+        )));
+    };
+    let (mut edits, mut repairs) = (vec![("version", Some("3".to_owned()))], Vec::new());
+    for (key, guess) in guesses(record, file) {
+        if record.nonempty_text(key).is_none() {
+            repairs.push(format!("The header has no usable `{key}`; {guess} was assumed"));
+            edits.push((key, Some(guess.to_json())));
+        }
+    }
+    for (key, opener) in [("parentSession", '"'), ("metadata", '{')] {
+        if record.get(key).is_some_and(|value| !value.starts_with(opener)) {
+            repairs.push(format!("The header's `{key}` has the wrong type and was left out"));
+            edits.push((key, None));
+        }
+    }
+    if let Some(parent) = record.text("branchedFrom").filter(|_| record.get("parentSession").is_none()) {
+        edits.push(("parentSession", Some(parent.to_json())));
+    }
+    Ok(Opening { header: Header::parse(record.edited(&edits))?, version, repairs })
+}
+
+/// A header for a file that starts with the entry `first`.
+pub(super) fn invent(first: &Object<String>, file: &Path) -> Result<Opening> {
+    let mut fields = vec![("type", Some("\"session\"".to_owned())), ("version", Some("3".to_owned()))];
+    fields.extend(guesses(first, file).map(|(key, guess)| (key, Some(guess.to_json()))));
+    let header = Header::parse(Object::compose(&fields))?;
+    let repair =
+        format!("The session header is missing; id {} and cwd {} were assumed", header.id, header.cwd);
+    Ok(Opening { header, version: if first.get("id").is_some() { 3 } else { 1 }, repairs: vec![repair] })
+}
+
+/// pi puts the id in a file's name and the cwd, with `-` for `/`, in its folder's.
+fn guesses(record: &Object<String>, file: &Path) -> [(&'static str, Text); 3] {
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let (folder, timestamp) =
+        (file.parent().unwrap_or(file), timestamp_of(record).unwrap_or_else(|| time::iso(0)));
+    let id = id_in_name(&name(file)).map_or_else(
+        || format!("{:016x}", xxh3_64(format!("{} {timestamp}", name(file)).as_bytes())),
+        str::to_owned,
+    );
+    let cwd = match name(folder).strip_prefix("--").and_then(|rest| rest.strip_suffix("--")) {
+        Some(encoded) => format!("/{}", encoded.replace('-', "/")),
+        None => folder.to_string_lossy().into_owned(),
+    };
+    [("id", id.into()), ("timestamp", timestamp), ("cwd", cwd.into())]
+}
+
+/// A record's time as a string, also where it was written in milliseconds.
+pub(super) fn timestamp_of(record: &Object<String>) -> Option<Text> {
+    let from_millis = || Some(time::iso(time::from_millis(record.get("timestamp")?.parse().ok()?)));
+    record.nonempty_text("timestamp").or_else(from_millis)
+}

@@ -1,0 +1,198 @@
+//! The two passes over a file.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::headers::{self, MAX_PREAMBLE, Opening};
+use super::outline::{Outline, rewritten, unusable};
+use super::records::{Content, Item, Items};
+use super::{Warning, links};
+use crate::header::Header;
+use crate::json::Object;
+use crate::{Result, Text};
+
+/// Progress is reported after about this many bytes.
+const REPORT_EVERY: u64 = 2 << 20;
+
+/// What the second pass does with an item, and for which session.
+#[derive(Clone, Copy)]
+enum Step {
+    Skip,
+    Entry(usize),
+    KeepBytes(usize),
+}
+
+/// The first pass's findings, apart from the outlines.
+pub(crate) struct Plan {
+    file: PathBuf,
+    size: u64,
+    steps: Vec<Step>,
+    /// For each session, how many steps there are up to its last.
+    ends: Vec<usize>,
+    pub last_line: u32,
+}
+
+/// What the second pass hands out.
+pub(crate) enum Mended {
+    /// To be given to [`Outline::entry`].
+    Record {
+        at: usize,
+        record: Object<String>,
+    },
+    Unreadable {
+        line: u32,
+        bytes: Vec<u8>,
+    },
+}
+
+impl Plan {
+    /// Outlines every session in the first `size` bytes of `file`. `report` hears the bytes read.
+    pub fn make(
+        file: &Path,
+        size: u64,
+        report: impl FnMut(u64) -> Result<()>,
+    ) -> Result<(Self, Vec<Outline>)> {
+        let mut plan =
+            Self { file: file.to_owned(), size, steps: Vec::new(), ends: Vec::new(), last_line: 0 };
+        let mut sorter = Sorter::default();
+        for_each_item(file, size, report, |item| {
+            plan.last_line = item.line;
+            plan.steps.push(sorter.sort(item, file)?);
+            plan.ends.resize(sorter.outlines.len(), 0);
+            if let Some(end) = plan.ends.get_mut(sorter.current) {
+                *end = plan.steps.len();
+            }
+            let is_hopeless = sorter.outlines.is_empty() && plan.steps.len() >= MAX_PREAMBLE;
+            if is_hopeless { Err(headers::not_a_session(file)) } else { Ok(()) }
+        })?;
+        sorter.apply_title()?;
+        let Sorter { mut outlines, preamble, .. } = sorter;
+        outlines.first_mut().ok_or_else(|| headers::not_a_session(file))?.warnings.extend(preamble);
+        outlines.iter_mut().for_each(links::mend);
+        Ok((plan, outlines))
+    }
+
+    /// Reads the file again and gives `take` each piece with the index of its session, and after a
+    /// session's last piece none.
+    pub fn follow(
+        &self,
+        report: impl FnMut(u64) -> Result<()>,
+        mut take: impl FnMut(usize, Option<Mended>) -> Result<()>,
+    ) -> Result<()> {
+        let ending: HashMap<usize, usize> = self.ends.iter().copied().zip(0..).collect();
+        let (mut done, mut counts) = (0, vec![0; self.ends.len()]);
+        for_each_item(&self.file, self.size, report, |Item { line, content }| {
+            match (self.steps.get(done), content) {
+                (Some(Step::Skip), _) => {}
+                (Some(&Step::Entry(session)), Content::Record(record)) => {
+                    take(session, Some(Mended::Record { at: counts[session], record }))?;
+                    counts[session] += 1;
+                }
+                (Some(&Step::KeepBytes(session)), Content::Record(record)) => {
+                    take(
+                        session,
+                        Some(Mended::Unreadable { line, bytes: record.into_source().into_bytes() }),
+                    )?;
+                }
+                (Some(&Step::KeepBytes(session)), Content::Unreadable { bytes, .. }) => {
+                    take(session, Some(Mended::Unreadable { line, bytes }))?;
+                }
+                _ => return Err(rewritten()),
+            }
+            done += 1;
+            ending.get(&done).map_or(Ok(()), |&session| take(session, None))
+        })?;
+        if done == self.steps.len() { Ok(()) } else { Err(rewritten()) }
+    }
+}
+
+fn for_each_item(
+    file: &Path,
+    size: u64,
+    mut report: impl FnMut(u64) -> Result<()>,
+    mut take: impl FnMut(Item) -> Result<()>,
+) -> Result<()> {
+    let (mut items, mut reported) = (Items::open(file, size)?, 0);
+    while let Some(item) = items.next()? {
+        take(item)?;
+        if items.bytes_read() >= reported + REPORT_EVERY {
+            reported = items.bytes_read();
+            report(reported)?;
+        }
+    }
+    Ok(())
+}
+
+/// Assigns each item to a session.
+#[derive(Default)]
+struct Sorter {
+    outlines: Vec<Outline>,
+    by_id: HashMap<Text, usize>,
+    current: usize,
+    /// Warnings from above the first session.
+    preamble: Vec<Warning>,
+    /// oh-my-pi writes one above the header.
+    title: Option<Text>,
+}
+
+impl Sorter {
+    fn sort(&mut self, Item { line, content }: Item, file: &Path) -> Result<Step> {
+        let record = match content {
+            Content::Record(record) => record,
+            Content::Unreadable { reason, .. } => return Ok(self.keep_bytes(line, &reason)),
+            Content::Remark(message) => {
+                self.warn(line, message);
+                return Ok(Step::Skip);
+            }
+        };
+        if headers::is_header(&record) {
+            return self.enter(headers::read(&record, file)?, line);
+        }
+        if record.is("type", "title") && record.get("id").is_none() {
+            self.title = record.text("title").and_then(|title| title.trimmed());
+            return Ok(Step::Skip);
+        }
+        if self.outlines.is_empty() && headers::is_surely_entry(&record) {
+            self.enter(headers::invent(&record, file)?, line)?;
+        }
+        Ok(match (self.outlines.get_mut(self.current), unusable(&record)) {
+            (_, Some(reason)) => self.keep_bytes(line, reason),
+            (None, _) => self.keep_bytes(line, "The record is above the session header"),
+            (Some(outline), None) => {
+                outline.push(line, &record).map_or(Step::Skip, |_| Step::Entry(self.current))
+            }
+        })
+    }
+
+    fn enter(&mut self, opening: Opening, line: u32) -> Result<Step> {
+        let is_altered = !opening.repairs.is_empty();
+        self.current = *self.by_id.entry(opening.header.id.clone()).or_insert(self.outlines.len());
+        match self.outlines.get_mut(self.current) {
+            Some(outline) => {
+                outline.warn(line, "The session header was written again; the repeat was dropped")
+            }
+            None => self.outlines.push(Outline::new(opening, line)),
+        }
+        self.apply_title()?;
+        Ok(if is_altered { Step::KeepBytes(self.current) } else { Step::Skip })
+    }
+
+    fn apply_title(&mut self) -> Result<()> {
+        if let (Some(title), Some(outline)) = (self.title.take(), self.outlines.get_mut(self.current)) {
+            outline.header =
+                Header::parse(outline.header.fields.edited(&[("title", Some(title.to_json()))]))?;
+        }
+        Ok(())
+    }
+
+    fn keep_bytes(&mut self, line: u32, reason: &str) -> Step {
+        self.warn(line, format!("{reason}; the original bytes are kept in the store"));
+        Step::KeepBytes(self.current)
+    }
+
+    fn warn(&mut self, line: u32, message: String) {
+        let warnings =
+            self.outlines.get_mut(self.current).map_or(&mut self.preamble, |outline| &mut outline.warnings);
+        warnings.push(Warning { line, message });
+    }
+}

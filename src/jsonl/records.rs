@@ -1,0 +1,101 @@
+//! A file as a series of JSON objects and of bytes that are none.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use super::lines::{Line, Lines};
+use super::salvage::{is_padding, whole_records};
+use crate::json::{self, Object};
+use crate::{Error, Result};
+
+pub(super) struct Item {
+    pub line: u32,
+    pub content: Content,
+}
+
+pub(super) enum Content {
+    Record(Object<String>),
+    Unreadable {
+        bytes: Vec<u8>,
+        reason: String,
+    },
+    /// Damage that cost nothing.
+    Remark(String),
+}
+
+pub(super) struct Items {
+    path: PathBuf,
+    lines: Lines,
+    ready: VecDeque<Item>,
+}
+
+impl Items {
+    pub fn open(path: &Path, size: u64) -> Result<Self> {
+        let lines = Lines::open(path, size).map_err(|error| Error::io("read", path, &error))?;
+        Ok(Self { path: path.to_owned(), lines, ready: VecDeque::new() })
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.lines.bytes_read()
+    }
+
+    pub fn next(&mut self) -> Result<Option<Item>> {
+        while self.ready.is_empty() {
+            match self.lines.next().map_err(|error| Error::io("read", &self.path, &error))? {
+                Some(Line { number, bytes }) => {
+                    self.ready
+                        .extend(split(&bytes).into_iter().map(|content| Item { line: number, content }));
+                }
+                None => break,
+            }
+        }
+        Ok(self.ready.pop_front())
+    }
+}
+
+fn split(line: &[u8]) -> Vec<Content> {
+    if let Ok(text) = str::from_utf8(line.trim_ascii())
+        && let Ok(record) = Object::parse(text.to_owned())
+    {
+        return vec![within_limits(record)];
+    }
+    let records = whole_records(line);
+    let mut contents = Vec::new();
+    if records.len() > 1 {
+        contents
+            .push(Content::Remark(format!("{} records share this line; all were recovered", records.len())));
+    }
+    let mut end = 0;
+    for range in records {
+        contents.extend(unreadable(&line[end..range.start]));
+        end = range.end;
+        let bytes = &line[range];
+        if str::from_utf8(bytes).is_err() {
+            let reason = "Bytes that are not UTF-8 were read as U+FFFD, as pi reads them".to_owned();
+            contents.push(Content::Unreadable { bytes: bytes.to_vec(), reason });
+        }
+        match Object::parse(String::from_utf8_lossy(bytes).into_owned()) {
+            Ok(record) => contents.push(within_limits(record)),
+            Err(_) => contents.extend(unreadable(bytes)),
+        }
+    }
+    contents.extend(unreadable(&line[end..]));
+    contents
+}
+
+fn within_limits(record: Object<String>) -> Content {
+    match json::check_limits("The record", record.as_str()) {
+        Ok(()) => Content::Record(record),
+        Err(error) => {
+            Content::Unreadable { bytes: record.into_source().into_bytes(), reason: error.to_string() }
+        }
+    }
+}
+
+fn unreadable(bytes: &[u8]) -> Option<Content> {
+    (!is_padding(bytes)).then(|| {
+        let fault =
+            if bytes.iter().all(|&byte| byte == 0) { "are zero" } else { "are not a whole JSON record" };
+        Content::Unreadable { bytes: bytes.to_vec(), reason: format!("{} bytes {fault}", bytes.len()) }
+    })
+}

@@ -1,0 +1,74 @@
+//! Runs work off the JavaScript thread.
+
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{LazyLock, mpsc};
+
+use napi::bindgen_prelude::Object;
+use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
+use napi::{Env, Status};
+use tokio::runtime::{Builder, Runtime};
+
+use super::reply::{Reply, failure};
+use crate::{ErrorKind, Progress, Result, json};
+
+/// Only its blocking pool is used, whose threads end when idle. It is never shut down, so it serves
+/// worker threads that come and go, and exiting never waits for it.
+static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_current_thread().thread_name("pi-sessions").build());
+
+/// Takes a progress report as JSON, and returns whether to go on.
+pub type Listener = ThreadsafeFunction<String, bool, String, Status, false, true>;
+
+pub fn spawn(work: impl FnOnce() + Send + 'static) {
+    match &*RUNTIME {
+        Ok(runtime) => drop(runtime.spawn_blocking(work)),
+        Err(_) => work(),
+    }
+}
+
+pub fn promise(env: &Env, work: impl FnOnce() -> Result<Reply> + Send + 'static) -> napi::Result<Object<'_>> {
+    let (deferred, promise) = env.create_deferred()?;
+    spawn(move || {
+        let reply = settle(work);
+        deferred.resolve(move |_| Ok(reply));
+    });
+    Ok(promise)
+}
+
+/// Turns an error, and a panic too, into a reply that JavaScript throws.
+pub fn settle(work: impl FnOnce() -> Result<Reply>) -> Reply {
+    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let cause =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(ErrorKind::Io.because(format!(
+            "pi-session-sqlite has a bug, please report it: {}",
+            cause.unwrap_or("a panic")
+        )))
+    });
+    outcome.unwrap_or_else(|error| failure(&error))
+}
+
+/// Waits for the listener's answer. If its thread is gone, the work stops.
+pub fn report(listener: Option<&Listener>, progress: &Progress) -> ControlFlow<()> {
+    let (Some(listener), Ok(json)) = (listener, json::encode(progress)) else {
+        return ControlFlow::Continue(());
+    };
+    let (answer, answered) = mpsc::channel();
+    listener.call_with_return_value(json, ThreadsafeFunctionCallMode::NonBlocking, move |goes_on, _| {
+        _ = answer.send(goes_on.unwrap_or(false));
+        Ok(())
+    });
+    if answered.recv() == Ok(true) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_becomes_an_error_reply() {
+        let reply = super::settle(|| panic!("out of cheese"));
+        assert!(
+            matches!(reply, super::Reply::A(json) if json.starts_with(r#"{"error":{"code":"io""#) && json.contains("out of cheese"))
+        );
+    }
+}

@@ -1,0 +1,105 @@
+//! Splits text into the words that the index holds.
+//!
+//! Case and accents are folded away. Scripts written without spaces give one word per character, so
+//! that any run of them is found as a phrase.
+
+use std::ops::Range;
+
+use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+
+/// Longer words, such as encoded data, count by their beginning.
+const MAX_WORD_BYTES: usize = 80;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Letter,
+    /// A word by itself.
+    Solo,
+    /// Belongs to the character before.
+    Mark,
+    Accent,
+    Break,
+}
+
+fn classify(character: char) -> Class {
+    match u32::from(character) {
+        ..0x80 if character.is_ascii_alphanumeric() => Class::Letter,
+        ..0x80 => Class::Break,
+        0x0300..=0x036F | 0xFE00..=0xFE0F => Class::Accent,
+        // The vowels and final consonants of a Hangul syllable.
+        0x1160..=0x11FF => Class::Mark,
+        _ if is_combining_mark(character) => Class::Mark,
+        // Symbols and emoji.
+        0x2600..=0x27BF | 0x1F300..=0x1FAFF => Class::Solo,
+        _ if !character.is_alphanumeric() => Class::Break,
+        // Thai and Lao, Myanmar, Hangul, Khmer, kana and Han.
+        0x0E00..=0x0EFF
+        | 0x1000..=0x109F
+        | 0x1100..=0x115F
+        | 0x1780..=0x17FF
+        | 0x2E80..=0x9FFF
+        | 0x20000..=0x3FFFF => Class::Solo,
+        _ => Class::Letter,
+    }
+}
+
+/// Calls `found` with each folded word and the bytes of `text` that it came from.
+pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>)) {
+    let (mut word, mut span, mut word_class) = (String::new(), 0..0, Class::Break);
+    for (at, character) in text.char_indices() {
+        let mut take = |part: char| {
+            let class = classify(part);
+            let continues = matches!(
+                (word_class, class),
+                (Class::Letter, Class::Letter) | (_, Class::Mark | Class::Accent)
+            );
+            if !continues {
+                if !word.is_empty() {
+                    found(&word, span.clone());
+                    word.clear();
+                }
+                (word_class, span.start) = (class, at);
+            }
+            span.end = at + character.len_utf8();
+            if word_class != Class::Break && class != Class::Accent && word.len() < MAX_WORD_BYTES {
+                match part {
+                    ..'\u{80}' => word.push(part.to_ascii_lowercase()),
+                    'ς' => word.push('σ'),
+                    'ß' | 'ẞ' => word.push_str("ss"),
+                    _ => word.extend(part.to_lowercase()),
+                }
+            }
+        };
+        if character.is_ascii() { take(character) } else { decompose_compatible(character, take) }
+    }
+    if !word.is_empty() {
+        found(&word, span);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    fn words(text: &str) -> Vec<String> {
+        let mut words = Vec::new();
+        super::for_each_word(text, |word, _| words.push(word.to_owned()));
+        words
+    }
+
+    #[test]
+    fn splits_paths_and_identifiers() {
+        assert_eq!(words("src/my_File.ts: getUser()"), ["src", "my", "file", "ts", "getuser"]);
+    }
+
+    #[test]
+    fn folds_both_forms_of_an_accent() {
+        assert_eq!(words("Café cafe\u{301} ＣＡＦＥ"), ["cafe"; 3]);
+    }
+
+    #[test]
+    fn gives_a_word_per_character_without_spaces() {
+        assert_eq!(words("用sqlite存储"), ["用", "sqlite", "存", "储"]);
+        assert_eq!(words("がき"), words("か\u{3099}き"));
+        assert_ne!(words("がき"), words("かき"));
+        assert_eq!(words("한국어").len(), 3);
+    }
+}

@@ -1,0 +1,248 @@
+//! A database, and the transactions that run on it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::failure::busy;
+use super::janitor::{Chore, Janitor};
+use super::link::{self, Link};
+use super::pool::Pool;
+use super::schema;
+use super::tx::Tx;
+use crate::{Durability, ErrorKind, Result, StoreOptions, Text, files};
+
+/// With this many pages in the write-ahead log, the janitor folds it into the database.
+const CHECKPOINT_FRAMES: i32 = 2048;
+/// With this many more, writers stop and do it themselves.
+const BACKLOG_FRAMES: i32 = 6144;
+
+const BRIEF_WAIT: Duration = Duration::from_millis(100);
+const STEP_TIME: Duration = Duration::from_millis(10);
+const STEP_PAUSE: Duration = Duration::from_millis(4);
+
+/// How long work may wait.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    /// For the whole busy timeout.
+    Patient,
+    /// For a moment. The work is optional and will come up again.
+    Brief,
+    /// Not at all, nor may it sync or read much: it fails as busy, having changed nothing.
+    Now,
+}
+
+pub(super) struct Database {
+    /// As the caller spelt it, made absolute.
+    pub name: String,
+    /// With links resolved; none in memory.
+    file: Option<PathBuf>,
+    identity: Option<u64>,
+    pub options: StoreOptions,
+    pub is_wal: bool,
+    pool: Pool,
+    /// Writers of this process queue here rather than poll SQLite's lock.
+    gate: Mutex<()>,
+    /// A connection's first write may sync the log's header.
+    has_written: AtomicBool,
+    frames: Arc<AtomicI32>,
+    /// The log's length when a checkpoint last failed.
+    stuck_at: AtomicI32,
+    pub janitor: Janitor,
+}
+
+impl Database {
+    pub fn open(path: Option<&Path>, options: StoreOptions) -> Result<Arc<Self>> {
+        let name = path.map_or_else(|| ":memory:".to_owned(), |path| path.to_string_lossy().into_owned());
+        let file = path.map(files::canonical).transpose()?;
+        let frames = Arc::default();
+        link::wait_until(Some(Instant::now() + Duration::from_millis(options.busy_timeout_ms.into())));
+        let connect = || {
+            let link = Link::open(file.as_deref(), &options, &frames)?;
+            let is_wal = link.prepare(file.as_deref(), &options)?;
+            link.set_durability(options.durability, is_wal)?;
+            Result::Ok((link, is_wal))
+        };
+        let (link, is_wal) = connect().map_err(|error: crate::Error| error.within(|| name.clone()))?;
+        Ok(Arc::new(Self {
+            pool: Pool::new(link, file.is_none()),
+            identity: file.as_deref().and_then(files::identity),
+            name,
+            file,
+            options,
+            is_wal,
+            gate: Mutex::new(()),
+            has_written: AtomicBool::new(false),
+            frames,
+            stuck_at: AtomicI32::new(0),
+            janitor: Janitor::default(),
+        }))
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    pub fn session_path(&self, id: &Text) -> Text {
+        id.between(&format!("{}#", self.name), "")
+    }
+
+    /// Runs `work` on one snapshot.
+    pub fn read<T>(&self, pace: Pace, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        self.connect(pace, self.deadline(pace), |link| transact(link, pace, "BEGIN", work))
+    }
+
+    /// Commits all of `work` or none of it.
+    pub fn write<T>(self: &Arc<Self>, pace: Pace, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let may_sync = self.options.durability == Durability::Power || !self.has_written.load(Relaxed);
+        let allowed_backlog = if pace == Pace::Brief { 0 } else { BACKLOG_FRAMES };
+        let must_checkpoint = self.backlog() >= allowed_backlog;
+        if pace == Pace::Now && (may_sync || must_checkpoint) {
+            return Err(busy());
+        } else if must_checkpoint {
+            self.checkpoint_if_due();
+        }
+        let outcome = self.exclusively(pace, |link| transact(link, pace, "BEGIN IMMEDIATE", work));
+        match &outcome {
+            Ok(_) if !self.has_written.swap(true, Relaxed) => self.request(Chore::Tidy),
+            Ok(_) if self.backlog() >= 0 => self.request(Chore::Checkpoint),
+            // The log may have hit a limit that the database has room under.
+            Err(error) if error.kind() == ErrorKind::DiskFull && pace == Pace::Now => return Err(busy()),
+            Err(error) if error.kind() == ErrorKind::DiskFull => _ = self.checkpoint(Pace::Brief, "TRUNCATE"),
+            _ => {}
+        }
+        outcome
+    }
+
+    /// Repeats `step` until it returns false, in short transactions with room for other writers between.
+    pub fn write_in_steps(
+        self: &Arc<Self>,
+        pace: Pace,
+        mut step: impl FnMut(&Tx) -> Result<bool>,
+    ) -> Result<()> {
+        let mut some_steps = |tx: &Tx| {
+            let start = Instant::now();
+            while step(tx)? {
+                if start.elapsed() > STEP_TIME {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        while self.write(pace, &mut some_steps)? {
+            thread::sleep(STEP_PAUSE);
+        }
+        Ok(())
+    }
+
+    /// Runs `work` outside a transaction, as this process's only writer.
+    pub fn exclusively<T>(&self, pace: Pace, work: impl FnOnce(&Link) -> Result<T>) -> Result<T> {
+        self.require_writable()?;
+        let deadline = self.deadline(pace);
+        let _gate = deadline
+            .map_or_else(|| self.gate.try_lock(), |until| self.gate.try_lock_until(until))
+            .ok_or_else(busy)?;
+        self.connect(pace, deadline, |link| {
+            // SQLite would go on writing to a file that nobody can ever open again.
+            if self.is_wal {
+                self.require_same_file()?;
+            }
+            work(link)
+        })
+    }
+
+    /// Runs `work` outside a transaction.
+    pub fn with_link<T>(&self, pace: Pace, work: impl FnOnce(&Link) -> Result<T>) -> Result<T> {
+        self.connect(pace, self.deadline(pace), work)
+    }
+
+    pub fn require_writable(&self) -> Result<()> {
+        if self.options.read_only {
+            return Err(ErrorKind::ReadOnly.because("the store was opened with `readOnly`"));
+        }
+        Ok(())
+    }
+
+    fn require_same_file(&self) -> Result<()> {
+        match self.file().map(files::identity) {
+            Some(now) if now.is_none() || (self.is_wal && now != self.identity) => Err(ErrorKind::NotFound
+                .because(format!("{} was removed or replaced while it was open", self.name))),
+            _ => Ok(()),
+        }
+    }
+
+    fn deadline(&self, pace: Pace) -> Option<Instant> {
+        match pace {
+            Pace::Patient => {
+                Some(Instant::now() + Duration::from_millis(self.options.busy_timeout_ms.into()))
+            }
+            Pace::Brief => Some(Instant::now() + BRIEF_WAIT),
+            Pace::Now => None,
+        }
+    }
+
+    fn connect<T>(
+        &self,
+        pace: Pace,
+        deadline: Option<Instant>,
+        work: impl FnOnce(&Link) -> Result<T>,
+    ) -> Result<T> {
+        if pace == Pace::Now && !self.is_wal && self.file.is_some() {
+            return Err(busy());
+        }
+        let open = || {
+            self.require_same_file()?;
+            link::wait_until(deadline);
+            let link = Link::open(self.file(), &self.options, &self.frames)?;
+            link.set_durability(self.options.durability, self.is_wal).map(|()| link)
+        };
+        self.pool.lend(deadline, open, |link| {
+            link::wait_until(deadline);
+            work(link)
+        })
+    }
+
+    /// Pages in the log beyond those at which a checkpoint is due.
+    fn backlog(&self) -> i32 {
+        let (frames, stuck_at) = (self.frames.load(Relaxed), self.stuck_at.load(Relaxed));
+        frames - CHECKPOINT_FRAMES - if frames >= stuck_at { stuck_at } else { 0 }
+    }
+
+    pub fn checkpoint_if_due(&self) {
+        if self.backlog() >= 0 {
+            let is_done = self.checkpoint(Pace::Brief, "RESTART").is_ok();
+            self.stuck_at.store(if is_done { 0 } else { self.frames.load(Relaxed) }, Relaxed);
+        }
+    }
+
+    /// Copies most of the log while writers go on, and only the rest with them held back.
+    pub fn checkpoint(&self, pace: Pace, mode: &str) -> Result<()> {
+        let run =
+            |link: &Link, mode| link.tx(pace).value::<bool>(&format!("PRAGMA wal_checkpoint({mode})"), []);
+        self.with_link(pace, |link| run(link, "PASSIVE"))?;
+        self.exclusively(pace, |link| {
+            if run(link, mode)? == Some(true) {
+                return Err(busy());
+            }
+            self.frames.store(0, Relaxed);
+            // The write that starts the log afresh syncs it. Let that be this one, not an append.
+            if mode == "RESTART" { transact(link, pace, "BEGIN IMMEDIATE", schema::touch) } else { Ok(()) }
+        })
+    }
+
+    pub fn close(&self) {
+        // The last connection folds the log in as it closes; this is for when another stays open.
+        if self.is_wal && self.has_written.load(Relaxed) {
+            _ = self.checkpoint(Pace::Brief, "TRUNCATE");
+        }
+        self.pool.close();
+    }
+}
+
+fn transact<T>(link: &Link, pace: Pace, begin: &str, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    link.tx(pace).within(begin, |tx| schema::refuse_newer(tx).and_then(|()| work(tx)))
+}

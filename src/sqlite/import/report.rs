@@ -1,0 +1,69 @@
+//! What an import is told, and what it tells.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Text, Warning};
+
+/// How to import.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ImportOptions {
+    /// Refuse a file that needs any repair.
+    pub strict: bool,
+    /// Bring back sessions that were imported and then deleted.
+    pub restore_deleted: bool,
+}
+
+/// What became of each file.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ImportReport {
+    /// Sessions that are new or have grown.
+    pub imported: Vec<Imported>,
+    /// Sessions whose file had nothing new.
+    pub unchanged: Vec<Unchanged>,
+    /// Files that could not be taken.
+    pub failed: Vec<Failed>,
+}
+
+/// A session that is new or has grown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Imported {
+    /// Its id in the store, which is the file's unless another session had that.
+    pub id: Text,
+    /// Where it came from.
+    pub file: String,
+    /// How many entries were added.
+    pub entries: usize,
+    /// The repairs that they needed.
+    pub warnings: Vec<Warning>,
+}
+
+/// A session whose file had nothing new.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Unchanged {
+    /// Its id.
+    pub id: Text,
+    /// The file.
+    pub file: String,
+}
+
+/// A file that could not be taken.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Failed {
+    /// The file.
+    pub file: String,
+    /// Why not.
+    pub message: String,
+}
+
+impl Failed {
+    pub(super) fn new(file: &Path, error: &Error) -> Self {
+        Self { file: file.to_string_lossy().into_owned(), message: error.to_string() }
+    }
+}

@@ -1,0 +1,203 @@
+//! One connection to a database.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use std::{fmt::Write, io, thread};
+
+use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::database::Pace;
+use super::failure::not_a_store;
+use super::schema;
+use super::tx::Tx;
+use crate::{Durability, Error, ErrorKind, JournalMode, Result, StoreOptions, files};
+
+/// Closing any descriptor of a file drops all of the process's locks on it. So no connection opens
+/// while [`create_file`] holds one.
+static OPENING: Mutex<()> = Mutex::new(());
+
+thread_local! {
+    /// Until when the work on this thread waits for a lock.
+    static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+pub(super) struct Link {
+    connection: Connection,
+    /// While set, closing leaves this write-ahead log alone unless it is empty.
+    guarded_log: Option<PathBuf>,
+    /// It takes no locks and sees no later write, so it must not be kept.
+    pub is_snapshot: bool,
+}
+
+/// Creates an empty, owner-only file, whose mode SQLite gives its side files too. False if there is one.
+pub(super) fn create_file(path: &Path) -> Result<bool> {
+    files::create_folder_of(path)?;
+    let _no_connection_opens = OPENING.lock();
+    match files::create_private(path) {
+        Ok(_) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(error) => Err(Error::io("create", path, &error)),
+    }
+}
+
+/// Whether a file is a database or a side file of one, found out without disturbing its locks.
+pub(super) fn is_database(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    let main = ["-wal", "-shm", "-journal"]
+        .iter()
+        .find_map(|suffix| name.strip_suffix(suffix))
+        .map_or(path, Path::new);
+    let is_foreign = |error: rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::NotADatabase);
+    files::size(main) > 1
+        && open_snapshot(main)
+            .is_ok_and(|connection| !connection.execute_batch("PRAGMA schema_version").is_err_and(is_foreign))
+}
+
+fn open_snapshot(path: &Path) -> rusqlite::Result<Connection> {
+    let mut uri = "file:".to_owned();
+    path.as_os_str().as_encoded_bytes().iter().for_each(|byte| _ = write!(uri, "%{byte:02x}"));
+    let _no_file_is_created = OPENING.lock();
+    Connection::open_with_flags(
+        uri + "?immutable=1",
+        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+    )
+}
+
+pub(super) fn wait_until(deadline: Option<Instant>) {
+    DEADLINE.set(deadline);
+}
+
+/// Polls often and at random, so that a waiter finds the short gaps between another's transactions.
+fn wait_a_moment() -> bool {
+    let has_time = DEADLINE.get().is_some_and(|deadline| Instant::now() < deadline);
+    if has_time {
+        thread::sleep(Duration::from_micros(fastrand::u64(100..1500)));
+    }
+    has_time
+}
+
+impl Link {
+    /// Writes nothing to a file that is not a store of a known format. `frames` hears the log's length.
+    pub fn open(path: Option<&Path>, options: &StoreOptions, frames: &Arc<AtomicI32>) -> Result<Self> {
+        let Some(path) = path else { return Self::new(Connection::open_in_memory()?, None, false) };
+        let log = files::sibling(path, "-wal");
+        // Even a reader opens for writing, since only then does SQLite remove its side files again.
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = {
+            let _no_file_is_created = OPENING.lock();
+            Connection::open_with_flags(path, flags)?
+        };
+        let mut link = Self::new(connection, Some(log.clone()), false)?;
+        let mut version = link.version();
+        let lacks_side_files = |error: &Error| matches!(error.kind(), ErrorKind::ReadOnly | ErrorKind::Io);
+        if options.read_only && version.as_ref().is_err_and(lacks_side_files) && files::size(&log) == 0 {
+            link = Self::new(open_snapshot(path)?, None, true)?;
+            version = link.version();
+        }
+        // SQLite takes a file of one byte for an empty one.
+        if version? == 0 && files::size(path) == 1 {
+            return Err(not_a_store("it is not a SQLite database"));
+        }
+        if options.read_only {
+            link.tx(Pace::Patient).script("PRAGMA query_only = ON")?;
+        } else {
+            link.guarded_log = None;
+            let frames = Arc::clone(frames);
+            // This also turns off SQLite's own checkpoints, which would run on the committing thread.
+            link.connection.wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, length| {
+                frames.store(length, Relaxed);
+                Ok(())
+            }))?;
+        }
+        Ok(link)
+    }
+
+    fn new(mut connection: Connection, guarded_log: Option<PathBuf>, is_snapshot: bool) -> Result<Self> {
+        connection.busy_handler(Some(|_| wait_a_moment()))?;
+        connection.set_prepared_statement_cache_capacity(96);
+        Ok(Self { connection, guarded_log, is_snapshot })
+    }
+
+    pub fn tx(&self, pace: Pace) -> Tx<'_> {
+        Tx::none(&self.connection, pace)
+    }
+
+    fn version(&self) -> Result<usize> {
+        self.tx(Pace::Patient).within("BEGIN", schema::version)
+    }
+
+    /// Creates or migrates the store and settles its journal mode. True if that is the write-ahead log.
+    pub fn prepare(&self, path: Option<&Path>, options: &StoreOptions) -> Result<bool> {
+        let tx = || self.tx(Pace::Patient);
+        let version = self.version()?;
+        if !schema::is_current(version) {
+            if options.read_only || (version == 0 && !options.create) {
+                return Err(match version {
+                    0 => ErrorKind::NotFound.because(format!(
+                        "{} is empty: no store has been created in it",
+                        path.unwrap_or(Path::new(":memory:")).display()
+                    )),
+                    _ => ErrorKind::ReadOnly
+                        .because("the store has an older format. Open it once without `readOnly`"),
+                });
+            }
+            retry_while_busy(|| tx().script("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL"))?;
+            tx().within("BEGIN IMMEDIATE", schema::migrate)?;
+        }
+        let is_wal = tx().value::<String>("PRAGMA journal_mode", [])?.is_some_and(|mode| mode == "wal");
+        let Some(path) = path.filter(|_| !options.read_only) else { return Ok(is_wal) };
+        // The choice is recorded, or the file server itself would switch back under its clients.
+        let was_shared = tx().fact("rollback")? == Some(1);
+        let wants_wal = match options.journal_mode {
+            JournalMode::Auto => !was_shared && !files::is_remote(path),
+            chosen => chosen == JournalMode::Wal,
+        };
+        if wants_wal != is_wal {
+            let mode = if wants_wal { "wal" } else { "delete" };
+            match retry_while_busy(|| tx().value::<String>(&format!("PRAGMA journal_mode = {mode}"), []))? {
+                Some(now) if now == mode => {}
+                _ => {
+                    return Err(ErrorKind::Io
+                        .because(format!("the file system refuses the {mode} journal. Set `journalMode`")));
+                }
+            }
+        }
+        if was_shared == wants_wal {
+            tx().set_fact("rollback", (!wants_wal).into())?;
+        }
+        Ok(wants_wal)
+    }
+
+    pub fn set_durability(&self, durability: Durability, is_wal: bool) -> Result<()> {
+        self.tx(Pace::Patient).script(match (durability, is_wal) {
+            (Durability::Process, true) => "PRAGMA synchronous = NORMAL; PRAGMA checkpoint_fullfsync = ON",
+            (Durability::Process, false) => "PRAGMA synchronous = FULL",
+            (Durability::Power, _) => "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON",
+        })?;
+        self.tx(Pace::Patient).script("PRAGMA journal_size_limit = 16777216")
+    }
+}
+
+/// A change of journal mode does not call SQLite's busy handler.
+fn retry_while_busy<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    loop {
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::Busy && wait_a_moment() => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        wait_until(None);
+        if self.guarded_log.as_deref().is_some_and(|log| files::size(log) > 0) {
+            _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        }
+    }
+}

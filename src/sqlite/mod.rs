@@ -1,0 +1,50 @@
+//! The SQLite engine. Every SQL statement and every rusqlite type stays in this folder.
+
+mod append;
+mod builder;
+mod catalog;
+mod catch_up;
+mod check;
+mod chunks;
+mod database;
+mod delete;
+mod derived;
+mod export;
+mod failure;
+mod fork;
+mod head;
+mod import;
+mod janitor;
+mod journal;
+mod layout;
+mod legacy;
+mod link;
+mod list;
+mod logs;
+mod maintenance;
+mod pack;
+mod pool;
+mod position;
+mod schema;
+mod seal;
+mod search;
+mod session;
+mod store;
+mod tx;
+mod usage;
+mod view;
+
+pub use append::Appended;
+pub use check::{CheckReport, Problem};
+pub use export::{Dialect, ExportOptions, Exported};
+pub use fork::ForkOptions;
+pub use import::{Failed, ImportOptions, ImportReport, Imported, Unchanged, Unreadable};
+pub use journal::{Claim, EventFilter, Journal};
+pub use list::{ListOptions, Summary};
+pub use maintenance::Optimized;
+#[cfg(feature = "node")]
+pub(crate) use pool::close_idle_connections;
+pub use search::{Hit, SearchOptions};
+pub use session::Session;
+pub use store::Store;
+pub use usage::{Grouping, UsageOptions, UsageRow};

@@ -1,0 +1,127 @@
+//! Lends connections, and bounds how many the whole process keeps open.
+//!
+//! Idle connections of all databases share one short list. A handle that is never closed therefore
+//! holds no descriptor for long, and its next call simply opens the file again.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::failure::busy;
+use super::link::Link;
+use crate::{ErrorKind, Result};
+
+const MAX_IDLE: usize = 12;
+const MAX_LENT_PER_DATABASE: usize = 8;
+
+/// Longest unused first.
+static IDLE: Mutex<VecDeque<(u64, Link)>> = Mutex::new(VecDeque::new());
+static NEXT_POOL: AtomicU64 = AtomicU64::new(0);
+
+/// Folds each write-ahead log that nobody else is using into its database.
+#[cfg(feature = "node")]
+pub(crate) fn close_idle_connections() {
+    let idle = std::mem::take(&mut *IDLE.lock());
+    drop(idle);
+}
+
+pub(super) struct Pool {
+    id: u64,
+    /// A database in memory lives and dies with its one connection.
+    is_memory: bool,
+    state: Mutex<PoolState>,
+    returned: Condvar,
+}
+
+#[derive(Default)]
+struct PoolState {
+    lent: usize,
+    is_closed: bool,
+    memory: Option<Link>,
+}
+
+impl Pool {
+    pub fn new(first: Link, is_memory: bool) -> Self {
+        let pool = Self {
+            id: NEXT_POOL.fetch_add(1, Relaxed),
+            is_memory,
+            state: Mutex::default(),
+            returned: Condvar::new(),
+        };
+        pool.put_back(first, true);
+        pool
+    }
+
+    /// Without a deadline this neither waits nor opens or closes a file.
+    pub fn lend<T>(
+        &self,
+        deadline: Option<Instant>,
+        open: impl FnOnce() -> Result<Link>,
+        work: impl FnOnce(&Link) -> Result<T>,
+    ) -> Result<T> {
+        let idle = self.reserve(deadline)?;
+        scopeguard::defer! {
+            self.state.lock().lent -= 1;
+            self.returned.notify_all();
+        }
+        let link = match idle {
+            Some(link) => link,
+            None if deadline.is_some() => open()?,
+            None => return Err(busy()),
+        };
+        let link = scopeguard::guard(link, |link| self.put_back(link, deadline.is_some()));
+        work(&link)
+    }
+
+    fn reserve(&self, deadline: Option<Instant>) -> Result<Option<Link>> {
+        let mut state = self.state.lock();
+        while !state.is_closed && state.lent >= if self.is_memory { 1 } else { MAX_LENT_PER_DATABASE } {
+            deadline.ok_or_else(busy)?;
+            self.returned.wait(&mut state);
+        }
+        if state.is_closed {
+            return Err(ErrorKind::Closed.because("The store is closed. Open it again"));
+        }
+        state.lent += 1;
+        Ok(state.memory.take().or_else(|| self.take_idle()))
+    }
+
+    fn take_idle(&self) -> Option<Link> {
+        let mut idle = IDLE.lock();
+        let latest = idle.iter().rposition(|(pool, _)| *pool == self.id)?;
+        idle.remove(latest).map(|(_, link)| link)
+    }
+
+    fn put_back(&self, link: Link, may_close: bool) {
+        if self.is_memory {
+            self.state.lock().memory = Some(link);
+        } else if !link.is_snapshot {
+            let mut idle = IDLE.lock();
+            idle.push_back((self.id, link));
+            let excess = if may_close { idle.len().saturating_sub(MAX_IDLE) } else { 0 };
+            let _closed_after_unlocking: Vec<_> = idle.drain(..excess).collect();
+            drop(idle);
+        }
+    }
+
+    /// Waits for the work in progress, and refuses any more.
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        state.is_closed = true;
+        self.returned.notify_all();
+        while state.lent > 0 {
+            self.returned.wait(&mut state);
+        }
+        state.memory = None;
+        drop(state);
+        while self.take_idle().is_some() {}
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

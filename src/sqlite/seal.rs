@@ -1,0 +1,87 @@
+//! Values stored behind a checksum, since SQLite has none of its own.
+//!
+//! A sealed value is 16 hexadecimal digits and then JSON. The seed ties it to its row, so a value that
+//! damage has moved to another row is refused too.
+
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, Value, ValueRef};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::chunks;
+use crate::{Error, Result, Text, json};
+
+const COMPRESS_FROM: usize = 1024;
+
+/// Text, or a blob that is a zstd frame of it.
+pub(super) struct Sealed(Value);
+
+impl Sealed {
+    pub fn new(value: &impl Serialize, seed: i64) -> Result<Self> {
+        let json = json::encode(value)?;
+        Ok(Self(Value::Text(format!("{:016x}{json}", checksum(json.as_bytes(), seed)))))
+    }
+
+    /// For values that may be large and are seldom read.
+    pub fn compressed(value: &impl Serialize, seed: i64) -> Result<Self> {
+        match Self::new(value, seed)? {
+            Self(Value::Text(text)) if text.len() >= COMPRESS_FROM => {
+                Ok(Self(Value::Blob(chunks::compress(text.as_bytes())?)))
+            }
+            small => Ok(small),
+        }
+    }
+
+    pub fn open<T: DeserializeOwned>(&self, seed: i64, what: &str) -> Result<T> {
+        let verify = |bytes: &[u8]| {
+            let (sum, json) = bytes.split_at_checked(16)?;
+            let is_intact = u64::from_str_radix(str::from_utf8(sum).ok()?, 16).ok()? == checksum(json, seed);
+            is_intact.then(|| serde_json::from_slice(json).ok())?
+        };
+        let value = match &self.0 {
+            Value::Text(text) => verify(text.as_bytes()),
+            Value::Blob(frame) => zstd::decode_all(frame.as_slice()).ok().and_then(|bytes| verify(&bytes)),
+            _ => None,
+        };
+        value.ok_or_else(|| Error::damaged(what))
+    }
+}
+
+/// A seed for a row whose key is a number and a text.
+pub(super) fn seed(number: i64, text: &Text) -> i64 {
+    checksum(text.escaped().as_bytes(), number).cast_signed()
+}
+
+pub(super) fn checksum(bytes: &[u8], seed: i64) -> u64 {
+    xxh3_64_with_seed(bytes, seed.cast_unsigned())
+}
+
+impl ToSql for Sealed {
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(parameter)
+    }
+}
+
+impl FromSql for Sealed {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Ok(Self(match value {
+            ValueRef::Text(text) => {
+                str::from_utf8(text).map_or(Value::Null, |text| Value::Text(text.to_owned()))
+            }
+            ValueRef::Blob(frame) => Value::Blob(frame.to_vec()),
+            _ => Value::Null,
+        }))
+    }
+}
+
+impl ToSql for Text {
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        self.escaped().to_sql(parameter)
+    }
+}
+
+impl FromSql for Text {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(&format!("\"{}\"", value.as_str()?)).map_err(FromSqlError::other)
+    }
+}

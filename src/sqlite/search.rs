@@ -1,0 +1,201 @@
+//! Full-text search. The index catches up when asked, so appends never pay for it.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::chunks::{self, ANY_KIND, Chunk};
+use super::database::{Database, Pace};
+use super::logs::{self, Holding};
+use super::position::{Key, Pos, log_of};
+use super::tx::Tx;
+use super::{Store, catalog, catch_up};
+use crate::search::{Document, Query, for_each_word};
+use crate::{Entry, OnProgress, Result, Text};
+
+const DEFAULT_LIMIT: u32 = 20;
+
+/// Where to search.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SearchOptions {
+    /// Only in sessions of exactly this directory.
+    pub cwd: Option<Text>,
+    /// Only in this session.
+    pub session_id: Option<Text>,
+    /// Only in messages of this role, or other entries of this type.
+    pub role: Option<Text>,
+    /// At most so many hits; 20 by default.
+    pub limit: Option<u32>,
+}
+
+/// An entry that matches.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Hit {
+    /// Of the sessions that share the entry and pass the filters, the one that had it first.
+    pub session_id: Text,
+    /// That session's directory.
+    pub cwd: Text,
+    /// The entry.
+    pub entry_id: Text,
+    /// A message's role, or else the entry's type.
+    pub role: Text,
+    /// The entry's `timestamp`.
+    pub timestamp: Text,
+    /// The text around the first match, on one line.
+    pub snippet: String,
+    /// Higher is better. Comparable only within one search.
+    pub score: f64,
+}
+
+impl Store {
+    /// Finds the entries that hold every word and "quoted phrase" of `text`, best first.
+    pub fn search(&self, text: &str, options: &SearchOptions, on_progress: OnProgress) -> Result<Vec<Hit>> {
+        if let Some(id) = &options.session_id {
+            self.read(|tx| catalog::key_of(tx, id))?.ok_or_else(|| catalog::not_found(id))?;
+        }
+        let query = Query::parse(text);
+        if query.phrases.is_empty() {
+            return Ok(Vec::new());
+        }
+        let is_read_only = self.database.options.read_only;
+        if !is_read_only {
+            self.catch_up("searched", on_progress, index_page)?;
+        }
+        let limit = options.limit.unwrap_or(DEFAULT_LIMIT) as usize;
+        let mut hits = self.read(|tx| {
+            let mut finder = Finder { tx, query: &query, options, holdings: HashMap::new() };
+            let mut hits = finder.in_index(limit)?;
+            for range in if is_read_only { catch_up::behind(tx, "searched")? } else { Vec::new() } {
+                finder.by_reading(range, limit, &mut hits)?;
+            }
+            Ok(hits)
+        })?;
+        hits.truncate(limit);
+        Ok(hits)
+    }
+}
+
+fn index_page(page: &[(Pos, Entry)]) -> impl FnOnce(&Tx) -> Result<()> + use<> {
+    let rows: Vec<(Pos, String)> =
+        page.iter().filter_map(|(pos, entry)| Some((*pos, indexed_words(&Document::of(entry)?)))).collect();
+    move |tx| {
+        rows.iter().try_for_each(|row| {
+            tx.run("INSERT INTO search (rowid, words) VALUES (?1, ?2)", (row.0, &row.1)).map(drop)
+        })
+    }
+}
+
+fn indexed_words(document: &Document) -> String {
+    let mut words = role_word(&document.role);
+    for_each_word(&document.text, |word, _| {
+        words.push(' ');
+        words.push_str(word);
+    });
+    words
+}
+
+/// A word that no text can produce.
+fn role_word(role: &Text) -> String {
+    format!("§{:x}", role.fingerprint() >> 64)
+}
+
+struct Finder<'a> {
+    tx: &'a Tx<'a>,
+    query: &'a Query,
+    options: &'a SearchOptions,
+    /// Those that pass the filters.
+    holdings: HashMap<Key, Vec<Holding>>,
+}
+
+impl Finder<'_> {
+    fn in_index(&mut self, limit: usize) -> Result<Vec<Hit>> {
+        // Words hold no quotes, so nothing the user typed can become query syntax.
+        let phrases = self
+            .query
+            .phrases
+            .iter()
+            .map(|phrase| phrase.join(" "))
+            .chain(self.options.role.as_ref().map(role_word));
+        let expression = phrases.map(|phrase| format!("\"{phrase}\"")).collect::<Vec<_>>().join(" ");
+        let (tx, mut hits) = (self.tx, Vec::new());
+        tx.each("SELECT rowid, -bm25(search) AS score FROM search WHERE search MATCH ?1 ORDER BY score DESC, rowid DESC", [expression], |row| {
+            let pos = row.get(0)?;
+            if let Some(holder) = self.holder(pos)? {
+                let entry = Chunk::holding(tx, pos, ANY_KIND).and_then(|chunk| chunk.ok_or_else(|| chunks::damaged(pos))?.entry(pos));
+                let entry = entry.map_err(|error| logs::blame(tx, log_of(pos), error))?;
+                let score = row.get(1)?;
+                hits.extend(self.hit(holder, &entry).map(|hit| Hit { score, ..hit }));
+            }
+            Ok(hits.len() < limit)
+        })?;
+        Ok(hits)
+    }
+
+    /// For entries that a read-only store cannot index.
+    fn by_reading(&mut self, mut range: Range<Pos>, limit: usize, hits: &mut Vec<Hit>) -> Result<()> {
+        while !range.is_empty() {
+            let log = log_of(range.start);
+            for (pos, entry) in
+                chunks::next_page(self.tx, &mut range).map_err(|error| logs::blame(self.tx, log, error))?
+            {
+                hits.extend(self.holder(pos)?.and_then(|holder| self.hit(holder, &entry)));
+            }
+            hits.sort_by(|left, right| right.score.total_cmp(&left.score));
+            hits.truncate(limit);
+        }
+        Ok(())
+    }
+
+    fn holder(&mut self, pos: Pos) -> Result<Option<Holding>> {
+        let SearchOptions { cwd, session_id, .. } = self.options;
+        let passes = |holding: &Holding| {
+            cwd.as_ref().is_none_or(|cwd| *cwd == holding.cwd)
+                && session_id.as_ref().is_none_or(|id| *id == holding.id)
+        };
+        let holdings = match self.holdings.entry(log_of(pos)) {
+            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
+            std::collections::hash_map::Entry::Vacant(unknown) => {
+                unknown.insert(logs::holdings(self.tx, log_of(pos))?.into_iter().filter(passes).collect())
+            }
+        };
+        Ok(holdings.iter().find(|holding| holding.range.contains(&pos)).cloned())
+    }
+
+    fn hit(&self, holder: Holding, entry: &Entry) -> Option<Hit> {
+        let Document { role, text } = Document::of(entry)
+            .filter(|found| self.options.role.as_ref().is_none_or(|role| *role == found.role))?;
+        let found = self.query.find_in(&text)?;
+        Some(Hit {
+            session_id: holder.id,
+            cwd: holder.cwd,
+            entry_id: entry.id().clone(),
+            role,
+            timestamp: entry.fields().text("timestamp")?,
+            snippet: found.snippet,
+            score: found.density,
+        })
+    }
+}
+
+/// Merges the index into one segment, which is what drops the words of deleted entries from it.
+pub(super) fn merge_index(database: &Arc<Database>) -> Result<()> {
+    let mut pages = -64;
+    database.write_in_steps(Pace::Patient, |tx| {
+        let changes = || Result::Ok(tx.value::<i64>("SELECT total_changes()", [])?.unwrap_or_default());
+        let before: Result<i64> = changes();
+        tx.run("INSERT INTO search (search, rank) VALUES ('merge', ?1)", [pages])?;
+        pages = i32::abs(pages);
+        Ok(changes()? - before? >= 2)
+    })?;
+    // Finishes what other processes added or deleted meanwhile.
+    database.write(Pace::Patient, |tx| tx.script("INSERT INTO search (search) VALUES ('optimize')"))
+}
+
+pub(super) fn discard_index(tx: &Tx) -> Result<()> {
+    tx.script("INSERT INTO search (search) VALUES ('delete-all'); UPDATE logs SET searched = 0")
+}
