@@ -1,0 +1,54 @@
+import { StoreError } from "../errors.js";
+import type { Guard } from "./guard.js";
+
+const attached = new WeakSet<object>();
+
+/** The changes that a guard makes to an agent or harness, and how to take them back. */
+export class Attachment {
+  readonly #guard: Guard;
+  readonly #undo: (() => void)[] = [];
+  #isAttached = true;
+
+  constructor(host: object, guard: Guard) {
+    if (attached.has(host))
+      throw new StoreError("conflict", "This agent already has a session. Call detach() first");
+    attached.add(host);
+    guard.attach();
+    this.#guard = guard;
+    this.onDetach(() => attached.delete(host));
+  }
+
+  onDetach(undo: () => void): void {
+    this.#undo.push(undo);
+  }
+
+  /** Sets a property until detached, unless the host has set it again by then. */
+  replace<T, K extends keyof T>(target: T, key: K, value: T[K]): void {
+    const original = target[key];
+    target[key] = value;
+    this.onDetach(() => {
+      if (target[key] === value) target[key] = original;
+    });
+  }
+
+  requireIdle(isBusy: boolean): void {
+    if (!this.#isAttached) throw new StoreError("closed", "The agent has been detached from its session");
+    if (isBusy) throw new StoreError("conflict", "The agent is running. Wait until it is idle");
+  }
+
+  /** Runs the first recovery, and leaves nothing attached if it fails. */
+  async start<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      await this.detach().catch(() => {});
+      throw error;
+    }
+  }
+
+  readonly detach = async (): Promise<void> => {
+    this.#isAttached = false;
+    for (const undo of this.#undo.splice(0).reverse()) undo();
+    await this.#guard.detach();
+  };
+}

@@ -1,0 +1,145 @@
+import * as is from "../arguments.js";
+import { hasCode, type StoreErrorCode } from "../errors.js";
+import type { RunOutcome } from "../store/journal-types.js";
+import { StoredSession } from "../store/stored-session.js";
+import type { Entry, EntryBase, Message } from "../store/types.js";
+import { type AgentEvent, type Tool, type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
+import type { GuardOptions } from "./types.js";
+
+/** The calls of one response that have the same id, which is nearly always one. */
+interface Expected {
+  entryId: string;
+  twins: ToolCallBlock[];
+  start?: Promise<unknown>;
+}
+
+/** Journals an agent's runs, turns and tool calls as they happen. */
+export class Guard {
+  readonly session: StoredSession;
+  readonly options: GuardOptions;
+  readonly #originals = new WeakMap<Tool, Tool>();
+  #expected = new Map<string, Expected>();
+  #runId: string | undefined;
+  #turnId: string | undefined;
+
+  constructor(session: object, options: GuardOptions) {
+    this.session = storedSessionOf(session);
+    this.options = is.checkOptions(options, {
+      idempotentTools: is.optional(is.arrayOf(is.string)),
+      resolveInterrupted: is.optional(is.callback),
+    });
+  }
+
+  attach(): void {
+    this.session.beforeAppend.add(this.#requestCalls);
+  }
+
+  async detach(): Promise<void> {
+    this.session.beforeAppend.delete(this.#requestCalls);
+    await this.#endRun("cancelled").catch((error) => ignore(error, "closed", "not_found"));
+  }
+
+  async onEvent(event: AgentEvent, signal?: AbortSignal): Promise<void> {
+    const { journal } = this.session;
+    if (event.type === "agent_start") {
+      await this.#endRun("interrupted");
+      this.#runId = (await journal.startRun()).id;
+    } else if (event.type === "turn_start" && this.#runId) {
+      this.#turnId = (await journal.startTurn(this.#runId)).id;
+      await journal.checkpoint(this.#turnId, { nextAction: "call_model" });
+    } else if (event.type === "tool_execution_end") {
+      await this.#finishCall(event);
+    } else if (event.type === "turn_end" && this.#turnId) {
+      await journal.finishTurn(this.#turnId);
+      this.#turnId = undefined;
+    } else if (event.type === "agent_end") {
+      const reason = signal?.aborted ? "aborted" : event.messages?.at(-1)?.stopReason;
+      await this.#endRun(
+        reason === "aborted" ? "cancelled" : reason === "error" ? "interrupted" : "completed",
+      );
+    }
+  }
+
+  /** Names the calls that are about to be run. */
+  expect(entryId: string, calls: readonly ToolCallBlock[]): void {
+    this.#expected = new Map(
+      calls.map(({ id }) => [id, { entryId, twins: calls.filter((call) => call.id === id) }]),
+    );
+  }
+
+  isIdempotent(toolName: string, tools: readonly Tool[]): boolean {
+    const isNamed = this.options.idempotentTools?.includes(toolName) ?? false;
+    return isNamed || tools.some((tool) => tool.name === toolName && tool.replay === "safe");
+  }
+
+  /** Resolves once the start is stored. A call that a tool makes of another tool is not expected. */
+  async startCall(callId: string, tools: readonly Tool[]): Promise<void> {
+    const call = this.#expected.get(callId);
+    if (!call) return;
+    const idempotent = call.twins.every((twin) => this.isIdempotent(twin.name, tools));
+    call.start ??= this.session.journal.startTool({ entryId: call.entryId, callId }, { idempotent });
+    await call.start;
+  }
+
+  wasStarted(callId: string): boolean {
+    return this.#expected.get(callId)?.start !== undefined;
+  }
+
+  /** A tool that runs only once its start is stored. */
+  wrap(tool: Tool): Tool {
+    if (this.#originals.has(tool)) return tool;
+    const execute: Tool["execute"] = async (callId, ...rest) => {
+      await this.startCall(callId, [tool]);
+      return tool.execute(callId, ...rest);
+    };
+    const wrapped: Tool = Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, { execute });
+    this.#originals.set(wrapped, tool);
+    return wrapped;
+  }
+
+  unwrap(tool: Tool): Tool {
+    return this.#originals.get(tool) ?? tool;
+  }
+
+  /** Stored ahead of the response, so that a call with no record is never taken for one not yet started. */
+  readonly #requestCalls = (entry: EntryBase): object[] => {
+    const calls =
+      this.#turnId && entry?.type === "message" ? toolCallsOf((entry as Entry).message as Message) : [];
+    if (calls.length === 0) return [];
+    this.expect(entry.id, calls);
+    const requests = [...this.#expected].map(([callId, { twins }]) => ({
+      requestTool: { entryId: entry.id, callId, toolName: twins[0]?.name },
+    }));
+    return [...requests, { checkpoint: { turnId: this.#turnId, checkpoint: { nextAction: "run_tools" } } }];
+  };
+
+  /** Twins cannot be told apart, so they stay "started" and recovery never hands one the other's result. */
+  async #finishCall({ toolCallId: callId = "", result, isError }: AgentEvent): Promise<void> {
+    const call = this.#expected.get(callId);
+    if (!call?.start || call.twins.length > 1) return;
+    const finishing = this.session.journal.finishTool(
+      { entryId: call.entryId, callId },
+      { ...result, isError },
+    );
+    // The start may have been refused, or the tool may have recorded its own result.
+    await finishing.catch((error) => ignore(error, "conflict"));
+  }
+
+  async #endRun(outcome: RunOutcome): Promise<void> {
+    this.#expected.clear();
+    if (this.#runId)
+      await this.session.journal.endRun(this.#runId, outcome).catch((error) => ignore(error, "conflict"));
+    this.#runId = this.#turnId = undefined;
+  }
+}
+
+function ignore(error: unknown, ...codes: StoreErrorCode[]): void {
+  if (!hasCode(error, ...codes)) throw error;
+}
+
+function storedSessionOf(session: object): StoredSession {
+  const storage = (session as { getStorage?(): object } | undefined)?.getStorage?.() ?? session;
+  const stored = (storage as { stored?: object } | undefined)?.stored ?? storage;
+  if (stored instanceof StoredSession) return stored;
+  throw is.invalid("session", "a session of pi-session-sqlite", session);
+}

@@ -1,0 +1,79 @@
+import type { Journal } from "../store/journal.js";
+import type { HistoryReplacement } from "../store/types.js";
+
+/** A session of `SessionStore`, a `SqliteSessionStorage`, or a harness `Session` over either. */
+export type GuardedSession = { readonly journal: Journal } | { getStorage(): object };
+
+/** pi's `Agent`, of any version. */
+export interface AgentLike {
+  readonly state: { readonly messages: readonly object[]; readonly tools: readonly object[] };
+  subscribe(listener: (event: { type: string }) => Promise<void>): () => void;
+}
+
+/** pi's `AgentHarness`. */
+export interface HarnessLike {
+  getTools(): readonly object[];
+  subscribe(listener: (event: { type: string }) => Promise<void>): () => void;
+}
+
+/** What a tool returns. */
+export interface ToolResult {
+  content: readonly object[];
+  details?: unknown;
+  isError?: boolean;
+}
+
+/** A call that may or may not have had its effect. */
+export interface InterruptedCall {
+  entryId: string;
+  callId: string;
+  toolName: string;
+  arguments: Record<string, unknown>;
+  /** What the tool recorded with `journal.setOperationId`. */
+  operationId?: string;
+}
+
+export interface GuardOptions {
+  /** Tools that are safe to run twice. On pi 1.x a tool with `replay: "safe"` is one too. */
+  idempotentTools?: readonly string[];
+  /** Finds out what became of a call: its result, `"retry"` to run it, or nothing if that is unknown. */
+  resolveInterrupted?: (
+    call: InterruptedCall,
+  ) => ToolResult | "retry" | undefined | Promise<ToolResult | "retry" | undefined>;
+}
+
+export interface RecoveredCall {
+  entryId: string;
+  callId: string;
+  toolName: string;
+  /**
+   * - `replayed`: it had finished, and got its recorded result.
+   * - `ran`: it was run now.
+   * - `resolved`: `resolveInterrupted` gave its result.
+   * - `unknown`: it may have run, so it got an error result that says so.
+   * - `refused`: a gate, a denied approval or bad arguments gave it an error result.
+   * - `awaiting_approval`, `still_running`: it was left without a result.
+   */
+  action: "replayed" | "ran" | "resolved" | "unknown" | "refused" | "awaiting_approval" | "still_running";
+}
+
+export interface Recovery {
+  /** Every call that had no result. */
+  recovered: RecoveredCall[];
+  /** Runs whose process had died, and that are now ended. */
+  interruptedRuns: string[];
+  /** Runs that are still going on somewhere. If there are any, nothing was changed. */
+  liveRuns: string[];
+}
+
+export interface Guarded extends Recovery {
+  /** Recovers again, such as after an approval has been answered. */
+  recover(): Promise<Recovery>;
+  /** Stops storing and journalling. */
+  detach(): Promise<void>;
+}
+
+export interface PersistedAgent extends Guarded {
+  /** Replaces the history, in the session and in the agent, and returns the compaction's id. */
+  replaceHistory(replacement: Omit<HistoryReplacement, "systemMessage">): Promise<string>;
+}

@@ -1,0 +1,49 @@
+#!/usr/bin/env node
+
+import { createRequire } from "node:module";
+import { Command, Option } from "commander";
+import { addBrowsing } from "./cli/browse.js";
+import { defaultDatabase } from "./cli/context.js";
+import { addReports } from "./cli/reports.js";
+import { printable } from "./cli/terminal.js";
+import { addTransfer } from "./cli/transfer.js";
+import { addUpkeep } from "./cli/upkeep.js";
+
+const { version }: { version: string } = createRequire(import.meta.url)("../package.json");
+
+const program = new Command("pi-sessions")
+  .description("Import, search and tend pi sessions in a SQLite store.")
+  .version(version)
+  .addOption(
+    new Option("--db <file>", "the store")
+      .env("PI_SESSIONS_DB")
+      .default(defaultDatabase(), "~/.pi/agent/sessions.db"),
+  )
+  .option("--json", "print what the library call returns")
+  .configureHelp({ showGlobalOptions: true })
+  .addHelpText(
+    "after",
+    `
+A session can be named by any prefix of its id that is unique.
+
+Examples:
+  pi-sessions import
+  pi-sessions search '"connection refused"' postgres
+  pi-sessions show 019a
+  pi-sessions usage --by model --since 2026-03-01`,
+  );
+
+for (const addCommands of [addTransfer, addBrowsing, addReports, addUpkeep]) addCommands(program);
+
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  // Whoever was reading, such as `head`, has had enough.
+  if (error.code !== "EPIPE") process.stderr.write(`pi-sessions: ${error.message}\n`);
+  process.exit(error.code === "EPIPE" ? undefined : 1);
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.stderr.write(`pi-sessions: ${printable(error instanceof Error ? error.message : error)}\n`);
+  process.exitCode = 1;
+}

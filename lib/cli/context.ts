@@ -1,0 +1,97 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { type Command, InvalidArgumentError } from "commander";
+import { type OpenOptions, SessionStore } from "../store.js";
+import { print, printJson } from "./terminal.js";
+
+function expandHome(path: string): string {
+  return path.replace(/^~(?=$|[/\\])/, homedir());
+}
+
+function agentFolder(): string {
+  return expandHome(process.env.PI_CODING_AGENT_DIR || join("~", ".pi", "agent"));
+}
+
+export function defaultDatabase(): string {
+  return join(agentFolder(), "sessions.db");
+}
+
+export function piSessionsFolder(): string {
+  return expandHome(process.env.PI_CODING_AGENT_SESSION_DIR || join(agentFolder(), "sessions"));
+}
+
+export const READ: OpenOptions = { readOnly: true };
+export const WRITE: OpenOptions = { create: false };
+export const CREATE: OpenOptions = {};
+
+export interface Context {
+  store: SessionStore;
+  isJson: boolean;
+  /** Prints `value` with `--json`, and otherwise the lines that `render` gives. */
+  output<T>(value: T, render: (value: T) => Iterable<string>): Promise<void>;
+  /** The id of the session that a prefix names. */
+  idOf(prefix: string): Promise<string>;
+}
+
+export async function withStore(
+  command: Command,
+  access: OpenOptions,
+  work: (context: Context) => Promise<void>,
+): Promise<void> {
+  const { db, json: isJson = false } = command.optsWithGlobals<{ db: string; json?: boolean }>();
+  if (access !== CREATE && !existsSync(db)) {
+    throw new Error(
+      `There is no store at ${resolve(db)}. Run \`pi-sessions import\` first, or name one with --db`,
+    );
+  }
+  const store = await SessionStore.open(db, access);
+  try {
+    await work({
+      store,
+      isJson,
+      async output(value, render) {
+        if (isJson) await printJson(value);
+        else for (const line of render(value)) await print(line);
+      },
+      idOf: (prefix) => idOf(store, prefix),
+    });
+  } finally {
+    await store.close();
+  }
+}
+
+/** For commands that keep an index up to date if they may, and can do without. */
+export async function withIndexedStore(
+  command: Command,
+  work: (context: Context) => Promise<void>,
+): Promise<void> {
+  await withStore(command, WRITE, work).catch((error) => {
+    if (error?.code !== "read_only") throw error;
+    return withStore(command, READ, work);
+  });
+}
+
+async function idOf(store: SessionStore, prefix: string): Promise<string> {
+  const ids = (await store.list({ idPrefix: prefix })).map(({ id }) => id);
+  if (ids.length > 1 && !ids.includes(prefix)) {
+    throw new Error(
+      `${ids.length} sessions have an id that starts with "${prefix}": ${ids.slice(0, 5).join(", ")}`,
+    );
+  }
+  return ids.length === 1 && prefix !== "" ? (ids[0] as string) : prefix;
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
+}
+
+/** `.` and `./app` mean a folder from here; anything else is matched as it was stored. */
+export function folder(text: string): string {
+  return /^\.\.?($|[/\\])/.test(text) ? resolve(text) : text;
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  pi-sessions ${line}`).join("\n")}`;
+}

@@ -1,0 +1,90 @@
+import { createInterface } from "node:readline/promises";
+import type { Command } from "commander";
+import { cutoff } from "../store/moments.js";
+import type { CheckReport, SessionSummary } from "../store.js";
+import { examples, READ, WRITE, withStore } from "./context.js";
+import { counted, megabytes, sessionTable } from "./format.js";
+import { green, oneLine, red, withProgress, yellow } from "./terminal.js";
+
+export function addUpkeep(program: Command): void {
+  program
+    .command("check")
+    .description("verify the store and every entry in it")
+    .option("--repair", "rebuild derived state that is wrong")
+    .addHelpText("after", examples("check", "check --repair"))
+    .action((options: { repair?: boolean }, command: Command) =>
+      withStore(command, options.repair ? WRITE : READ, async ({ store, output }) => {
+        const report = await withProgress("Checking", (progress) => store.check({ ...options, ...progress }));
+        await output(report, describeCheck);
+        if (!report.ok) throw new Error(`${store.path} is damaged`);
+      }),
+    );
+
+  program
+    .command("backup")
+    .description("write a consistent copy, even while the store is in use")
+    .argument("<file>")
+    .addHelpText("after", examples("backup sessions-copy.db"))
+    .action((file: string, _options: object, command: Command) =>
+      withStore(command, READ, async ({ store, output }) => {
+        await output(await store.backup(file), (copy) => [
+          `Wrote ${megabytes(copy.bytes)} to ${oneLine(copy.file)}`,
+        ]);
+      }),
+    );
+
+  program
+    .command("prune")
+    .description("delete sessions that have not been written to for a while")
+    .requiredOption("--older-than <age>", "such as 90d, 12w, 1y or 2026-03-01")
+    .option("--dry-run", "only list them")
+    .option("-y, --yes", "do not ask first")
+    .addHelpText("after", examples("prune --older-than 90d --dry-run", "prune --older-than 1y --yes"))
+    .action(
+      (
+        { dryRun, yes, ...options }: { olderThan: string; dryRun?: boolean; yes?: boolean },
+        command: Command,
+      ) =>
+        withStore(command, dryRun ? READ : WRITE, async ({ store, output }) => {
+          // Fixed now, so that no session comes of age while the question waits.
+          const olderThan = new Date(cutoff("--older-than", options.olderThan));
+          if (!dryRun && !yes) await confirm(await store.prune({ olderThan, dryRun: true }));
+          await output(await store.prune({ olderThan, dryRun }), function* (sessions) {
+            if (sessions.length > 0 && (dryRun || yes)) yield* sessionTable(sessions);
+            yield `${dryRun ? "Would delete" : "Deleted"} ${counted(sessions.length, "session")}`;
+            if (sessions.length > 0 && !dryRun)
+              yield "Run `pi-sessions optimize` to wipe their text from the store's files.";
+          });
+        }),
+    );
+
+  program
+    .command("optimize")
+    .description("pack history, free space and wipe deleted text")
+    .addHelpText("after", examples("optimize"))
+    .action((_options: object, command: Command) =>
+      withStore(command, WRITE, async ({ store, output }) => {
+        const sizes = await withProgress("Packing", (progress) => store.optimize(progress));
+        await output(sizes, () => [`${megabytes(sizes.bytesBefore)} → ${megabytes(sizes.bytesAfter)}`]);
+      }),
+    );
+}
+
+function* describeCheck({ ok, sessions, entries, problems }: CheckReport): Iterable<string> {
+  for (const { sessionId, message, repaired } of problems) {
+    yield `${repaired ? yellow("repaired") : red("damaged")}  ${sessionId ? `session ${oneLine(sessionId)}: ` : ""}${oneLine(message)}`;
+  }
+  yield `Checked ${counted(sessions, "session")} and ${counted(entries, "entry", "entries")}${ok ? `: ${green("ok")}` : ""}`;
+}
+
+async function confirm(sessions: SessionSummary[]): Promise<void> {
+  if (sessions.length === 0) return;
+  process.stderr.write(
+    `${sessionTable(sessions).join("\n")}\nDelete ${counted(sessions.length, "session")}? [y/N] `,
+  );
+  let answer = "";
+  for await (answer of createInterface({ input: process.stdin })) break;
+  process.stdin.destroy();
+  if (!process.stdin.isTTY) process.stderr.write("\n");
+  if (!/^y(es)?$/i.test(answer.trim())) throw new Error("Nothing was deleted. Answer y, or pass --yes");
+}

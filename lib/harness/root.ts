@@ -1,0 +1,112 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { hasCode, StoreError } from "../errors.js";
+import type { Reply } from "../native/addon.js";
+import { unwrap } from "../native/reply.js";
+import { StoreChannel, start } from "../native/store-channel.js";
+import { StoredSession } from "../store/stored-session.js";
+import type { CreateOptions, ForkOptions, StoreOptions } from "../store/types.js";
+import { idAt, type Location, locate, type PathResolver } from "./paths.js";
+import { SqliteSessionStorage } from "./storage.js";
+
+interface Named {
+  path: string;
+  id?: string;
+}
+
+/** Where a session's `path` leads: into a database, this root's or another, or to a JSONL file. */
+type Place = { channel: StoreChannel; id: string } | { jsonl: { file: string; id?: string } };
+
+/** A repo's folder: its database, which is made only once something is stored, and its JSONL files. */
+export class SessionsRoot {
+  readonly #folder: string;
+  readonly #database: string;
+  readonly #fs: PathResolver | undefined;
+  readonly #options: StoreOptions;
+  readonly #channels = new Map<string, StoreChannel>();
+
+  constructor(folder: string, fs: PathResolver | undefined, options: StoreOptions) {
+    this.#folder = folder;
+    this.#database = join(folder, "sessions.db");
+    this.#fs = fs;
+    this.#options = options;
+  }
+
+  async create(options: CreateOptions): Promise<SqliteSessionStorage> {
+    return toStorage(await this.#own(), "create", options);
+  }
+
+  async open(session: Named): Promise<SqliteSessionStorage> {
+    const place = await this.#find(session);
+    if ("jsonl" in place) return toStorage(await this.#own(), "openJsonl", place.jsonl);
+    const isSingle = !session.path.endsWith(`#${place.id}`);
+    if (isSingle) return SqliteSessionStorage.open(this.#fs, session.path, this.#options);
+    return toStorage(place.channel, "openInRepo", { id: place.id, root: this.#folder });
+  }
+
+  async list(cwd: string | undefined): Promise<Reply> {
+    const request = { root: this.#folder, cwd };
+    const channel = await this.#connect(this.#database, false).catch(unlessMissing);
+    return channel ? channel.call("listRepo", request) : start("listRepo", request);
+  }
+
+  async delete(session: Named): Promise<void> {
+    const place = await this.#find(session).catch(unlessMissing);
+    if (place && "jsonl" in place) unwrap(await (await this.#own()).call("deleteJsonl", place.jsonl));
+    else if (place) unwrap(await place.channel.call("delete", { id: place.id }));
+  }
+
+  async fork(source: Named, options: ForkOptions): Promise<SqliteSessionStorage> {
+    // Opening imports whatever the store lacks of a JSONL session.
+    const opened = await this.open(source);
+    const { id, path } = await opened.stored.getMetadata();
+    await opened.close();
+    const database = path.slice(0, -id.length - 1);
+    return toStorage(await this.#own(), "fork", {
+      id,
+      options,
+      database: database === this.#database ? null : database,
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#channels.values()].map((channel) => channel.close()));
+  }
+
+  async #find({ path, id }: Named): Promise<Place> {
+    const prefix = `${this.#database}#`;
+    const location: Location = path.startsWith(prefix)
+      ? { file: this.#database, id: path.slice(prefix.length) }
+      : await locate(this.#fs, path);
+    const jsonl = { file: location.file, id: typeof id === "string" ? id : undefined };
+    try {
+      const channel = await this.#connect(location.file, false);
+      return { channel, id: await idAt(location, channel) };
+    } catch (error) {
+      if (location.id === undefined && hasCode(error, "not_a_store")) return { jsonl };
+      if (!hasCode(error, "not_found")) throw error;
+      // A JSONL file may have been removed since it was imported.
+      if (location.id === undefined && existsSync(this.#database)) return { jsonl };
+      throw new StoreError("not_found", `Session not found: ${path}`, { cause: error });
+    }
+  }
+
+  #own(): Promise<StoreChannel> {
+    return this.#connect(this.#database, true);
+  }
+
+  async #connect(file: string, create: boolean): Promise<StoreChannel> {
+    const options = { ...this.#options, create };
+    const channel = this.#channels.get(file) ?? (await StoreChannel.open(file, options));
+    this.#channels.set(file, channel);
+    return channel;
+  }
+}
+
+async function toStorage(channel: StoreChannel, name: string, args: object): Promise<SqliteSessionStorage> {
+  return new SqliteSessionStorage(new StoredSession(await channel.call(name, args), channel));
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (!hasCode(error, "not_found")) throw error;
+}

@@ -1,0 +1,201 @@
+import type {
+  JsonlSessionMetadata,
+  SessionEntryCursorOptions,
+  SessionStorage,
+  SessionTreeEntry,
+} from "@earendil-works/pi-agent-core";
+import * as is from "../arguments.js";
+import { StoreChannel, start } from "../native/store-channel.js";
+import type { Journal } from "../store/journal.js";
+import { headerRules, storeRules } from "../store/rules.js";
+import { StoredSession } from "../store/stored-session.js";
+import type { SessionSettings, SessionStats, StoreOptions, WatchOptions } from "../store/types.js";
+import { absolute, idAt, type Location, locate, type PathResolver } from "./paths.js";
+import { asHarness, HEADER_CODES, toSessionError } from "./pi.js";
+
+/** The harness's `JsonlSessionStorage`, on SQLite. */
+export class SqliteSessionStorage implements SessionStorage<JsonlSessionMetadata>, AsyncDisposable {
+  /** @internal */
+  readonly stored: StoredSession;
+  readonly journal: Journal;
+  /** For a session that has a store to itself: that store, and the path the session was asked for by. */
+  readonly #own: { channel: StoreChannel; path: string } | undefined;
+
+  /** @internal */
+  constructor(stored: StoredSession, own?: { channel: StoreChannel; path: string }) {
+    this.stored = stored;
+    this.journal = stored.journal;
+    this.#own = own;
+  }
+
+  /** Creates a database that holds one session. Fails if there is a file at `filePath`. */
+  static create(
+    fs: PathResolver | undefined,
+    filePath: string,
+    options: {
+      cwd: string;
+      sessionId: string;
+      parentSessionPath?: string;
+      metadata?: Record<string, unknown>;
+    } & StoreOptions,
+  ): Promise<SqliteSessionStorage> {
+    return asHarness(async () => {
+      const rules = { ...headerRules, sessionId: is.nonEmpty, ...storeRules };
+      const {
+        cwd,
+        sessionId: id,
+        parentSessionPath,
+        metadata,
+        ...storeOptions
+      } = is.checkOptions(options, rules);
+      const session = { cwd, id, parentSessionPath, metadata };
+      const path = await absolute(fs, "filePath", filePath);
+      return openIn(
+        new StoreChannel(await start("createSingle", { path, session, options: storeOptions })),
+        { file: path, id },
+        filePath,
+      );
+    }, HEADER_CODES);
+  }
+
+  /** Opens a database of one session, or the session that `<database>#<id>` names. */
+  static open(
+    fs: PathResolver | undefined,
+    filePath: string,
+    options: StoreOptions = {},
+  ): Promise<SqliteSessionStorage> {
+    return asHarness(async () => {
+      const storeOptions = { ...is.checkOptions(options, storeRules), create: false };
+      const location = await locate(fs, filePath);
+      return openIn(await StoreChannel.open(location.file, storeOptions), location, filePath);
+    });
+  }
+
+  getMetadata(): Promise<JsonlSessionMetadata> {
+    return asHarness(async () => {
+      const metadata = await this.stored.getMetadata();
+      return this.#own ? { ...metadata, path: this.#own.path } : metadata;
+    });
+  }
+
+  getLeafId(): Promise<string | null> {
+    return asHarness(() => this.stored.getLeafId());
+  }
+
+  setLeafId(leafId: string | null): Promise<void> {
+    return asHarness(() => this.stored.setLeafId(leafId));
+  }
+
+  createEntryId(): Promise<string> {
+    return asHarness(() => this.stored.createEntryId());
+  }
+
+  appendEntry(entry: SessionTreeEntry): Promise<void> {
+    return asHarness(() => this.stored.appendEntry(entry));
+  }
+
+  /** Stores all of the entries or none. `expectedSeq` is the entry count that the caller has seen. */
+  appendEntries(entries: readonly SessionTreeEntry[], options?: { expectedSeq?: number }): Promise<void> {
+    return asHarness(() => this.stored.appendEntries(entries, options));
+  }
+
+  getEntry(id: string): Promise<SessionTreeEntry | undefined> {
+    return asHarness(() => this.stored.getEntry<SessionTreeEntry>(id));
+  }
+
+  getEntries(options?: SessionEntryCursorOptions): Promise<SessionTreeEntry[]> {
+    return asHarness(() => this.stored.getEntries<SessionTreeEntry>(options));
+  }
+
+  findEntries<T extends SessionTreeEntry["type"]>(
+    type: T,
+  ): Promise<Extract<SessionTreeEntry, { type: T }>[]> {
+    return asHarness(() => this.stored.findEntries<Extract<SessionTreeEntry, { type: T }>>(type));
+  }
+
+  getEntryCount(): Promise<number> {
+    return asHarness(() => this.stored.getEntryCount());
+  }
+
+  getLabel(id: string): Promise<string | undefined> {
+    return asHarness(() => this.stored.getLabel(id));
+  }
+
+  getSessionName(): Promise<string | undefined> {
+    return asHarness(() => this.stored.getSessionName());
+  }
+
+  getSessionStats(): Promise<SessionStats> {
+    return asHarness(() => this.stored.getSessionStats());
+  }
+
+  getPathToRootOrCompaction(leafId: string | null): Promise<SessionTreeEntry[]> {
+    return asHarness(() => this.stored.getPathToRootOrCompaction<SessionTreeEntry>(leafId));
+  }
+
+  /** Every ancestor, through compactions. pi-agent-core 0.80.10 calls this one. */
+  getPathToRoot(leafId: string | null): Promise<SessionTreeEntry[]> {
+    return asHarness(() => this.stored.getPathToRoot<SessionTreeEntry>(leafId));
+  }
+
+  /** The model, thinking level and tools over the whole path to an entry, by default the leaf. */
+  getSettings(leafId?: string | null): Promise<SessionSettings> {
+    return asHarness(() => this.stored.getSettings(leafId));
+  }
+
+  /** Takes over the leaf of whoever appended last. */
+  refresh(): Promise<void> {
+    return asHarness(() => this.stored.refresh());
+  }
+
+  /** Entries from any process, in order, until the signal fires or the session is closed or deleted. */
+  watch(options?: WatchOptions): AsyncGenerator<SessionTreeEntry, void, undefined> {
+    try {
+      return withSessionErrors(this.stored.watch<SessionTreeEntry>(options));
+    } catch (error) {
+      throw toSessionError(error);
+    }
+  }
+
+  /** Waits for the calls made so far. Later ones fail. */
+  close(): Promise<void> {
+    return asHarness(() => this.stored.close().then(() => this.#own?.channel.close()));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+export async function loadSqliteSessionMetadata(
+  fs: PathResolver | undefined,
+  filePath: string,
+): Promise<JsonlSessionMetadata> {
+  const storage = await SqliteSessionStorage.open(fs, filePath, { readOnly: true });
+  return storage.getMetadata().finally(() => storage.close());
+}
+
+async function openIn(
+  channel: StoreChannel,
+  location: Location,
+  path: string,
+): Promise<SqliteSessionStorage> {
+  try {
+    const stored = new StoredSession(
+      await channel.call("session", { id: await idAt(location, channel) }),
+      channel,
+    );
+    return new SqliteSessionStorage(stored, { channel, path });
+  } catch (error) {
+    await channel.close();
+    throw error;
+  }
+}
+
+async function* withSessionErrors<T>(source: AsyncIterable<T>): AsyncGenerator<T, void, undefined> {
+  try {
+    yield* source;
+  } catch (error) {
+    throw toSessionError(error);
+  }
+}

@@ -1,0 +1,7 @@
+/** The drop-in for pi-agent-core 0.80.10 to 0.83: rename `Jsonl` to `Sqlite`. */
+
+export { StoreError, type StoreErrorCode } from "./errors.js";
+export { SqliteSessionRepo, type SqliteSessionRepoOptions } from "./harness/repo.js";
+export { SqliteSession } from "./harness/session.js";
+export { loadSqliteSessionMetadata, SqliteSessionStorage } from "./harness/storage.js";
+export type { StoreOptions } from "./store/types.js";

@@ -1,0 +1,49 @@
+import { createRequire } from "node:module";
+import { platform } from "./platform.js";
+
+/** `{ value }` or `{ error }` as JSON, a long list, or a handle. See `src/node/reply.rs`. */
+export type Reply = string | Lines | NativeSession | NativeStore;
+
+export interface Lines {
+  take(bytes: number): string[];
+}
+
+export interface NativeSession {
+  readonly opened: string;
+  callNow(request: string, texts: string[]): Reply | null;
+  call(request: string, texts: string[]): Promise<Reply>;
+  close(): Promise<Reply>;
+}
+
+export interface NativeStore {
+  readonly path: string;
+  call(request: string, listener?: (progress: string) => boolean): Promise<Reply>;
+}
+
+interface Addon {
+  NativeStore: { start(request: string): Promise<Reply> };
+  closeIdleConnections(): void;
+}
+
+function load(): Addon {
+  const require = createRequire(import.meta.url);
+  const target = platform();
+  const failures: string[] = [];
+  for (const source of [`../../pi-session-sqlite.${target}.node`, `pi-session-sqlite-${target}`]) {
+    try {
+      return require(source);
+    } catch (error) {
+      const { code, message } = error as NodeJS.ErrnoException;
+      if (code !== "MODULE_NOT_FOUND") failures.push(`\n${source} did not load: ${message}`);
+    }
+  }
+  throw new Error(
+    `pi-session-sqlite has no working binary for ${target}. Install the package pi-session-sqlite-${target}, ` +
+      "or build one: with Rust and a C compiler, run `npm run build` and `npm pack` in a clone of the " +
+      `source, and install that tarball.${failures.join("")}`,
+  );
+}
+
+export const addon: Addon = load();
+
+process.once("exit", () => addon.closeIdleConnections());

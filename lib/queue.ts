@@ -1,0 +1,27 @@
+/** Runs one job at a time, in the order they were given. A job given to an idle queue starts at once. */
+export class Queue {
+  #pending = 0;
+  #tail: Promise<void> = Promise.resolve();
+  readonly #busy: Set<Queue> | undefined;
+
+  /** The queue is in `busy` while it has jobs, so its owner can wait for it without keeping it alive. */
+  constructor(busy?: Set<Queue>) {
+    this.#busy = busy;
+  }
+
+  run<T>(job: () => Promise<T>): Promise<T> {
+    const result = this.#pending++ === 0 ? job() : this.#tail.then(job);
+    this.#busy?.add(this);
+    this.#tail = result.then(this.#finish, this.#finish);
+    return result;
+  }
+
+  readonly #finish = (): void => {
+    if (--this.#pending === 0) this.#busy?.delete(this);
+  };
+
+  /** Waits for the jobs that the queues have now. */
+  static async drain(queues: Iterable<Queue>): Promise<void> {
+    await Promise.all([...queues].map((queue) => queue.#tail));
+  }
+}

@@ -1,0 +1,8 @@
+/** The store itself. This entry needs no pi package. */
+
+export { StoreError, type StoreErrorCode } from "./errors.js";
+export type { Journal } from "./store/journal.js";
+export type * from "./store/journal-types.js";
+export { SessionStore } from "./store/session-store.js";
+export type { StoredSession } from "./store/stored-session.js";
+export type * from "./store/types.js";

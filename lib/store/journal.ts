@@ -1,0 +1,206 @@
+import { randomUUID } from "node:crypto";
+import * as is from "../arguments.js";
+import { unwrap, unwrapList } from "../native/reply.js";
+import type { SessionChannel } from "../native/session-channel.js";
+import { encode } from "../native/store-channel.js";
+import type {
+  CallRef,
+  Checkpoint,
+  EventFilter,
+  Run,
+  RunOutcome,
+  ToolCall,
+  Turn,
+  TurnEvent,
+} from "./journal-types.js";
+
+interface Records {
+  run: Run;
+  turn: Turn;
+  call: ToolCall;
+}
+
+const idRules: is.Rules = { id: is.optional(is.nonEmpty) };
+const filterRules: is.Rules = {
+  turnId: is.optional(is.string),
+  after: is.optional(is.count),
+  limit: is.optional(is.count),
+};
+
+/**
+ * What an agent was doing in a session: runs, turns, tool calls and the host's own state.
+ * A transition that the rules do not allow fails as `conflict`, and stores nothing.
+ */
+export class Journal {
+  readonly #channel: SessionChannel;
+
+  /** @internal */
+  constructor(channel: SessionChannel) {
+    this.#channel = channel;
+  }
+
+  /** The run counts as alive until it ends, or this handle is closed, or its process dies. */
+  async startRun(options: { id?: string } = {}): Promise<Run> {
+    return this.#apply("run", { startRun: { runId: is.checkOptions(options, idRules).id ?? randomUUID() } });
+  }
+
+  /** Also finishes the run's open turn. */
+  async endRun(runId: string, outcome: RunOutcome): Promise<Run> {
+    is.check("outcome", outcome, is.oneOf("completed", "cancelled", "interrupted"));
+    return this.#apply("run", { endRun: { runId: text("runId", runId), outcome } });
+  }
+
+  async getRun(runId: string): Promise<Run | undefined> {
+    return this.#get("run", text("runId", runId));
+  }
+
+  /** The runs that have not ended, oldest first. */
+  async getOpenRuns(): Promise<Run[]> {
+    return this.#ask({ openRuns: {} });
+  }
+
+  async startTurn(runId: string, options: { id?: string } = {}): Promise<Turn> {
+    const turnId = is.checkOptions(options, idRules).id ?? randomUUID();
+    return this.#apply("turn", { startTurn: { runId: text("runId", runId), turnId } });
+  }
+
+  async checkpoint(turnId: string, checkpoint: Checkpoint): Promise<Turn> {
+    is.checkOptions(checkpoint, { nextAction: is.nonEmpty, data: is.optional(is.anything) });
+    return this.#apply("turn", { checkpoint: { turnId: text("turnId", turnId), checkpoint } });
+  }
+
+  async finishTurn(turnId: string): Promise<Turn> {
+    return this.#apply("turn", { finishTurn: { turnId: text("turnId", turnId) } });
+  }
+
+  async getTurn(turnId: string): Promise<Turn | undefined> {
+    return this.#get("turn", text("turnId", turnId));
+  }
+
+  /** Adds any JSON value to an open turn, and returns its `seq`. */
+  async appendEvent(turnId: string, event: unknown): Promise<number> {
+    return this.#ask({
+      appendEvent: { turnId: text("turnId", turnId), event: is.check("event", event, is.anything) },
+    });
+  }
+
+  async getEvents(filter: EventFilter = {}): Promise<TurnEvent[]> {
+    return unwrapList(await this.#send({ events: is.checkOptions(filter, filterRules) }));
+  }
+
+  async countEvents(filter: EventFilter = {}): Promise<number> {
+    return unwrap(await this.#send({ countEvents: is.checkOptions(filter, filterRules) }));
+  }
+
+  /** Returns how many were removed. */
+  async clearEvents(filter: EventFilter = {}): Promise<number> {
+    return unwrap(await this.#send({ clearEvents: is.checkOptions(filter, filterRules) }));
+  }
+
+  async saveState(state: unknown): Promise<void> {
+    await this.#ask({ saveState: { state: is.check("state", state, is.anything) } });
+  }
+
+  async loadState(): Promise<unknown> {
+    return (await unwrapList(await this.#send({ loadState: {} })))[0];
+  }
+
+  async deleteState(): Promise<void> {
+    await this.#ask({ deleteState: {} });
+  }
+
+  async requestTool(call: { entryId: string; callId: string; toolName: string }): Promise<ToolCall> {
+    is.checkOptions(call, { entryId: is.nonEmpty, callId: is.string, toolName: is.string });
+    return this.#apply("call", { requestTool: call });
+  }
+
+  async askApproval(call: CallRef): Promise<ToolCall> {
+    return this.#apply("call", { askApproval: { call: ref(call) } });
+  }
+
+  async answerApproval(call: CallRef, answer: { approved: boolean; reason?: string }): Promise<ToolCall> {
+    is.checkOptions(answer, { approved: is.boolean, reason: is.optional(is.string) });
+    return this.#apply("call", { answerApproval: { call: ref(call), ...answer } });
+  }
+
+  /** Also retries an interrupted call. */
+  async startTool(
+    call: CallRef,
+    options: { idempotent?: boolean; operationId?: string } = {},
+  ): Promise<ToolCall> {
+    const { idempotent = false, operationId } = is.checkOptions(options, {
+      idempotent: is.optional(is.boolean),
+      operationId: is.optional(is.nonEmpty),
+    });
+    return this.#apply("call", { startTool: { call: ref(call), idempotent, operationId } });
+  }
+
+  /** Records the id that an outside system knows a started call by. It replaces the call's last one. */
+  async setOperationId(call: CallRef, operationId: string): Promise<ToolCall> {
+    is.check("operationId", operationId, is.nonEmpty);
+    return this.#apply("call", { setOperationId: { call: ref(call), operationId } });
+  }
+
+  /** Also gives an interrupted call its real result. */
+  async finishTool(call: CallRef, result: unknown): Promise<ToolCall> {
+    return this.#apply("call", {
+      finishTool: { call: ref(call), result: is.check("result", result, is.anything) },
+    });
+  }
+
+  async interruptTool(call: CallRef): Promise<ToolCall> {
+    return this.#apply("call", { interruptTool: { call: ref(call) } });
+  }
+
+  async getToolCall(call: CallRef): Promise<ToolCall | undefined> {
+    return this.#get("call", ref(call));
+  }
+
+  /** Of the calls that have this operation id now, the one that got it last. */
+  async findToolCall(operationId: string): Promise<ToolCall | undefined> {
+    return (
+      unwrap<ToolCall | null>(
+        await this.#send({ findOperation: { id: text("operationId", operationId) } }),
+      ) ?? undefined
+    );
+  }
+
+  /** @internal Unless some run is alive, ends every open run as interrupted and starts this one. */
+  async claim(runId: string): Promise<{ liveRuns: string[]; interruptedRuns: string[] }> {
+    return unwrap(await this.#send({ claim: { runId } }));
+  }
+
+  /** @internal Stores all of the transitions or none. */
+  async recordAll(transitions: object[]): Promise<void> {
+    await this.#ask({ record: transitions });
+  }
+
+  async #apply<K extends keyof Records>(kind: K, transition: object): Promise<Records[K]> {
+    const [record] = await this.#ask<[Records]>({ record: [transition] });
+    return record[kind];
+  }
+
+  async #get<K extends keyof Records>(kind: K, key: string | CallRef): Promise<Records[K] | undefined> {
+    return unwrap<Records | null>(await this.#send({ get: { [kind]: key } }))?.[kind];
+  }
+
+  #ask<T>(request: object): Promise<T> {
+    return this.#channel.ask(encode("journal", request));
+  }
+
+  /** For calls whose answer may be large. */
+  #send(request: object): ReturnType<SessionChannel["send"]> {
+    const encoded = encode("journal", request);
+    return this.#channel.run(() => this.#channel.send(encoded));
+  }
+}
+
+function text(name: string, value: string): string {
+  return is.check(name, value, is.string);
+}
+
+/** Takes any object with the two fields, so that a `ToolCall` can be passed back. */
+function ref(call: CallRef): CallRef {
+  const { callId, entryId } = is.check("call", call, is.object);
+  return { callId: text("callId", callId), entryId: is.check("entryId", entryId, is.optional(is.string)) };
+}

@@ -1,0 +1,197 @@
+export interface StoreOptions {
+  /** What a resolved write survives: the process's death (the default), or a power cut too. */
+  durability?: "process" | "power";
+  /** What an append does after another handle's: go on as a branch (the default), or fail. */
+  onConflict?: "branch" | "reject";
+  readOnly?: boolean;
+  /** How long to wait for a locked database. 30,000 by default. */
+  busyTimeoutMs?: number;
+  /** By default the write-ahead log, except on a network file system. */
+  journalMode?: "auto" | "wal" | "rollback";
+}
+
+export interface OpenOptions extends StoreOptions {
+  /** Whether to create a missing database. True by default. */
+  create?: boolean;
+}
+
+/** The fields that every entry has. */
+export interface EntryBase {
+  type: string;
+  id: string;
+  parentId: string | null;
+  timestamp: string;
+}
+
+export interface Entry extends EntryBase {
+  [field: string]: unknown;
+}
+
+export interface Message {
+  role: string;
+  [field: string]: unknown;
+}
+
+export interface SessionMetadata {
+  id: string;
+  createdAt: string;
+  cwd: string;
+  /** `<database>#<id>` */
+  path: string;
+  parentSessionPath?: string;
+  metadata?: Record<string, unknown>;
+}
+
+export interface SessionStats {
+  messageCount: number;
+  cachedTokens: number;
+  uncachedTokens: number;
+  totalTokens: number;
+  costTotal: number;
+}
+
+export interface SessionSettings {
+  model: { provider: string; modelId: string } | null;
+  thinkingLevel: string;
+  activeToolNames: string[] | null;
+}
+
+export interface SessionSummary extends SessionMetadata {
+  name?: string;
+  /** The first 500 characters of the first user message. */
+  firstMessage?: string;
+  updatedAt: string;
+  entryCount: number;
+  stats: SessionStats;
+  /** Pass the last summary's to `list` for the next page. */
+  cursor: string;
+}
+
+export interface CreateOptions {
+  cwd: string;
+  id?: string;
+  parentSessionPath?: string;
+  metadata?: Record<string, unknown>;
+}
+
+export interface ForkOptions extends Partial<CreateOptions> {
+  /** Take only the live path to this entry, rather than every entry. */
+  entryId?: string;
+  /** End just before the entry (the default), which must be a user message, or at it. */
+  position?: "before" | "at";
+}
+
+export interface ListOptions {
+  cwd?: string;
+  idPrefix?: string;
+  limit?: number;
+  cursor?: string;
+}
+
+export interface EntryCursor {
+  afterEntrySeq?: number;
+  limit?: number;
+}
+
+export interface WatchOptions {
+  /** How many entries to skip. By default all that there are when `watch` is called. */
+  afterEntrySeq?: number;
+  signal?: AbortSignal;
+}
+
+export interface ContextMessage {
+  entryId: string;
+  message: Message;
+}
+
+export interface HistoryReplacement {
+  summary: string;
+  /** The messages to keep after the summary. */
+  retainedTail?: readonly object[];
+  tokensBefore?: number;
+  /** pi 1.x's system message, which goes before the summary. */
+  systemMessage?: object;
+}
+
+export interface Progress {
+  /** Bytes for an import, entries for other work. */
+  done: number;
+  total: number;
+  /** The file being imported. */
+  file?: string;
+}
+
+export interface LongWorkOptions {
+  onProgress?: (progress: Progress) => void;
+  signal?: AbortSignal;
+}
+
+export interface ImportOptions extends LongWorkOptions {
+  /** Refuse a file that needs any repair. */
+  strict?: boolean;
+  /** Bring back sessions that were imported and then deleted. */
+  restoreDeleted?: boolean;
+}
+
+export interface ImportReport {
+  /** `entries` is how many were added. */
+  imported: { id: string; file: string; entries: number; warnings: { line: number; message: string }[] }[];
+  unchanged: { id: string; file: string }[];
+  failed: { file: string; message: string }[];
+}
+
+export interface ExportOptions extends LongWorkOptions {
+  dialect?: "harness" | "cli";
+  overwrite?: boolean;
+}
+
+export interface SearchOptions extends LongWorkOptions {
+  cwd?: string;
+  sessionId?: string;
+  /** A message's role, or another entry's type. */
+  role?: string;
+  /** 20 by default. */
+  limit?: number;
+}
+
+export interface SearchHit {
+  sessionId: string;
+  cwd: string;
+  entryId: string;
+  role: string;
+  timestamp: string;
+  snippet: string;
+  /** Higher is better. */
+  score: number;
+}
+
+export interface UsageOptions extends LongWorkOptions {
+  by?: "day" | "model" | "cwd" | "session";
+  /** The first moment counted: a date, an ISO string, or milliseconds since 1970. */
+  since?: Date | string | number;
+  /** The first moment not counted. A day such as `"2026-03-02"` is counted to its end. */
+  until?: Date | string | number;
+}
+
+export interface UsageRow extends SessionStats {
+  key: string;
+}
+
+export interface PruneOptions {
+  /** An age, such as `"30d"` or a number of milliseconds, or a date or ISO string. */
+  olderThan: Date | string | number;
+  dryRun?: boolean;
+}
+
+export interface CheckOptions extends LongWorkOptions {
+  /** Rebuild derived state that is wrong. */
+  repair?: boolean;
+}
+
+export interface CheckReport {
+  /** Whether no problem is left. */
+  ok: boolean;
+  sessions: number;
+  entries: number;
+  problems: { sessionId?: string; message: string; repaired: boolean }[];
+}

@@ -1,0 +1,34 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "../errors.js";
+
+/** Another process's commit raises no event that every system delivers, so the entry count is polled. */
+const POLL_MS = 40;
+const PAGE = 256;
+
+export interface Watched<E> {
+  getEntryCount(): Promise<number>;
+  getEntries(cursor: { afterEntrySeq: number; limit: number }): Promise<E[]>;
+}
+
+export async function* follow<E>(
+  session: Watched<E>,
+  start: Promise<number>,
+  signal: AbortSignal | undefined,
+): AsyncGenerator<E, void, undefined> {
+  let seq = await start;
+  try {
+    while (!signal?.aborted) {
+      if ((await session.getEntryCount()) <= seq) {
+        await sleep(POLL_MS, undefined, { signal });
+        continue;
+      }
+      for (const entry of await session.getEntries({ afterEntrySeq: seq, limit: PAGE })) {
+        if (signal?.aborted) return;
+        seq++;
+        yield entry;
+      }
+    }
+  } catch (error) {
+    if (!signal?.aborted && !hasCode(error, "closed", "not_found")) throw error;
+  }
+}

@@ -1,0 +1,45 @@
+// Installs the development dependencies if they are missing, then builds the addon and the TypeScript.
+// Plain JavaScript, because it runs before anything is installed.
+
+import { execFileSync, execSync } from "node:child_process";
+import { chmodSync, copyFileSync, existsSync, renameSync, rmSync, statSync } from "node:fs";
+import { fileURLToPath, pathToFileURL } from "node:url";
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+
+/** Output goes to stderr, so that `npm pack --json` stays readable. @type {import("node:child_process").ExecFileSyncOptions} */
+const loud = { stdio: ["ignore", 2, 2] };
+
+/** @param {string} file @returns {number} */
+function modified(file) {
+  return statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+}
+
+const isInstalling = process.env.npm_lifecycle_event === "prepare";
+const isStale = !isInstalling && modified("node_modules/.package-lock.json") < modified("package-lock.json");
+if (isStale || !existsSync("node_modules/typescript")) {
+  execSync("npm ci --ignore-scripts --include=dev --loglevel=error", { stdio: loud.stdio });
+}
+
+rmSync("dist", { recursive: true, force: true });
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"], loud);
+chmodSync("dist/cli.js", 0o755);
+
+/** @type {{ platform: () => string }} */
+const { platform } = await import(pathToFileURL("dist/native/platform.js").href);
+const messages = execFileSync(
+  "cargo",
+  ["build", "--release", "--locked", "--message-format=json-render-diagnostics"],
+  { stdio: ["ignore", "pipe", 2], encoding: "utf8", maxBuffer: 1 << 28 },
+);
+const library = messages
+  .trim()
+  .split("\n")
+  .flatMap((line) => /** @type {string[]} */ (JSON.parse(line).filenames ?? []))
+  .findLast((file) => /pi_session_sqlite\.(so|dylib|dll)$/.test(file));
+if (!library) throw new Error("cargo built no shared library");
+
+// Writing over an addon that a process has loaded would crash that process.
+const addon = `pi-session-sqlite.${platform()}.node`;
+copyFileSync(library, `${addon}.new`);
+renameSync(`${addon}.new`, addon);
