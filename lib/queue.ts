@@ -9,7 +9,11 @@ export class Queue {
     this.#busy = busy;
   }
 
-  run<T>(job: () => Promise<T>): Promise<T> {
+  get isIdle(): boolean {
+ return this.#pending === 0;
+}
+
+run<T>(job: () => Promise<T>): Promise<T> {
     const result = this.#pending++ === 0 ? job() : this.#tail.then(job);
     this.#busy?.add(this);
     this.#tail = result.then(this.#finish, this.#finish);

@@ -110,8 +110,8 @@ pub(crate) fn messages_of(entry: &Entry) -> Vec<Cow<'_, str>> {
 }
 
 fn edited(message: &str, replacement: &str) -> Option<String> {
-    let message = Object::parse(message).ok()?;
-    let content = Object::parse(replacement).ok()?.borrow("content")?;
+    let message = Object::of_valid(message)?;
+    let content = Object::of_valid(replacement)?.borrow("content")?;
     let content = match message.text("role")?.escaped() {
         "assistant" | "toolResult" if content.starts_with('"') => {
             format!(r#"[{{"type":"text","text":{content}}}]"#)
@@ -131,5 +131,5 @@ pub(crate) fn text_parts(content: &str) -> Vec<Cow<'_, str>> {
 }
 
 pub(crate) fn blocks(content: &str) -> impl Iterator<Item = Object<&str>> {
-    json::items(content).into_iter().filter_map(|block| Object::parse(block).ok())
+    json::items(content).into_iter().filter_map(Object::of_valid)
 }

@@ -20,12 +20,12 @@ impl Entry {
     pub fn parse(json: impl Into<String>) -> Result<Self> {
         let json = json.into();
         json::check_limits("The entry", &json)?;
-        Self::parse_stored(json::one_line(json))
+        Self::from_fields(Object::parse(json::one_line(json)).map_err(|error| malformed(&error.to_string()))?)
     }
 
-    /// For text that has passed [`Entry::parse`] before.
-    pub(crate) fn parse_stored(json: String) -> Result<Self> {
-        Self::from_fields(Object::parse(json).map_err(|error| malformed(&error.to_string()))?)
+    /// For text that is known to be valid JSON on one line, within the limits.
+    pub(crate) fn of_valid(json: String) -> Result<Self> {
+        Self::from_fields(Object::of_valid(json).ok_or_else(|| malformed("it is not an object"))?)
     }
 
     pub(crate) fn from_fields(fields: Object<String>) -> Result<Self> {

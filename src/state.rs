@@ -36,21 +36,13 @@ pub(crate) struct Effects {
 }
 
 impl State {
-    /// Folds in an entry with a new id. `mark_of` looks up an earlier entry.
-    pub fn apply(
-        &mut self,
-        entry: &Entry,
-        mark_of: impl FnOnce(&Text) -> Result<Option<Mark>>,
-    ) -> Result<Effects> {
+    /// Folds in an entry with a new id, given its parent's mark if that is an earlier entry.
+    pub fn apply(&mut self, entry: &Entry, parent_mark: Option<Mark>) -> Result<Effects> {
         let seq = self.count;
         let full =
             || ErrorKind::TooLarge.because("The session has 4,294,967,295 entries. Fork it at its leaf");
         self.count = seq.checked_add(1).ok_or_else(full)?;
-        let inherited = match entry.parent_id() {
-            None => Mark::default(),
-            parent if parent == self.last_id.as_ref() => self.last_mark.clone(),
-            Some(parent) => mark_of(parent)?.unwrap_or_else(|| Mark::below_gap(parent)),
-        };
+        let inherited = parent_mark.or_else(|| entry.parent_id().map(Mark::below_gap)).unwrap_or_default();
         let message = entry.message();
         let mark = Some(inherited.after(entry, message.as_ref())).filter(|mark| *mark != self.last_mark);
         if let Some(mark) = &mark {
@@ -103,7 +95,8 @@ impl Replay {
         let Derived { state, labels, marks } = &mut self.derived;
         let mark_at =
             |seq: &Seq| marks.range(..=seq).next_back().map(|(_, mark)| mark.clone()).unwrap_or_default();
-        let effects = state.apply(entry, |id| Ok(self.seqs.get(&id.fingerprint()).map(mark_at)))?;
+        let parent = entry.parent_id().and_then(|id| self.seqs.get(&id.fingerprint()));
+        let effects = state.apply(entry, parent.map(mark_at))?;
         self.seqs.insert(entry.id().fingerprint(), effects.seq);
         marks.extend(effects.mark.map(|mark| (effects.seq, mark)));
         match effects.label {

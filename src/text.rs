@@ -18,7 +18,8 @@ impl Text {
     /// The string that a valid JSON value spells, if it is a string.
     pub(crate) fn from_json(json: &str) -> Option<Self> {
         let body = json.strip_prefix('"')?.strip_suffix('"')?;
-        let has_other_spellings = body.contains("\\u") || body.contains("\\/");
+        let has_other_spellings =
+            body.as_bytes().contains(&b'\\') && (body.contains("\\u") || body.contains("\\/"));
         Some(if has_other_spellings { Self::from_units(&unescape(body)) } else { Self(body.into()) })
     }
 

@@ -33,10 +33,11 @@ export function toSessionError(error: unknown, codes: Codes = CODES): unknown {
 }
 
 /** Runs `work`, and fails with the harness's own error class, which it checks with `instanceof`. */
-export async function asHarness<T>(work: () => Promise<T>, codes?: Codes): Promise<T> {
+export function asHarness<T>(work: () => Promise<T>, codes?: Codes): Promise<T> {
+  const fail = (error: unknown): Promise<never> => Promise.reject(toSessionError(error, codes));
   try {
-    return await work();
+    return work().catch(fail);
   } catch (error) {
-    throw toSessionError(error, codes);
+    return fail(error);
   }
 }

@@ -52,7 +52,7 @@ export class SqliteSession extends Session<JsonlSessionMetadata> implements Asyn
   static {
     for (const name of QUEUED.filter((name) => name in Session.prototype)) {
       function queued(this: SqliteSession, ...args: unknown[]): Promise<unknown> {
-        return this.#queue.run(async () => Reflect.apply(this.#plain[name], this.#plain, args));
+        return this.#queue.run(() => Reflect.apply(this.#plain[name], this.#plain, args));
       }
       Object.defineProperty(SqliteSession.prototype, name, {
         value: queued,

@@ -21,7 +21,12 @@ export class SessionChannel {
     this.#queue = new Queue(store.busy);
   }
 
-  /** Takes the next place in the order of calls. Only a job may send. */
+  /** Whether the session is open and no call is waiting, so that what is known here is the answer. */
+get isIdle(): boolean {
+ return this.#queue.isIdle && !this.#closing && !this.#store.isClosed;
+}
+
+/** Takes the next place in the order of calls. Only a job may send. */
   run<T>(job: () => Promise<T>): Promise<T> {
     if (this.#closing || this.#store.isClosed) {
       return Promise.reject(

@@ -22,15 +22,10 @@ import type {
 import { toMetadata, toStats } from "./values.js";
 import { follow } from "./watch.js";
 
-interface Appended {
-  added: number;
-  branched: boolean;
-  leafId: string | null;
-  extendsPath: boolean;
-}
+type Appended = [added: number, branched: boolean, extendsPath: boolean, leafId: string | null, nextId: string];
 
 const APPEND = encode("append", {});
-const CREATE_ENTRY_ID = encode("createEntryId", {});
+
 
 /**
  * One session: pi's `SessionStorage`, and more. Calls take effect in the order they are made.
@@ -46,6 +41,7 @@ export class StoredSession implements AsyncDisposable {
   readonly #paths = { livePath: new PathCache(), pathToRoot: new PathCache() };
   /** Undefined until the addon has confirmed that the leaf exists. */
   #leafId: string | null | undefined;
+  #nextId: string | undefined;
   #hasWarned = false;
 
   /** @internal */
@@ -58,21 +54,23 @@ export class StoredSession implements AsyncDisposable {
     this.journal = new Journal(this.#channel);
   }
 
-  async getMetadata(): Promise<SessionMetadata> {
+  getMetadata(): Promise<SessionMetadata> {
     return this.#channel.run(async () => this.#metadata);
   }
 
   /** This handle's leaf, which moves only by its own calls or by `refresh`. */
-  async getLeafId(): Promise<string | null> {
-    return this.#channel.run(() => this.#leaf());
+  getLeafId(): Promise<string | null> {
+    return this.#leafId !== undefined && this.#channel.isIdle ? Promise.resolve(this.#leafId) : this.#channel.run(() => this.#leaf());
   }
 
   async setLeafId(leafId: string | null): Promise<void> {
     await this.#write(encode("moveLeaf", { id: entryIdOrNull(leafId) }));
   }
 
-  async createEntryId(): Promise<string> {
-    return this.#channel.ask(CREATE_ENTRY_ID);
+  createEntryId(): Promise<string> {
+    const id = this.#channel.isIdle ? this.#nextId : undefined;
+    this.#nextId = undefined;
+    return id ? Promise.resolve(id) : this.#channel.ask(encode("createEntryId", {}));
   }
 
   async appendEntry<E extends EntryBase>(entry: E): Promise<void> {
@@ -99,7 +97,7 @@ export class StoredSession implements AsyncDisposable {
       tokensBefore: is.optional(is.count),
       systemMessage: is.optional(is.object),
     });
-    return (await this.#write(encode("replaceHistory", replacement))).leafId as string;
+    return (await this.#write(encode("replaceHistory", replacement))) as string;
   }
 
   async getEntry<E extends EntryBase = Entry>(id: string): Promise<E | undefined> {
@@ -202,31 +200,33 @@ export class StoredSession implements AsyncDisposable {
     return this.close();
   }
 
-  #append(request: string, entries: readonly EntryBase[]): Promise<Appended> {
+  #append(request: string, entries: readonly EntryBase[]): Promise<string | null> {
     const texts = Array.from(entries, (entry) => toJson(entry, "invalid_entry"));
-    return this.#write(
-      request,
+    return this.  /** Returns the leaf afterwards. */
+  #write(request,
       texts,
       [...this.beforeAppend].flatMap((hook) => entries.flatMap(hook)),
     );
   }
 
-  #write(request: string, texts: string[] = [], transitions: object[] = []): Promise<Appended> {
+    /** Returns the leaf afterwards. */
+  #write(request: string, texts: string[] = [], transitions: object[] = []): Promise<string | null> {
     return this.#channel.run(async () => {
       const pause = breather();
       if (pause) await pause;
       if (transitions.length > 0)
         unwrap(await this.#channel.sendSmall(encode("journal", { record: transitions })));
-      const outcome = unwrap<Appended>(await this.#channel.sendSmall(request, texts));
-      if (outcome.added > 0 && outcome.extendsPath) {
-        this.#leafId = outcome.leafId;
+      const [added, branched, extendsPath, leafId, nextId] = unwrap<Appended>(await this.#channel.sendSmall(request, texts));
+      this.#nextId = nextId;
+      if (added > 0 && extendsPath) {
+        this.#leafId = leafId;
         this.#paths.livePath.extend(texts);
         this.#paths.pathToRoot.extend(texts);
-      } else if (outcome.added > 0) {
+      } else if (added > 0) {
         this.#forgetLeaf();
       }
-      if (outcome.branched) this.#warnOfOtherWriter();
-      return outcome;
+      if (branched) this.#warnOfOtherWriter();
+      return leafId;
     });
   }
 

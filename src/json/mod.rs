@@ -7,6 +7,7 @@
 mod limits;
 pub(crate) mod number;
 mod object;
+mod scan;
 
 use std::borrow::Cow;
 
@@ -65,7 +66,7 @@ pub(crate) fn one_line(text: String) -> String {
 
 /// The items of an array; none for any other value.
 pub(crate) fn items(json: &str) -> Vec<&str> {
-    serde_json::from_str::<Vec<&RawValue>>(json).unwrap_or_default().into_iter().map(RawValue::get).collect()
+    scan::children(json, b'[').unwrap_or_default().into_iter().filter_map(|item| json.get(item)).collect()
 }
 
 /// A string's content for people to read, with U+FFFD for lone surrogates.
@@ -90,7 +91,8 @@ pub(crate) fn equivalent(left: &str, right: &str) -> bool {
         }
         let same = match (left.bytes().next(), right.bytes().next()) {
             (Some(b'{'), Some(b'{')) => {
-                let members = |json| Object::parse(json).map(|object| object.members()).unwrap_or_default();
+                let members =
+                    |json| Object::of_valid(json).map(|object| object.members()).unwrap_or_default();
                 let (left, right) = (members(left), members(right));
                 pending.extend(left.values().copied().zip(right.values().copied()));
                 left.keys().eq(right.keys())

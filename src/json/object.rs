@@ -1,35 +1,34 @@
 //! One level of a JSON object.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 
-use serde::Deserializer;
-use serde::de::{MapAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::{Error, IgnoredAny};
 
-use super::number;
+use super::{number, scan};
 use crate::Text;
 
 /// An object's text, and where in it each member lies. Of two equal keys the last counts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Object<S> {
     source: S,
-    members: Vec<Member>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Member {
-    key: Range<usize>,
-    value: Range<usize>,
+    /// Keys and values in turn.
+    parts: Vec<Range<usize>>,
+    has_escaped_key: bool,
 }
 
 impl<S: AsRef<str>> Object<S> {
     pub fn parse(source: S) -> serde_json::Result<Self> {
-        let mut parser = serde_json::Deserializer::from_str(source.as_ref());
-        let members = parser.deserialize_map(Locator { start: source.as_ref().as_ptr().addr() })?;
-        parser.end()?;
-        Ok(Self { source, members })
+        serde_json::from_str::<IgnoredAny>(source.as_ref())?;
+        Self::of_valid(source).ok_or_else(|| Error::custom("it is not an object"))
+    }
+
+    /// For text that is known to be valid JSON. None if it is some other value.
+    pub fn of_valid(source: S) -> Option<Self> {
+        let parts = scan::children(source.as_ref(), b'{')?;
+        let has_escaped_key =
+            parts.iter().step_by(2).any(|key| source.as_ref().as_bytes()[key.clone()].contains(&b'\\'));
+        Some(Self { source, parts, has_escaped_key })
     }
 
     pub fn as_str(&self) -> &str {
@@ -42,12 +41,12 @@ impl<S: AsRef<str>> Object<S> {
 
     /// A member's JSON text.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.find(key).map(|member| self.slice(&member.value))
+        self.as_str().get(self.find(key)?)
     }
 
     /// Whether a member is the string `expected`, which needs no escapes.
     pub fn is(&self, key: &str, expected: &str) -> bool {
-        self.get(key).is_some_and(|value| spells(value, expected))
+        self.get(key).is_some_and(|value| spells(value, expected, value.as_bytes().contains(&b'\\')))
     }
 
     pub fn text(&self, key: &str) -> Option<Text> {
@@ -64,76 +63,59 @@ impl<S: AsRef<str>> Object<S> {
     }
 
     pub fn object(&self, key: &str) -> Option<Object<&str>> {
-        Object::parse(self.get(key)?).ok()
+        Object::of_valid(self.get(key)?)
     }
 
     /// The object's text with members replaced, added at the end, or (for `None`) removed.
     pub fn edited(&self, edits: &[(&str, Option<String>)]) -> String {
-        let kept = self.members.iter().filter_map(|member| {
-            let key = self.slice(&member.key);
-            let value = match edits.iter().find(|(name, _)| spells(key, name)) {
-                Some((_, replacement)) => replacement.as_deref()?,
-                None => self.slice(&member.value),
-            };
-            Some(format!("{key}:{value}"))
+        let kept = self.pairs().filter_map(|(key, value)| {
+            match edits.iter().find(|(name, _)| spells(key, name, self.has_escaped_key)) {
+                Some((_, replacement)) => Some([key, ":", replacement.as_deref()?].concat()),
+                None => Some([key, ":", self.as_str().get(value)?].concat()),
+            }
         });
         let added = edits.iter().filter(|(name, _)| self.find(name).is_none());
-        let added = added.filter_map(|(name, value)| Some(format!("\"{name}\":{}", value.as_ref()?)));
-        format!("{{{}}}", kept.chain(added).collect::<Vec<_>>().join(","))
+        let added = added.filter_map(|(name, value)| Some(["\"", name, "\":", value.as_ref()?].concat()));
+        ["{", &kept.chain(added).collect::<Vec<_>>().join(","), "}"].concat()
     }
 
-    fn find(&self, key: &str) -> Option<&Member> {
-        self.members.iter().rfind(|member| spells(self.slice(&member.key), key))
+    fn find(&self, name: &str) -> Option<Range<usize>> {
+        let may_match = |pair: &&[Range<usize>]| self.has_escaped_key || pair[0].len() == name.len() + 2;
+        let matches = |pair: &&[Range<usize>]| {
+            self.as_str().get(pair[0].clone()).is_some_and(|key| spells(key, name, self.has_escaped_key))
+        };
+        self.parts.chunks_exact(2).filter(may_match).rfind(matches).map(|pair| pair[1].clone())
     }
 
-    fn slice(&self, range: &Range<usize>) -> &str {
-        &self.as_str()[range.clone()]
+    fn pairs(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
+        self.parts
+            .chunks_exact(2)
+            .filter_map(|pair| Some((self.as_str().get(pair[0].clone())?, pair[1].clone())))
     }
 }
 
 impl<'a> Object<&'a str> {
     /// An object of the members that have a value.
     pub fn compose(members: &[(&str, Option<String>)]) -> String {
-        Self { source: "{}", members: Vec::new() }.edited(members)
+        Self { source: "{}", parts: Vec::new(), has_escaped_key: false }.edited(members)
     }
 
     /// Like [`Object::get`], for as long as the source lives.
     pub fn borrow(&self, key: &str) -> Option<&'a str> {
-        self.find(key).map(|member| &self.source[member.value.clone()])
+        self.source.get(self.find(key)?)
     }
 
     pub fn members(&self) -> BTreeMap<Text, &'a str> {
-        let pair = |m: &Member| Some((Text::from_json(self.slice(&m.key))?, &self.source[m.value.clone()]));
-        self.members.iter().filter_map(pair).collect()
+        self.pairs()
+            .filter_map(|(key, value)| Some((Text::from_json(key)?, self.source.get(value)?)))
+            .collect()
     }
 }
 
-fn spells(json: &str, plain: &str) -> bool {
-    let Some(body) = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { return false };
-    let may_be_escaped = body.len() > plain.len() && body.as_bytes().contains(&b'\\');
-    body == plain || (may_be_escaped && Text::from_json(json).is_some_and(|text| text.escaped() == plain))
-}
-
-struct Locator {
-    start: usize,
-}
-
-impl<'de> Visitor<'de> for Locator {
-    type Value = Vec<Member>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let locate = |raw: &RawValue| {
-            let offset = raw.get().as_ptr().addr() - self.start;
-            offset..offset + raw.get().len()
-        };
-        let mut members = Vec::with_capacity(8);
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            members.push(Member { key: locate(key), value: locate(value) });
-        }
-        Ok(members)
+fn spells(json: &str, plain: &str, may_be_escaped: bool) -> bool {
+    if may_be_escaped {
+        Text::from_json(json).is_some_and(|text| text.escaped() == plain)
+    } else {
+        json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) == Some(plain)
     }
 }

@@ -35,8 +35,7 @@ pub(crate) fn compaction(
     let mut additions: Vec<_> =
         tail.iter().map(|message| ("message", vec![("message", Some((*message).to_owned()))])).collect();
     // The copies would otherwise undo a later change of model.
-    if let Some(model) =
-        model.and_then(|model| Object::parse(model.as_str()).ok()).filter(|_| !tail.is_empty())
+    if let Some(model) = model.and_then(|model| Object::of_valid(model.as_str())).filter(|_| !tail.is_empty())
     {
         additions.push((
             "model_change",

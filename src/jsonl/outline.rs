@@ -220,7 +220,7 @@ impl Outline {
         {
             edits.push(("message", Some(message.edited(&[("role", Some("\"custom\"".to_owned()))]))));
         }
-        if edits.is_empty() { Entry::from_fields(record) } else { Entry::parse_stored(record.edited(&edits)) }
+        if edits.is_empty() { Entry::from_fields(record) } else { Entry::of_valid(record.edited(&edits)) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The two passes over a file.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::headers::{self, MAX_PREAMBLE, Opening};
@@ -27,6 +27,7 @@ pub(crate) struct Plan {
     file: PathBuf,
     size: u64,
     steps: Vec<Step>,
+    irregular_lines: HashSet<u32>,
     /// For each session, how many steps there are up to its last.
     ends: Vec<usize>,
     pub last_line: u32,
@@ -52,10 +53,17 @@ impl Plan {
         size: u64,
         report: impl FnMut(u64) -> Result<()>,
     ) -> Result<(Self, Vec<Outline>)> {
-        let mut plan =
-            Self { file: file.to_owned(), size, steps: Vec::new(), ends: Vec::new(), last_line: 0 };
+        let mut plan = Self {
+            file: file.to_owned(),
+            size,
+            steps: Vec::new(),
+            irregular_lines: HashSet::new(),
+            ends: Vec::new(),
+            last_line: 0,
+        };
         let mut sorter = Sorter::default();
-        for_each_item(file, size, report, |item| {
+        let mut items = Items::open(file, size)?;
+        for_each_item(&mut items, report, |item| {
             plan.last_line = item.line;
             plan.steps.push(sorter.sort(item, file)?);
             plan.ends.resize(sorter.outlines.len(), 0);
@@ -65,6 +73,7 @@ impl Plan {
             let is_hopeless = sorter.outlines.is_empty() && plan.steps.len() >= MAX_PREAMBLE;
             if is_hopeless { Err(headers::not_a_session(file)) } else { Ok(()) }
         })?;
+        plan.irregular_lines = items.irregular;
         sorter.apply_title()?;
         let Sorter { mut outlines, preamble, .. } = sorter;
         outlines.first_mut().ok_or_else(|| headers::not_a_session(file))?.warnings.extend(preamble);
@@ -81,7 +90,8 @@ impl Plan {
     ) -> Result<()> {
         let ending: HashMap<usize, usize> = self.ends.iter().copied().zip(0..).collect();
         let (mut done, mut counts) = (0, vec![0; self.ends.len()]);
-        for_each_item(&self.file, self.size, report, |Item { line, content }| {
+        let mut items = Items::reopen(&self.file, self.size, self.irregular_lines.clone())?;
+        for_each_item(&mut items, report, |Item { line, content }| {
             match (self.steps.get(done), content) {
                 (Some(Step::Skip), _) => {}
                 (Some(&Step::Entry(session)), Content::Record(record)) => {
@@ -107,12 +117,11 @@ impl Plan {
 }
 
 fn for_each_item(
-    file: &Path,
-    size: u64,
+    items: &mut Items,
     mut report: impl FnMut(u64) -> Result<()>,
     mut take: impl FnMut(Item) -> Result<()>,
 ) -> Result<()> {
-    let (mut items, mut reported) = (Items::open(file, size)?, 0);
+    let mut reported = 0;
     while let Some(item) = items.next()? {
         take(item)?;
         if items.bytes_read() >= reported + REPORT_EVERY {

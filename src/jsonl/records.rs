@@ -1,6 +1,6 @@
 //! A file as a series of JSON objects and of bytes that are none.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::lines::{Line, Lines};
@@ -27,12 +27,27 @@ pub(super) struct Items {
     path: PathBuf,
     lines: Lines,
     ready: VecDeque<Item>,
+    /// The lines that are not simply one record.
+    pub irregular: HashSet<u32>,
+    /// Whether `irregular` is complete, so that the other lines need not be validated again.
+    is_known: bool,
 }
 
 impl Items {
     pub fn open(path: &Path, size: u64) -> Result<Self> {
         let lines = Lines::open(path, size).map_err(|error| Error::io("read", path, &error))?;
-        Ok(Self { path: path.to_owned(), lines, ready: VecDeque::new() })
+        Ok(Self {
+            path: path.to_owned(),
+            lines,
+            ready: VecDeque::new(),
+            irregular: HashSet::new(),
+            is_known: false,
+        })
+    }
+
+    /// For a file that has been read before. The caller must verify that it has not changed.
+    pub fn reopen(path: &Path, size: u64, irregular: HashSet<u32>) -> Result<Self> {
+        Ok(Self { irregular, is_known: true, ..Self::open(path, size)? })
     }
 
     pub fn bytes_read(&self) -> u64 {
@@ -42,23 +57,32 @@ impl Items {
     pub fn next(&mut self) -> Result<Option<Item>> {
         while self.ready.is_empty() {
             match self.lines.next().map_err(|error| Error::io("read", &self.path, &error))? {
-                Some(Line { number, bytes }) => {
-                    self.ready
-                        .extend(split(&bytes).into_iter().map(|content| Item { line: number, content }));
-                }
+                Some(line) => self.take(&line),
                 None => break,
             }
         }
         Ok(self.ready.pop_front())
     }
+
+    fn take(&mut self, Line { number, bytes }: &Line) {
+        let text = str::from_utf8(bytes.trim_ascii()).ok().map(str::to_owned);
+        let record = match text {
+            Some(text) if self.is_known && !self.irregular.contains(number) => Object::of_valid(text),
+            text => text.and_then(|text| Object::parse(text).ok()),
+        };
+        let contents = match record {
+            Some(record) => vec![within_limits(record)],
+            None if is_padding(bytes) => return,
+            None => {
+                self.irregular.insert(*number);
+                split(bytes)
+            }
+        };
+        self.ready.extend(contents.into_iter().map(|content| Item { line: *number, content }));
+    }
 }
 
 fn split(line: &[u8]) -> Vec<Content> {
-    if let Ok(text) = str::from_utf8(line.trim_ascii())
-        && let Ok(record) = Object::parse(text.to_owned())
-    {
-        return vec![within_limits(record)];
-    }
     let records = whole_records(line);
     let mut contents = Vec::new();
     if records.len() > 1 {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::journal::{self, JournalRequest};
 use super::reply::{self, Reply, entries, list, value};
 use super::schedule;
-use crate::{Compaction, Cursor, Entry, ErrorKind, Result, Session, SessionStorage, Text, json};
+use crate::{Appended, Compaction, Cursor, Entry, ErrorKind, Result, Session, SessionStorage, Text, json};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -40,11 +40,14 @@ enum Request {
 fn answer(session: &mut Session, request: &str, texts: Vec<String>) -> Result<Reply> {
     match reply::request(request)? {
         Request::Append { expected_seq } => {
-            let entries = texts.into_iter().map(Entry::parse).collect::<Result<Vec<_>>>()?;
-            value(session.append_entries(&entries, expected_seq)?)
+            // The texts come straight from `JSON.stringify`.
+            let parse =
+                |text: String| json::check_limits("The entry", &text).and_then(|()| Entry::of_valid(text));
+            let entries = texts.into_iter().map(parse).collect::<Result<Vec<_>>>()?;
+            appended(session.append_entries(&entries, expected_seq)?)
         }
-        Request::MoveLeaf { id } => value(session.move_leaf(id.as_ref())?),
-        Request::ReplaceHistory(compaction) => value(session.replace_history(&compaction)?),
+        Request::MoveLeaf { id } => appended(session.move_leaf(id.as_ref())?),
+        Request::ReplaceHistory(compaction) => appended(session.replace_history(&compaction)?),
         Request::Refresh {} => value(session.refresh()?),
         Request::LeafId {} => value(session.leaf_id()?),
         Request::CreateEntryId {} => value(session.create_entry_id()?),
@@ -62,6 +65,11 @@ fn answer(session: &mut Session, request: &str, texts: Vec<String>) -> Result<Re
         Request::Context {} => list(&session.context()?, 1),
         Request::Journal(request) => journal::answer(&mut session.journal(), request),
     }
+}
+
+/// As an array, which JavaScript parses quicker than an object.
+fn appended(outcome: Appended) -> Result<Reply> {
+    value((outcome.added, outcome.branched, outcome.extends_path, outcome.leaf_id, outcome.next_id))
 }
 
 #[napi]

@@ -60,7 +60,7 @@ fn collect_values<'a>(value: Option<&'a str>, parts: &mut Vec<Cow<'a, str>>) {
         match value.bytes().next() {
             Some(b'[') => pending.extend(json::items(value).into_iter().rev()),
             Some(b'{') => {
-                let object = Object::parse(value).ok().filter(|object| !object.is("type", "image"));
+                let object = Object::of_valid(value).filter(|object| !object.is("type", "image"));
                 pending.extend(object.map(|object| object.members()).unwrap_or_default().into_values().rev());
             }
             Some(b'"') => parts.extend(json::string(value).filter(|text| !text.starts_with("data:image/"))),

@@ -1,7 +1,5 @@
 //! A session's writes.
 
-use serde::Serialize;
-
 use super::janitor::Chore;
 use super::position::{int, pos};
 use super::session::{Session, unused_id};
@@ -12,8 +10,7 @@ use crate::tree::{self, Tree};
 use crate::{Compaction, Entry, ErrorKind, OnConflict, Result, Text, json, time};
 
 /// What an append did.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Appended {
     /// How many entries were new.
@@ -26,6 +23,8 @@ pub struct Appended {
     pub leaf_id: Option<Text>,
     /// Whether the paths to the leaf are now the former ones followed by exactly the entries given.
     pub extends_path: bool,
+    /// An id that no entry had afterwards, which saves the next append a transaction of its own.
+    pub next_id: Text,
 }
 
 impl Session {
@@ -114,9 +113,8 @@ impl<'v, 't> Appender<'v, 't> {
             return Ok(false);
         }
         let (tx, key) = (self.view.tx, self.view.layout.key);
-        let mut state = self.view.head.state.clone();
-        let effects = state.apply(entry, |parent| self.view.mark_of(parent))?;
-        self.view.head.state = state;
+        let parent_mark = entry.parent_id().map(|parent| self.view.mark_of(parent)).transpose()?.flatten();
+        let effects = self.view.head.state.apply(entry, parent_mark)?;
         self.view.head.note_id(tx, key, entry.id())?;
         chunks::insert_loose(tx, pos(key, effects.seq), entry)?;
         if let Some((target, label)) = &effects.label {
@@ -141,15 +139,19 @@ impl<'v, 't> Appender<'v, 't> {
     /// Saves the head, and tells whether enough is loose to be worth packing.
     pub fn finish(mut self, session: &catalog::Identity) -> Result<(Appended, bool)> {
         let (tx, now) = (self.view.tx, time::now());
-        self.outcome.count = self.view.head.state.count;
+        (self.outcome.count, self.outcome.next_id) = (self.view.head.state.count, unused_id(self.view)?);
         if self.outcome.added == 0 {
             return Ok((self.outcome, false));
         }
-        tx.run(
-            "UPDATE logs SET length = ?2, updated_at = ?3, loose_bytes = loose_bytes + ?4, head = ?5 WHERE key = ?1",
-            (session.key, self.outcome.count, now, int(self.bytes), self.view.head.seal(session)?),
+        let sealed = self.view.head.seal(session)?;
+        tx.run("UPDATE logs SET length = ?2, updated_at = ?3, loose_bytes = loose_bytes + ?4, head = ?5 WHERE key = ?1",
+            (session.key, self.outcome.count, now, int(self.bytes), &sealed),
         )?;
         catalog::note_activity(tx, session.key, now)?;
-        Ok((self.outcome, pack::is_due(tx, session.key)?))
+        // Asking is a query, so small appends only do it now and then.
+        let should_ask =
+            self.bytes >= chunks::BLOCK_BYTES / 8 || self.view.head.recent_ids.len() < self.outcome.added;
+        std::mem::take(&mut self.view.head).remember(sealed);
+        Ok((self.outcome, should_ask && pack::is_due(tx, session.key)?))
     }
 }

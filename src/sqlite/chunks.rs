@@ -174,7 +174,7 @@ impl Chunk {
                 index.checked_sub(1).map_or(Some(0), |previous| Some(self.ends.get(previous)? + 1))?;
             self.text.get(start..*self.ends.get(index)?)
         });
-        json.and_then(|json| Entry::parse_stored(json.to_owned()).ok()).ok_or_else(|| damaged(pos))
+        json.and_then(|json| Entry::of_valid(json.to_owned()).ok()).ok_or_else(|| damaged(pos))
     }
 }
 

@@ -11,15 +11,15 @@ use parking_lot::Mutex;
 use super::failure::busy;
 use super::janitor::{Chore, Janitor};
 use super::link::{self, Link};
-use super::pool::Pool;
+use super::pool::{Pool, Shelf};
 use super::schema;
 use super::tx::Tx;
 use crate::{Durability, ErrorKind, Result, StoreOptions, Text, files};
 
 /// With this many pages in the write-ahead log, the janitor folds it into the database.
-const CHECKPOINT_FRAMES: i32 = 2048;
+const CHECKPOINT_FRAMES: i32 = 3072;
 /// With this many more, writers stop and do it themselves.
-const BACKLOG_FRAMES: i32 = 6144;
+const BACKLOG_FRAMES: i32 = 5120;
 
 const BRIEF_WAIT: Duration = Duration::from_millis(100);
 const STEP_TIME: Duration = Duration::from_millis(10);
@@ -200,7 +200,8 @@ impl Database {
             let link = Link::open(self.file(), &self.options, &self.frames)?;
             link.set_durability(self.options.durability, self.is_wal).map(|()| link)
         };
-        self.pool.lend(deadline, open, |link| {
+        let shelf = if pace == Pace::Brief { Shelf::Background } else { Shelf::Foreground };
+        self.pool.lend(shelf, deadline, open, |link| {
             link::wait_until(deadline);
             work(link)
         })
@@ -223,7 +224,8 @@ impl Database {
     pub fn checkpoint(&self, pace: Pace, mode: &str) -> Result<()> {
         let run =
             |link: &Link, mode| link.tx(pace).value::<bool>(&format!("PRAGMA wal_checkpoint({mode})"), []);
-        self.with_link(pace, |link| run(link, "PASSIVE"))?;
+        // The second pass takes what was written during the first.
+        self.with_link(pace, |link| run(link, "PASSIVE").and_then(|_| run(link, "PASSIVE")))?;
         self.exclusively(pace, |link| {
             if run(link, mode)? == Some(true) {
                 return Err(busy());

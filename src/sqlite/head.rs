@@ -1,5 +1,7 @@
 //! The one row, besides its entry, that an append rewrites.
 
+use std::cell::RefCell;
+
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{self, Identity};
@@ -19,11 +21,17 @@ pub(super) fn id_hash(id: &Text) -> IdHash {
     seq_of(checksum(id.escaped().as_bytes(), 0).cast_signed()).cast_signed()
 }
 
+thread_local! {
+    /// The head that this thread last saved. While the row still has those bytes, it need not be parsed.
+    static LAST_SAVED: RefCell<Option<(Sealed, Head)>> = const { RefCell::new(None) };
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Head {
     pub state: State,
     /// Of the session's last entries, which are not in `entry_ids` yet.
+    #[serde(with = "hexadecimal")]
     pub recent_ids: Vec<IdHash>,
 }
 
@@ -32,7 +40,10 @@ impl Head {
     pub fn load(tx: &Tx, session: &Identity) -> Result<Self> {
         let sealed = tx.value("SELECT head FROM logs WHERE key = ?1", [session.key])?;
         match sealed {
-            Some(sealed) => Self::open(&sealed, session),
+            Some(sealed) => match LAST_SAVED.take() {
+                Some((saved, head)) if saved == sealed => Ok(head),
+                _ => Self::open(&sealed, session),
+            },
             None if catalog::is_visible(tx, session.key)? => Err(crate::Error::damaged("its derived state")),
             None => Err(catalog::not_found(&session.id)),
         }
@@ -44,6 +55,11 @@ impl Head {
 
     pub fn seal(&self, session: &Identity) -> Result<Sealed> {
         Sealed::new(self, seed(session.key, &session.id))
+    }
+
+    /// Lets the next load on this thread skip parsing.
+    pub fn remember(self, sealed: Sealed) {
+        LAST_SAVED.set(Some((sealed, self)));
     }
 
     pub fn recent(&self) -> impl Iterator<Item = (IdHash, Seq)> {
@@ -72,4 +88,21 @@ impl Head {
 
 pub(super) fn index_id(tx: &Tx, log: Key, (hash, seq): (IdHash, Seq)) -> Result<()> {
     tx.run("INSERT OR IGNORE INTO entry_ids VALUES (?1, ?2, ?3)", (log, hash, seq)).map(drop)
+}
+
+/// Eight digits an id, which is far quicker to read and write than an array of numbers.
+mod hexadecimal {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    use super::IdHash;
+
+    pub fn serialize<S: Serializer>(ids: &[IdHash], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer
+            .serialize_str(&const_hex::encode(ids.iter().flat_map(|id| id.to_be_bytes()).collect::<Vec<_>>()))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IdHash>, D::Error> {
+        let bytes = const_hex::decode(<&str>::deserialize(deserializer)?).map_err(de::Error::custom)?;
+        Ok(bytes.as_chunks().0.iter().copied().map(IdHash::from_be_bytes).collect())
+    }
 }

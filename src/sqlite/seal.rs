@@ -14,6 +14,7 @@ use crate::{Error, Result, Text, json};
 const COMPRESS_FROM: usize = 1024;
 
 /// Text, or a blob that is a zstd frame of it.
+#[derive(PartialEq)]
 pub(super) struct Sealed(Value);
 
 impl Sealed {
