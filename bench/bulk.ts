@@ -8,7 +8,20 @@ import { JsonlSessionStorage } from "@earendil-works/pi-agent-core";
 import { NodeExecutionEnv } from "@earendil-works/pi-agent-core/node";
 import { SessionStore } from "pi-session-sqlite/store";
 import { writeSessionFile } from "./data.js";
-import { bytesIn, figure, heading, interleave, median, newFolder, probeMemory, repeat, row, spread, time, verdict } from "./measure.js";
+import {
+  bytesIn,
+  figure,
+  heading,
+  interleave,
+  median,
+  newFolder,
+  probeMemory,
+  repeat,
+  row,
+  spread,
+  time,
+  verdict,
+} from "./measure.js";
 import { fill, harnessPeers } from "./peers/peer.js";
 
 const RARE_WORD = "zanzibarite";
@@ -33,18 +46,32 @@ export async function transfer(): Promise<void> {
   const opening = (): Promise<unknown> => JsonlSessionStorage.open(new NodeExecutionEnv({ cwd: "/" }), file);
   const [imports, opens] = await interleave([importing, opening], 5, time);
   heading("Moving in and out", "Measure", "Result", "Target");
-  row(`Import ${megabytes(file)}`, spread(imports), verdict(`no slower than the JSONL store opens it: ${spread(opens)}`, median(imports) <= median(opens)));
+  row(
+    `Import ${megabytes(file)}`,
+    spread(imports),
+    verdict(`no slower than the JSONL store opens it: ${spread(opens)}`, median(imports) <= median(opens)),
+  );
   const [huge, folder] = [sessionFile(560_000), newFolder()];
   for (const [probe, argument] of Object.entries({ import: huge, export: "large" })) {
     const [added = 0] = probeMemory(probe, folder, argument);
-    row(`Added memory at the peak, ${probe} of ${megabytes(huge)}`, `${figure(added)} MB`, verdict("under 200 MB", added < 200));
+    row(
+      `Added memory at the peak, ${probe} of ${megabytes(huge)}`,
+      `${figure(added)} MB`,
+      verdict("under 200 MB", added < 200),
+    );
   }
 }
 
 export async function search(): Promise<void> {
   const [source, folder] = [newFolder(), newFolder()];
   for (let index = 0; index < 280; index++) {
-    writeSessionFile(`${source}/${index}.jsonl`, `session-${index}`, 2000, Date.UTC(2026, 0, 1 + index), index % 100 === 0 ? RARE_WORD : undefined);
+    writeSessionFile(
+      `${source}/${index}.jsonl`,
+      `session-${index}`,
+      2000,
+      Date.UTC(2026, 0, 1 + index),
+      index % 100 === 0 ? RARE_WORD : undefined,
+    );
   }
   const store = await SessionStore.open(`${folder}/sessions.db`);
   await store.importJsonl(source);
@@ -56,21 +83,58 @@ export async function search(): Promise<void> {
 
   function sumByParsing(): number {
     const lines = (name: string): string[] => readFileSync(`${source}/${name}`, "utf8").trimEnd().split("\n");
-    return readdirSync(source).reduce((all, name) => lines(name).reduce((sum, line) => sum + (JSON.parse(line).message?.usage?.cost.total ?? 0), all), 0);
+    return readdirSync(source).reduce(
+      (all, name) =>
+        lines(name).reduce((sum, line) => sum + (JSON.parse(line).message?.usage?.cost.total ?? 0), all),
+      0,
+    );
   }
-  async function compare(work: string, ours: () => unknown, other: string, theirs: () => unknown, target: number): Promise<void> {
+  async function compare(
+    work: string,
+    ours: () => unknown,
+    other: string,
+    theirs: () => unknown,
+    target: number,
+  ): Promise<void> {
     const [fast, slow] = await interleave([ours, theirs], 5, time);
     const ratio = median(slow) / median(fast);
-    row(work, spread(fast), `${other}: ${spread(slow)}`, verdict(`${figure(ratio)}×, target ${target}×`, ratio >= target));
+    row(
+      work,
+      spread(fast),
+      `${other}: ${spread(slow)}`,
+      verdict(`${figure(ratio)}×, target ${target}×`, ratio >= target),
+    );
   }
-  heading(`Search and usage on ${figure(bytesIn(source) / 1e6)} MB in 280 sessions`, "Work", "Result", "Over the JSONL", "Target");
-  await compare("A rare word", () => store.search(RARE_WORD), "`grep -rF`", () => execFileSync("grep", ["-rF", RARE_WORD, source]), 20);
+  heading(
+    `Search and usage on ${figure(bytesIn(source) / 1e6)} MB in 280 sessions`,
+    "Work",
+    "Result",
+    "Over the JSONL",
+    "Target",
+  );
+  await compare(
+    "A rare word",
+    () => store.search(RARE_WORD),
+    "`grep -rF`",
+    () => execFileSync("grep", ["-rF", RARE_WORD, source]),
+    20,
+  );
   await compare("`usage` by day", () => store.usage({ by: "day" }), "parsing", sumByParsing, 100);
   row("A word in most entries", spread(await repeat(5, () => store.search("the"))), "", "");
   row("Size of the index", `${figure(share * 100)}% of the JSONL`, "", verdict("under 25%", share < 0.25));
-  row("The first search, and the first report (one run)", `${figure(indexing / 1000)} s, ${figure(tallying / 1000)} s`, "", "");
+  row(
+    "The first search, and the first report (one run)",
+    `${figure(indexing / 1000)} s, ${figure(tallying / 1000)} s`,
+    "",
+    "",
+  );
   await store.delete("session-1");
-  row("`optimize()` after a delete (one run)", `${figure((await time(() => store.optimize())) / 1000)} s`, "", "");
+  row(
+    "`optimize()` after a delete (one run)",
+    `${figure((await time(() => store.optimize())) / 1000)} s`,
+    "",
+    "",
+  );
   await store.close();
 }
 

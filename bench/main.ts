@@ -7,19 +7,33 @@ import { corpus } from "./data.js";
 import { scale } from "./scale.js";
 import { everyday, large, size } from "./versus.js";
 
-const sections: Record<string, () => Promise<void>> = { everyday, large, size, scale, loop, transfer, search };
+const sections: Record<string, () => Promise<void>> = {
+  everyday,
+  large,
+  size,
+  scale,
+  loop,
+  transfer,
+  search,
+};
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(sections);
 const only = sections[process.env.PI_BENCH_SECTION ?? ""];
 
 if (only) {
   await only();
 } else if (names.every((name) => name in sections)) {
-  const data = corpus.length > 0 ? "recorded sessions" : "generated messages, as there is no ../shared/corpus";
-  console.log(`${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${process.platform}, Node ${process.version}; ${data}`);
+  const data =
+    corpus.length > 0 ? "recorded sessions" : "generated messages, as there is no ../shared/corpus";
+  console.log(
+    `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${process.platform}, Node ${process.version}; ${data}`,
+  );
   // A process each, so that no section inherits another's heap.
   for (const name of names) {
     const env = { ...process.env, PI_BENCH_SECTION: name };
-    execFileSync(process.execPath, [...process.execArgv, ...process.argv.slice(1, 2)], { env, stdio: "inherit" });
+    execFileSync(process.execPath, [...process.execArgv, ...process.argv.slice(1, 2)], {
+      env,
+      stdio: "inherit",
+    });
   }
 } else {
   console.error(`The sections are: ${Object.keys(sections).join(", ")}`);

@@ -13,7 +13,9 @@ export function newFolder(): string {
 }
 
 export function bytesIn(folder: string): number {
-  const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => statSync(join(folder, name)));
+  const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) =>
+    statSync(join(folder, name)),
+  );
   return files.reduce((sum, file) => sum + (file.isFile() ? file.size : 0), 0);
 }
 
@@ -24,7 +26,11 @@ export async function time(work: () => unknown): Promise<number> {
 }
 
 /** Takes turns between the contenders, so that a noisy moment hits them all. Each returns one sample. */
-export async function interleave<T>(contenders: readonly T[], rounds: number, sample: (contender: T) => Promise<number>): Promise<number[][]> {
+export async function interleave<T>(
+  contenders: readonly T[],
+  rounds: number,
+  sample: (contender: T) => Promise<number>,
+): Promise<number[][]> {
   const samples: number[][] = contenders.map(() => []);
   for (let round = 0; round < rounds; round++) {
     for (const [index, contender] of contenders.entries()) {
@@ -62,7 +68,8 @@ export function figure(value: number): string {
 /** The median, and the first and third quartile. */
 export function spread(samples: readonly number[] = [], unit = "ms"): string {
   if (Number.isNaN(median(samples))) return "–";
-  const range = samples.length > 1 ? ` (${figure(quantile(samples, 0.25))}–${figure(quantile(samples, 0.75))})` : "";
+  const range =
+    samples.length > 1 ? ` (${figure(quantile(samples, 0.25))}–${figure(quantile(samples, 0.75))})` : "";
   return `${figure(median(samples))} ${unit}${range}`;
 }
 
@@ -83,5 +90,7 @@ export function verdict(target: string, isMet: boolean): string {
 /** Runs a probe of `memory.ts` in a process of its own, and returns its figures in MB. */
 export function probeMemory(...args: string[]): number[] {
   const script = fileURLToPath(new URL("memory.ts", import.meta.url));
-  return JSON.parse(execFileSync(process.execPath, ["--expose-gc", "--import", "tsx", script, ...args], { encoding: "utf8" }));
+  return JSON.parse(
+    execFileSync(process.execPath, ["--expose-gc", "--import", "tsx", script, ...args], { encoding: "utf8" }),
+  );
 }

@@ -41,7 +41,11 @@ if (probe === "resume") {
   await repo.close();
 } else {
   const store = await SessionStore.open(`${folder}/sessions.db`);
-  figures.push(await addedAtPeak(() => (probe === "import" ? store.importJsonl(argument) : store.exportJsonl(argument, `${folder}/out.jsonl`))));
+  figures.push(
+    await addedAtPeak(() =>
+      probe === "import" ? store.importJsonl(argument) : store.exportJsonl(argument, `${folder}/out.jsonl`),
+    ),
+  );
   await store.close();
 }
 console.log(JSON.stringify(figures));

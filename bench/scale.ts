@@ -4,14 +4,31 @@ import { Agent } from "@earendil-works/pi-agent-core";
 import { fauxAssistantMessage, fauxToolCall } from "@earendil-works/pi-ai";
 import { persistAgent } from "pi-session-sqlite/agent";
 import { SessionStore } from "pi-session-sqlite/store";
-import { figure, heading, interleave, median, newFolder, probeMemory, row, spread, time, timeEach, verdict } from "./measure.js";
+import {
+  figure,
+  heading,
+  interleave,
+  median,
+  newFolder,
+  probeMemory,
+  row,
+  spread,
+  time,
+  timeEach,
+  verdict,
+} from "./measure.js";
 import { fill, harnessPeers } from "./peers/peer.js";
 
 const [ours] = harnessPeers;
 
 function report(work: string, samples: number[][]): void {
   const ratio = median(samples[1]) / median(samples[0]);
-  row(work, ...samples.map((size) => spread(size)), `${figure(ratio)}×`, verdict("within 1.5×", ratio <= 1.5));
+  row(
+    work,
+    ...samples.map((size) => spread(size)),
+    `${figure(ratio)}×`,
+    verdict("within 1.5×", ratio <= 1.5),
+  );
 }
 
 export async function scale(): Promise<void> {
@@ -30,14 +47,33 @@ export async function scale(): Promise<void> {
     sessions.push({ repo, reference, session });
   }
   heading("Scale", "Work", "Small", "Large", "Ratio", "Target");
-  report("Resume, at 10,000 and 1,000,000 entries", await interleave(sessions, 51, ({ repo, reference }) => time(async () => (await repo.open(reference)).buildContext())));
-  report("`getSessionStats`, the same", await interleave(sessions, 15, async ({ session }) => median(await timeEach(101, () => session.getStats()))));
-  report("1,000 appends, the same", await interleave(sessions, 15, ({ session }) => time(() => fill(session, 0, 1000))));
+  report(
+    "Resume, at 10,000 and 1,000,000 entries",
+    await interleave(sessions, 51, ({ repo, reference }) =>
+      time(async () => (await repo.open(reference)).buildContext()),
+    ),
+  );
+  report(
+    "`getSessionStats`, the same",
+    await interleave(sessions, 15, async ({ session }) =>
+      median(await timeEach(101, () => session.getStats())),
+    ),
+  );
+  report(
+    "1,000 appends, the same",
+    await interleave(sessions, 15, ({ session }) => time(() => fill(session, 0, 1000))),
+  );
   for (const { repo } of sessions) await repo.close();
   report("A page of 50 from `list`, at 1,000 and 100,000 sessions", await listPages());
   report("Recovery, after 10 and 20,000 finished runs", await recoveries());
   const [early = 0, late = 0] = [memory[1], memory.at(-1)];
-  row("Resident memory after 200,000 and 1,000,000 appends", `${figure(early)} MB`, `${figure(late)} MB`, `${figure(late / early)}×`, verdict("flat", late / early < 1.2));
+  row(
+    "Resident memory after 200,000 and 1,000,000 appends",
+    `${figure(early)} MB`,
+    `${figure(late)} MB`,
+    `${figure(late / early)}×`,
+    verdict("flat", late / early < 1.2),
+  );
 }
 
 async function listPages(): Promise<number[][]> {
@@ -47,7 +83,9 @@ async function listPages(): Promise<number[][]> {
     for (let made = 0; made < count; made++) await store.create({ cwd: `/project/${made % 20}` });
     stores.push({ store, cursor: (await store.list({ limit: count / 2 })).at(-1)?.cursor });
   }
-  const samples = await interleave(stores, 51, ({ store, cursor }) => time(() => store.list({ limit: 50, cursor })));
+  const samples = await interleave(stores, 51, ({ store, cursor }) =>
+    time(() => store.list({ limit: 50, cursor })),
+  );
   for (const { store } of stores) await store.close();
   return samples;
 }
@@ -70,10 +108,21 @@ async function recoveries(): Promise<number[][]> {
   }
   const samples = await interleave(stores, 31, async (store) => {
     const dying = await store.session("agent");
-    const [id, message] = [await dying.createEntryId(), fauxAssistantMessage(fauxToolCall("pay", {}, { id: "call" }))];
+    const [id, message] = [
+      await dying.createEntryId(),
+      fauxAssistantMessage(fauxToolCall("pay", {}, { id: "call" })),
+    ];
     await dying.journal.startRun();
-    await dying.appendEntry({ type: "message", id, parentId: null, timestamp: new Date().toISOString(), message });
-    await dying.journal.startTool(await dying.journal.requestTool({ entryId: id, callId: "call", toolName: "pay" }));
+    await dying.appendEntry({
+      type: "message",
+      id,
+      parentId: null,
+      timestamp: new Date().toISOString(),
+      message,
+    });
+    await dying.journal.startTool(
+      await dying.journal.requestTool({ entryId: id, callId: "call", toolName: "pay" }),
+    );
     await dying.close();
     const agent = new Agent({ streamFn: () => Promise.reject(new Error("Recovery asks no model")) });
     return time(async () => {

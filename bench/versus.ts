@@ -5,7 +5,21 @@ import { SqliteSessionRepo } from "pi-session-sqlite";
 import { SessionStore } from "pi-session-sqlite/store";
 import { drawChart, type Series } from "./chart.js";
 import { corpus, writeSessionFile } from "./data.js";
-import { bytesIn, figure, heading, interleave, median, newFolder, probeMemory, repeat, row, spread, time, timeEach, verdict } from "./measure.js";
+import {
+  bytesIn,
+  figure,
+  heading,
+  interleave,
+  median,
+  newFolder,
+  probeMemory,
+  repeat,
+  row,
+  spread,
+  time,
+  timeEach,
+  verdict,
+} from "./measure.js";
 import { loadPeers } from "./peers/index.js";
 import { append, fill, type Handle, harnessPeers, type Peer, type Repo } from "./peers/peer.js";
 
@@ -17,7 +31,12 @@ interface Stored {
 
 function report(work: string, samples: number[][], target: number, unit = "ms"): void {
   const ratio = median(samples[1]) / median(samples[0]);
-  row(work, ...samples.map((peer) => spread(peer, unit)), `${figure(ratio)}×`, verdict(`${target}×`, ratio >= target));
+  row(
+    work,
+    ...samples.map((peer) => spread(peer, unit)),
+    `${figure(ratio)}×`,
+    verdict(`${target}×`, ratio >= target),
+  );
 }
 
 function begin(title: string, peers: Peer[]): void {
@@ -43,7 +62,10 @@ async function store(peers: Peer[], entries: number): Promise<Stored[]> {
 }
 
 /** Times making a repo, opening the session and `work`, but not closing. */
-async function fromClosed({ peer, folder, reference }: Stored, work: (session: Handle) => Promise<unknown>): Promise<number> {
+async function fromClosed(
+  { peer, folder, reference }: Stored,
+  work: (session: Handle) => Promise<unknown>,
+): Promise<number> {
   const start = performance.now();
   return inRepo(peer, folder, async (repo) => {
     await work(await repo.open(reference));
@@ -69,10 +91,21 @@ export async function everyday(): Promise<void> {
     }
   }
   begin("Everyday work", peers);
-  report("2,000 `appendMessage` calls", await interleave(peers, 11, inNewSession((session) => fill(session, 0, 2000))), 2);
+  report(
+    "2,000 `appendMessage` calls",
+    await interleave(
+      peers,
+      11,
+      inNewSession((session) => fill(session, 0, 2000)),
+    ),
+    2,
+  );
   report("200 turns", await interleave(peers, 15, inNewSession(turns)), 1.5);
 
-  const open = (await store(peers, 100)).map(({ peer, folder, reference }) => ({ repo: peer.repo(folder), reference }));
+  const open = (await store(peers, 100)).map(({ peer, folder, reference }) => ({
+    repo: peer.repo(folder),
+    reference,
+  }));
   const reopen = await interleave(open, 101, async ({ repo, reference }) => {
     const start = performance.now();
     const session = await repo.open(reference);
@@ -83,7 +116,8 @@ export async function everyday(): Promise<void> {
   });
   report("Open and `buildContext`, 100 entries, repo open", reopen, 1);
 
-  for (const { repo } of open) for (let count = 1; count < 2000; count++) await (await repo.create()).release?.();
+  for (const { repo } of open)
+    for (let count = 1; count < 2000; count++) await (await repo.create()).release?.();
   report("`list()` of 2,000 sessions", await interleave(open, 15, ({ repo }) => time(() => repo.list())), 30);
   for (const { repo } of open) await repo.close();
 }
@@ -101,7 +135,11 @@ export async function large(): Promise<void> {
   const resumes = await apart(31, resume);
   begin("A session of 100,000 entries", peers);
   report("Open and `buildContext`, new repo", resumes, 200);
-  report("`getEntries()`, from closed", await interleave(stored, 3, (one) => fromClosed(one, (session) => session.getEntries())), 1);
+  report(
+    "`getEntries()`, from closed",
+    await interleave(stored, 3, (one) => fromClosed(one, (session) => session.getEntries())),
+    1,
+  );
   const stats = ({ peer, folder, reference }: Stored): Promise<number> =>
     inRepo(peer, folder, async (repo) => {
       const session = await repo.open(reference);
@@ -109,7 +147,9 @@ export async function large(): Promise<void> {
     });
   report("`getSessionStats`", await interleave(stored, 3, stats), 100);
   const memory = ({ peer, folder, reference }: Stored): number =>
-    harnessPeers.includes(peer) ? (probeMemory("resume", folder, peer.name, JSON.stringify(reference))[0] ?? 0) : Number.NaN;
+    harnessPeers.includes(peer)
+      ? (probeMemory("resume", folder, peer.name, JSON.stringify(reference))[0] ?? 0)
+      : Number.NaN;
   report("Added memory after resuming", await interleave(stored, 3, async (one) => memory(one)), 20, "MB");
   const sizes = stored.map(({ folder }) => bytesIn(folder));
   row("On disk as appended (the text repeats)", ...sizes.map((size) => `${figure(size / 1e6)} MB`), "", "");
@@ -122,10 +162,16 @@ export async function large(): Promise<void> {
   row("Growth of the file by that fork", `${figure(growth * 100)}%`, verdict("under 10%", growth < 0.1));
   const repo = new SqliteSessionRepo({ sessionsRoot: ours.folder });
   const storage = (await repo.open(ours.reference as Parameters<typeof repo.open>[0])).getStorage();
-  const lines = (await storage.getPathToRootOrCompaction(await storage.getLeafId())).map((entry) => JSON.stringify(entry));
+  const lines = (await storage.getPathToRootOrCompaction(await storage.getLeafId())).map((entry) =>
+    JSON.stringify(entry),
+  );
   const parsing = await repeat(31, () => lines.map((line) => JSON.parse(line)));
   const overhead = median(resumes[0]) / median(parsing);
-  row("That resume against `JSON.parse` of its live path", `${figure(overhead)}× ${spread(parsing)}`, verdict("within 3×", overhead <= 3));
+  row(
+    "That resume against `JSON.parse` of its live path",
+    `${figure(overhead)}× ${spread(parsing)}`,
+    verdict("within 3×", overhead <= 3),
+  );
   await repo.close();
   await drawResumeChart(peers, resumes);
 }
@@ -135,7 +181,8 @@ async function drawResumeChart(peers: Peer[], at100k: number[][]): Promise<void>
   const plot = (entries: number, samples: number[][]): void => {
     for (const [index, times] of samples.entries()) series[index]?.points.push([entries, median(times)]);
   };
-  for (const entries of [100, 1200, 10_000]) plot(entries, await interleave(await store(peers, entries), 11, resume));
+  for (const entries of [100, 1200, 10_000])
+    plot(entries, await interleave(await store(peers, entries), 11, resume));
   plot(100_000, at100k);
   plot(1_000_000, await interleave(await store(peers.slice(0, 1), 1_000_000), 11, resume));
   writeFileSync(new URL("../docs/resume.svg", import.meta.url), drawChart(series));
@@ -152,5 +199,10 @@ export async function size(): Promise<void> {
   await database.close();
   const ratio = jsonlBytes / bytesIn(folder);
   heading("Size, on text that does not repeat", "JSONL", "Imported and optimized", "Smaller by", "Target");
-  row(`${figure(jsonlBytes / 1e6)} MB`, `${figure(bytesIn(folder) / 1e6)} MB`, `${figure(ratio)}×`, verdict("3×", ratio >= 3));
+  row(
+    `${figure(jsonlBytes / 1e6)} MB`,
+    `${figure(bytesIn(folder) / 1e6)} MB`,
+    `${figure(ratio)}×`,
+    verdict("3×", ratio >= 3),
+  );
 }

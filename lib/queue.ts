@@ -10,10 +10,10 @@ export class Queue {
   }
 
   get isIdle(): boolean {
- return this.#pending === 0;
-}
+    return this.#pending === 0;
+  }
 
-run<T>(job: () => Promise<T>): Promise<T> {
+  run<T>(job: () => Promise<T>): Promise<T> {
     const result = this.#pending++ === 0 ? job() : this.#tail.then(job);
     this.#busy?.add(this);
     this.#tail = result.then(this.#finish, this.#finish);

@@ -32,6 +32,10 @@ impl Mark {
         Self { settings: Settings::default(), gap: Some(absent.clone()) }
     }
 
+    pub fn has_gap(&self) -> bool {
+        self.gap.is_some()
+    }
+
     /// The mark of `entry`, given its parent's.
     pub fn after(mut self, entry: &Entry, message: Option<&Object<&str>>) -> Self {
         let fields = entry.fields();

@@ -40,13 +40,22 @@ function openRepo(db: Database): Repo {
   const find = db.prepare("SELECT * FROM sessions WHERE id = ?");
   const taken = db.prepare("SELECT 1 FROM entries WHERE session = ? AND id = ?");
   const insert = db.prepare("INSERT INTO entries VALUES (?, ?, ?, ?, ?)");
-  const advance = db.prepare("UPDATE sessions SET leaf = ?, messages = messages + ?, tokens = tokens + ?, cost = cost + ? WHERE key = ?");
+  const advance = db.prepare(
+    "UPDATE sessions SET leaf = ?, messages = messages + ?, tokens = tokens + ?, cost = cost + ? WHERE key = ?",
+  );
   const livePath = db.prepare(LIVE_PATH).pluck();
   const parse = (json: string): SessionTreeEntry => JSON.parse(json);
   const append = db.transaction((key: number, entry: SessionTreeEntry, json: string) => {
-    const usage = entry.type === "message" && entry.message.role === "assistant" ? entry.message.usage : undefined;
+    const usage =
+      entry.type === "message" && entry.message.role === "assistant" ? entry.message.usage : undefined;
     insert.run(key, entry.id, entry.parentId, Number(entry.type === "compaction"), json);
-    advance.run(entry.id, Number(entry.type === "message"), usage ? usage.input + usage.output : 0, usage?.cost.total ?? 0, key);
+    advance.run(
+      entry.id,
+      Number(entry.type === "message"),
+      usage ? usage.input + usage.output : 0,
+      usage?.cost.total ?? 0,
+      key,
+    );
   });
 
   function open(id: string): Promise<Handle> {
@@ -72,7 +81,12 @@ function openRepo(db: Database): Repo {
         path ??= livePath.all<string>({ key, leaf }).reverse().map(parse);
         return path.slice();
       },
-      getEntries: async () => db.prepare("SELECT json FROM entries WHERE +session = ? ORDER BY rowid").pluck().all<string>(key).map(parse),
+      getEntries: async () =>
+        db
+          .prepare("SELECT json FROM entries WHERE +session = ? ORDER BY rowid")
+          .pluck()
+          .all<string>(key)
+          .map(parse),
       getSessionStats: async () => find.get(id),
     };
     return toHandle(new Session(storage as SessionStorage));

@@ -9,9 +9,13 @@ import { piBackend } from "./pi-backend.js";
 export async function loadPeers(): Promise<Peer[]> {
   const cwd = fileURLToPath(new URL("../installed", import.meta.url));
   const peers: Peer[] = [...harnessPeers];
-  for (const [name, load] of Object.entries({ "better-sqlite3": betterSqlite3, "pi's SQLite backend, which needs Node 22": piBackend })) {
+  for (const [name, load] of Object.entries({
+    "better-sqlite3": betterSqlite3,
+    "pi's SQLite backend, which needs Node 22": piBackend,
+  })) {
     try {
-      if (!existsSync(`${cwd}/node_modules`)) execSync("npm ci --loglevel=error", { cwd, stdio: ["ignore", 2, 2] });
+      if (!existsSync(`${cwd}/node_modules`))
+        execSync("npm ci --loglevel=error", { cwd, stdio: ["ignore", 2, 2] });
       peers.push(await load());
     } catch (error) {
       console.log(`\nLeft out: ${name} (${String(error).split("\n")[0]})`);

@@ -37,7 +37,12 @@ export function append(session: Handle, index: number): Promise<unknown> {
   return isCompaction(index) ? session.compact(tailBefore(index)) : session.appendMessage(messageAt(index));
 }
 
-export async function fill(session: Handle, from: number, count: number, buildsContext = false): Promise<void> {
+export async function fill(
+  session: Handle,
+  from: number,
+  count: number,
+  buildsContext = false,
+): Promise<void> {
   for (let index = from; index < from + count; index++) {
     await append(session, index);
     if (buildsContext && index % 100 === 0) await session.buildContext();

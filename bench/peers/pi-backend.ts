@@ -16,25 +16,47 @@ interface BackendSession {
   idGenerator: { next(): string };
   branch(name: string, context: unknown): Promise<Branch | undefined>;
   createBranch(name: string, at: null, context: unknown): Promise<Branch>;
-  mutate(work: (mutator: { commit(writes: unknown[], context: unknown): Promise<unknown> }) => unknown, context: unknown): Promise<unknown>;
+  mutate(
+    work: (mutator: { commit(writes: unknown[], context: unknown): Promise<unknown> }) => unknown,
+    context: unknown,
+  ): Promise<unknown>;
   findEntries(query: undefined, context: unknown): Promise<unknown[]>;
   getStats(context: unknown): Promise<unknown>;
   close(context: unknown): Promise<void>;
 }
 
 export async function piBackend(): Promise<Peer> {
-  const { SqliteSessionRepo, createNodeSqliteFactory } = await load("@earendil-works/pi-session-backend-sqlite-node");
-  const { BACKGROUND_CONTEXT: context, insertEntry, setValue, branchTip } = await load("@earendil-works/pi-agent-core");
+  const { SqliteSessionRepo, createNodeSqliteFactory } = await load(
+    "@earendil-works/pi-session-backend-sqlite-node",
+  );
+  const {
+    BACKGROUND_CONTEXT: context,
+    insertEntry,
+    setValue,
+    branchTip,
+  } = await load("@earendil-works/pi-agent-core");
 
   async function toHandle(session: BackendSession): Promise<Handle> {
-    const branch = (await session.branch("main", context)) ?? (await session.createBranch("main", null, context));
+    const branch =
+      (await session.branch("main", context)) ?? (await session.createBranch("main", null, context));
     return {
       reference: session.metadata,
       appendMessage: (message) => branch.appendMessage(message, context),
       async compact(retainedTail) {
         const [id, parentId] = [session.idGenerator.next(), await branch.getTipId(context)];
-        const entry = { id, parentId, type: "compaction", summary: SUMMARY, retainedTail, tokensBefore: 1, fromHook: false };
-        return session.mutate((mutator) => mutator.commit([insertEntry(entry), setValue(branchTip("main"), id)], context), context);
+        const entry = {
+          id,
+          parentId,
+          type: "compaction",
+          summary: SUMMARY,
+          retainedTail,
+          tokensBefore: 1,
+          fromHook: false,
+        };
+        return session.mutate(
+          (mutator) => mutator.commit([insertEntry(entry), setValue(branchTip("main"), id)], context),
+          context,
+        );
       },
       buildContext: () => branch.findEntries({ stopAtType: "compaction", order: "newestFirst" }, context),
       getEntries: () => session.findEntries(undefined, context),
@@ -46,7 +68,11 @@ export async function piBackend(): Promise<Peer> {
   return {
     name: "pi's SQLite backend 0.87.1",
     repo(directory) {
-      const repo = new SqliteSessionRepo({ directory, databasePath: `${directory}/sessions.db`, databaseFactory: createNodeSqliteFactory() });
+      const repo = new SqliteSessionRepo({
+        directory,
+        databasePath: `${directory}/sessions.db`,
+        databaseFactory: createNodeSqliteFactory(),
+      });
       return {
         create: async () => toHandle(await repo.create({}, context)),
         open: async (reference) => toHandle(await repo.open(reference, context)),

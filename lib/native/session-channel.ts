@@ -22,11 +22,11 @@ export class SessionChannel {
   }
 
   /** Whether the session is open and no call is waiting, so that what is known here is the answer. */
-get isIdle(): boolean {
- return this.#queue.isIdle && !this.#closing && !this.#store.isClosed;
-}
+  get isIdle(): boolean {
+    return this.#queue.isIdle && !this.#closing && !this.#store.isClosed;
+  }
 
-/** Takes the next place in the order of calls. Only a job may send. */
+  /** Takes the next place in the order of calls. Only a job may send. */
   run<T>(job: () => Promise<T>): Promise<T> {
     if (this.#closing || this.#store.isClosed) {
       return Promise.reject(

@@ -22,10 +22,16 @@ import type {
 import { toMetadata, toStats } from "./values.js";
 import { follow } from "./watch.js";
 
-type Appended = [added: number, branched: boolean, extendsPath: boolean, leafId: string | null, nextId: string];
+type Appended = [
+  added: number,
+  branched: boolean,
+  extendsPath: boolean,
+  keepsSettings: boolean,
+  leafId: string | null,
+  nextId: string,
+];
 
 const APPEND = encode("append", {});
-
 
 /**
  * One session: pi's `SessionStorage`, and more. Calls take effect in the order they are made.
@@ -42,6 +48,8 @@ export class StoredSession implements AsyncDisposable {
   /** Undefined until the addon has confirmed that the leaf exists. */
   #leafId: string | null | undefined;
   #nextId: string | undefined;
+  /** The reply to `getSettings` at the leaf. */
+  #settings: Reply | undefined;
   #hasWarned = false;
 
   /** @internal */
@@ -60,7 +68,9 @@ export class StoredSession implements AsyncDisposable {
 
   /** This handle's leaf, which moves only by its own calls or by `refresh`. */
   getLeafId(): Promise<string | null> {
-    return this.#leafId !== undefined && this.#channel.isIdle ? Promise.resolve(this.#leafId) : this.#channel.run(() => this.#leaf());
+    return this.#leafId !== undefined && this.#channel.isIdle
+      ? Promise.resolve(this.#leafId)
+      : this.#channel.run(() => this.#leaf());
   }
 
   async setLeafId(leafId: string | null): Promise<void> {
@@ -161,7 +171,10 @@ export class StoredSession implements AsyncDisposable {
   async getSettings(leafId?: string | null): Promise<SessionSettings> {
     return this.#channel.run(async () => {
       const id = leafId === undefined ? await this.#leaf() : entryIdOrNull(leafId);
-      const settings = unwrap<SessionSettings>(await this.#channel.sendSmall(encode("settings", { id })));
+      const isLeaf = id === this.#leafId;
+      const reply = (isLeaf && this.#settings) || (await this.#channel.sendSmall(encode("settings", { id })));
+      const settings = unwrap<SessionSettings>(reply);
+      if (isLeaf) this.#settings = reply;
       return { ...settings, thinkingLevel: settings.thinkingLevel ?? "off" };
     });
   }
@@ -202,24 +215,27 @@ export class StoredSession implements AsyncDisposable {
 
   #append(request: string, entries: readonly EntryBase[]): Promise<string | null> {
     const texts = Array.from(entries, (entry) => toJson(entry, "invalid_entry"));
-    return this.  /** Returns the leaf afterwards. */
-  #write(request,
+    return this /** Returns the leaf afterwards. */.#write(
+      request,
       texts,
       [...this.beforeAppend].flatMap((hook) => entries.flatMap(hook)),
     );
   }
 
-    /** Returns the leaf afterwards. */
+  /** Returns the leaf afterwards. */
   #write(request: string, texts: string[] = [], transitions: object[] = []): Promise<string | null> {
     return this.#channel.run(async () => {
       const pause = breather();
       if (pause) await pause;
       if (transitions.length > 0)
         unwrap(await this.#channel.sendSmall(encode("journal", { record: transitions })));
-      const [added, branched, extendsPath, leafId, nextId] = unwrap<Appended>(await this.#channel.sendSmall(request, texts));
+      const [added, branched, extendsPath, keepsSettings, leafId, nextId] = unwrap<Appended>(
+        await this.#channel.sendSmall(request, texts),
+      );
       this.#nextId = nextId;
       if (added > 0 && extendsPath) {
         this.#leafId = leafId;
+        if (!keepsSettings) this.#settings = undefined;
         this.#paths.livePath.extend(texts);
         this.#paths.pathToRoot.extend(texts);
       } else if (added > 0) {
@@ -237,7 +253,7 @@ export class StoredSession implements AsyncDisposable {
   }
 
   #forgetLeaf(): void {
-    this.#leafId = undefined;
+    this.#leafId = this.#settings = undefined;
     this.#paths.livePath.reset();
     this.#paths.pathToRoot.reset();
   }

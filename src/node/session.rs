@@ -69,7 +69,14 @@ fn answer(session: &mut Session, request: &str, texts: Vec<String>) -> Result<Re
 
 /// As an array, which JavaScript parses quicker than an object.
 fn appended(outcome: Appended) -> Result<Reply> {
-    value((outcome.added, outcome.branched, outcome.extends_path, outcome.leaf_id, outcome.next_id))
+    value((
+        outcome.added,
+        outcome.branched,
+        outcome.extends_path,
+        outcome.keeps_settings,
+        outcome.leaf_id,
+        outcome.next_id,
+    ))
 }
 
 #[napi]

@@ -23,6 +23,8 @@ pub struct Appended {
     pub leaf_id: Option<Text>,
     /// Whether the paths to the leaf are now the former ones followed by exactly the entries given.
     pub extends_path: bool,
+    /// Whether each new entry has the settings of its parent.
+    pub keeps_settings: bool,
     /// An id that no entry had afterwards, which saves the next append a transaction of its own.
     pub next_id: Text,
 }
@@ -99,7 +101,11 @@ pub(super) struct Appender<'v, 't> {
 
 impl<'v, 't> Appender<'v, 't> {
     pub fn new(view: &'v mut View<'t>, leaf_id: Option<Text>) -> Self {
-        Self { view, outcome: Appended { leaf_id, extends_path: true, ..Appended::default() }, bytes: 0 }
+        Self {
+            view,
+            outcome: Appended { leaf_id, extends_path: true, keeps_settings: true, ..Appended::default() },
+            bytes: 0,
+        }
     }
 
     /// False if the session has the entry already.
@@ -114,7 +120,9 @@ impl<'v, 't> Appender<'v, 't> {
         }
         let (tx, key) = (self.view.tx, self.view.layout.key);
         let parent_mark = entry.parent_id().map(|parent| self.view.mark_of(parent)).transpose()?.flatten();
-        let effects = self.view.head.state.apply(entry, parent_mark)?;
+        let effects = self.view.head.state.apply(entry, parent_mark.clone())?;
+        self.outcome.keeps_settings &=
+            parent_mark.is_some_and(|mark| mark == self.view.head.state.last_mark && !mark.has_gap());
         self.view.head.note_id(tx, key, entry.id())?;
         chunks::insert_loose(tx, pos(key, effects.seq), entry)?;
         if let Some((target, label)) = &effects.label {

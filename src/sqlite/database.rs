@@ -17,9 +17,9 @@ use super::tx::Tx;
 use crate::{Durability, ErrorKind, Result, StoreOptions, Text, files};
 
 /// With this many pages in the write-ahead log, the janitor folds it into the database.
-const CHECKPOINT_FRAMES: i32 = 3072;
+const CHECKPOINT_FRAMES: i32 = 1024;
 /// With this many more, writers stop and do it themselves.
-const BACKLOG_FRAMES: i32 = 5120;
+const BACKLOG_FRAMES: i32 = 7168;
 
 const BRIEF_WAIT: Duration = Duration::from_millis(100);
 const STEP_TIME: Duration = Duration::from_millis(10);

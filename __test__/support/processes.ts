@@ -1,0 +1,69 @@
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+
+export const root = fileURLToPath(new URL("../..", import.meta.url));
+
+const PRELUDE = `
+  import { writeSync } from "node:fs";
+  import { SessionStore } from "pi-session-sqlite/store";
+  const args = process.argv.slice(1);
+  const say = (value) => writeSync(1, JSON.stringify(value) + "\\n");
+  const said = (id, parentId, text = id) =>
+    ({ type: "message", id, parentId, timestamp: new Date().toISOString(), message: { role: "user", content: text } });
+`;
+
+export function nodeArguments(source, args = []) {
+  return ["--input-type=module", "--eval", PRELUDE + source, "--", ...args.map(String)];
+}
+
+/** Runs a module in a new Node process. It has `args`, `SessionStore`, `said`, and `say` to report a value. */
+export function start(source, args = [], wrapper = []) {
+  const [command, ...rest] = [...wrapper, process.execPath, ...nodeArguments(source, args)];
+  const child = spawn(command, rest, { cwd: root });
+  const lines = createInterface({ input: child.stdout });
+  const values = [];
+  let stderr = "";
+  child.stderr.on("data", (data) => {
+    stderr += data;
+  });
+  lines.on("line", (line) => values.push(JSON.parse(line)));
+  const done = once(child, "close").then(([code, signal]) => ({ code, signal, stderr, values }));
+  onTestFinished(() => void child.kill("SIGKILL"));
+  return {
+    child,
+    done,
+    /** Waits until the process has reported so many values. */
+    async heard(count = 1) {
+      while (values.length < count) {
+        if (!Array.isArray(await Promise.race([once(lines, "line"), done])) && values.length < count) {
+          throw new Error(`The process ended early: ${stderr}`);
+        }
+      }
+      return values[count - 1];
+    },
+    kill() {
+      child.kill("SIGKILL");
+      return done;
+    },
+  };
+}
+
+/** The values that a process reports, which must exit cleanly. */
+export async function run(source, args = [], wrapper = []) {
+  const { code, signal, stderr, values } = await start(source, args, wrapper).done;
+  if (code !== 0) throw new Error(`The process ended with ${code ?? signal}: ${stderr}`);
+  return values;
+}
+
+/** Whether a command can be run here. */
+export function can(command, ...args) {
+  try {
+    execFileSync(command, args, { stdio: "ignore" });
+    return true;
+  } catch {
+    return false;
+  }
+}
