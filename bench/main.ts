@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
 import { loop, search, transfer } from "./bulk.js";
 import { corpus } from "./data.js";
+import { locks } from "./locks.js";
 import { scale } from "./scale.js";
 import { everyday, large, size } from "./versus.js";
 
@@ -13,6 +14,7 @@ const sections: Record<string, () => Promise<void>> = {
   size,
   scale,
   loop,
+  locks,
   transfer,
   search,
 };

@@ -23,20 +23,28 @@ static HELD_HERE: Mutex<BTreeSet<Token>> = Mutex::new(BTreeSet::new());
 
 pub(crate) struct Presence {
     pub token: Token,
-    lock: Option<(File, PathBuf)>,
+    lock: Mutex<Option<(File, PathBuf)>>,
 }
 
 impl Presence {
     pub fn announce(database: Option<&Path>) -> Result<Self> {
         let token = Token::try_from(uuid::Uuid::now_v7().as_u64_pair().1 % (1 << 52)).unwrap_or_default();
-        let mut presence = Self { token, lock: None };
+        let mut presence = Self { token, lock: Mutex::new(None) };
         if let Some(path) = database.map(|database| lock_path(database, token)) {
             let file = files::create_private(&path).map_err(|error| Error::io("create", &path, &error))?;
-            let (file, path) = presence.lock.insert((file, path));
+            let (file, path) = presence.lock.get_mut().insert((file, path));
             file.lock().map_err(|error| Error::io("lock", path, &error))?;
         }
         HELD_HERE.lock().insert(token);
         Ok(presence)
+    }
+
+    pub fn end(&self) {
+        HELD_HERE.lock().remove(&self.token);
+        if let Some((file, path)) = self.lock.lock().take() {
+            drop(file);
+            _ = fs::remove_file(path);
+        }
     }
 
     /// In doubt the owner counts as alive, so that nobody takes over its work.
@@ -73,11 +81,7 @@ impl Presence {
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        HELD_HERE.lock().remove(&self.token);
-        if let Some((file, path)) = self.lock.take() {
-            drop(file);
-            _ = fs::remove_file(path);
-        }
+        self.end();
     }
 }
 

@@ -31,13 +31,12 @@ pub(super) struct Builder {
     /// Compresses and writes one batch while the next is gathered.
     writer: Option<JoinHandle<Result<()>>>,
     is_published: bool,
-    _presence: Presence,
+    _presence: Arc<Presence>,
 }
 
 impl Builder {
     pub fn begin(database: &Arc<Database>) -> Result<Self> {
-        database.require_writable()?;
-        let presence = Presence::announce(database.file())?;
+        let presence = database.announce()?;
         let key = database.write(Pace::Patient, |tx| catalog::reserve(tx, Some(presence.token)))?;
         Ok(Self {
             database: Arc::clone(database),

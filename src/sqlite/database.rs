@@ -1,8 +1,8 @@
 //! A database, and the transactions that run on it.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,7 @@ use super::link::{self, Link};
 use super::pool::{Pool, Shelf};
 use super::schema;
 use super::tx::Tx;
+use crate::presence::Presence;
 use crate::{Durability, ErrorKind, Result, StoreOptions, Text, files};
 
 /// With this many pages in the write-ahead log, the janitor folds it into the database.
@@ -53,6 +54,8 @@ pub(super) struct Database {
     /// The log's length when a checkpoint last failed.
     stuck_at: AtomicI32,
     pub janitor: Janitor,
+    /// Ended on closing, since their owners can do nothing more.
+    presences: Mutex<Vec<Weak<Presence>>>,
 }
 
 impl Database {
@@ -80,6 +83,7 @@ impl Database {
             frames,
             stuck_at: AtomicI32::new(0),
             janitor: Janitor::default(),
+            presences: Mutex::default(),
         }))
     }
 
@@ -89,6 +93,15 @@ impl Database {
 
     pub fn session_path(&self, id: &Text) -> Text {
         id.between(&format!("{}#", self.name), "")
+    }
+
+    pub fn announce(&self) -> Result<Arc<Presence>> {
+        self.require_writable()?;
+        let presence = Arc::new(Presence::announce(self.file())?);
+        let mut presences = self.presences.lock();
+        presences.retain(|known| known.strong_count() > 0);
+        presences.push(Arc::downgrade(&presence));
+        Ok(presence)
     }
 
     /// Runs `work` on one snapshot.
@@ -242,6 +255,7 @@ impl Database {
             _ = self.checkpoint(Pace::Brief, "TRUNCATE");
         }
         self.pool.close();
+        self.presences.lock().iter().filter_map(Weak::upgrade).for_each(|presence| presence.end());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::failure::not_a_store;
 use super::tx::Tx;
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// "piSq" in ASCII.
 const APPLICATION_ID: i32 = 0x7069_5371;
@@ -14,7 +14,8 @@ const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_initial.sql")];
 pub(super) fn version(tx: &Tx) -> Result<usize> {
     let owner: i32 = tx.value("PRAGMA application_id", [])?.unwrap_or_default();
     if owner == APPLICATION_ID {
-        return known_version(tx, MIGRATIONS);
+        let version = known_version(tx, MIGRATIONS)?;
+        return if version > 0 { Ok(version) } else { Err(Error::damaged("its format version")) };
     }
     let has_tables = tx.value::<i64>("SELECT 1 FROM sqlite_schema", [])?.is_some();
     let is_versioned = tx.value::<i64>("PRAGMA user_version", [])? != Some(0);

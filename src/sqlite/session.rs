@@ -32,7 +32,7 @@ pub struct Session {
     /// The entry count when this handle last appended or refreshed.
     pub(super) seen: Seq,
     /// Proof of life for the runs that this handle started and has not ended.
-    pub(super) runs: HashMap<Text, Presence>,
+    pub(super) runs: HashMap<Text, Arc<Presence>>,
     metadata: Metadata,
 }
 

@@ -3,6 +3,8 @@
 mod host;
 mod rows;
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 pub use host::EventFilter;
@@ -120,12 +122,7 @@ impl Journal<'_> {
         self.session.view(|view| Rows::of(view).by_operation(operation_id))
     }
 
-    fn announce(&self) -> Result<Presence> {
-        self.session.database.require_writable()?;
-        if self.session.pace == Pace::Now {
-            Err(busy())
-        } else {
-            Presence::announce(self.session.database.file())
-        }
+    fn announce(&self) -> Result<Arc<Presence>> {
+        if self.session.pace == Pace::Now { Err(busy()) } else { self.session.database.announce() }
     }
 }

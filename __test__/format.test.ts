@@ -1,0 +1,30 @@
+// A database written by each released format must open whole, for good. Never regenerate a fixture.
+
+import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { said } from "./support/entries.js";
+import { readEverything } from "./support/everything.js";
+import { openStore, scratch } from "./support/scratch.js";
+
+const folder = fileURLToPath(new URL("fixtures/formats", import.meta.url));
+
+test.each(readdirSync(folder).filter((name) => name.endsWith(".db")))(
+  "%s reads in full, and takes new writes",
+  async (name) => {
+    const path = join(scratch(), name);
+    copyFileSync(join(folder, name), path);
+    const store = await openStore(path);
+    expect(await store.check()).toMatchObject({ ok: true, problems: [] });
+    expect(await readEverything(store)).toMatchObject(
+      JSON.parse(readFileSync(join(folder, name.replace(".db", ".json")), "utf8")),
+    );
+
+    await (await store.session("fork")).appendEntry(said("new", "e3", "afterwards"));
+    await store.delete("main");
+    await store.optimize();
+    expect(await store.search("afterwards")).toHaveLength(1);
+    expect(await store.check()).toMatchObject({ ok: true, problems: [] });
+  },
+);

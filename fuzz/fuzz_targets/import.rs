@@ -1,0 +1,25 @@
+//! Whatever a file holds, importing it gives a refusal, or sessions of valid JSON that resume.
+#![no_main]
+
+use std::ops::ControlFlow::Continue;
+
+use pi_session_sqlite::{Cursor, Entry, ImportOptions, SessionStorage, Store, StoreOptions};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let store = Store::open(":memory:", StoreOptions::default()).unwrap();
+    let report = store.import_jsonl(&file, ImportOptions::default(), &mut |_| Continue(())).unwrap();
+    for failed in report.failed {
+        let reasons = ["not a pi session", "format version", "over the limit", "nested deeper"];
+        assert!(reasons.iter().any(|reason| failed.message.contains(reason)), "{}", failed.message);
+    }
+    for imported in report.imported {
+        let session = store.session(&imported.id).unwrap();
+        session.context().unwrap();
+        for entry in session.entries(Cursor::default()).unwrap() {
+            Entry::parse(entry.into_json()).unwrap();
+        }
+    }
+    assert!(store.check(false, &mut |_| Continue(())).unwrap().ok);
+});
