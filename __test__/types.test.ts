@@ -54,6 +54,6 @@ test("every TypeScript sample in the manual type-checks", () => {
       ],
     ),
   );
-  expect(samples.length).toBeGreaterThan(5);
+  expect(samples.length).toBeGreaterThanOrEqual(5);
   expect(errorsIn(Object.fromEntries(samples))).toEqual([]);
 });

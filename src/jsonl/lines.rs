@@ -32,11 +32,15 @@ impl Lines {
         let consumed = Rc::default();
         let mut file =
             BufReader::new(Counted { inner: File::open(path)?.take(size), consumed: Rc::clone(&consumed) });
-        let unmarked = match file.fill_buf()? {
-            [b'{', 0, _, 0, ..] => Some(UTF_16LE),
-            [0, b'{', 0, _, ..] => Some(UTF_16BE),
-            _ => None,
+        // Without a byte order mark, UTF-16 shows in every second byte of the ASCII that starts a header.
+        let start = file.fill_buf()?.get(..16).unwrap_or_default();
+        let alternates = |zero: usize| {
+            !start.is_empty() && start.iter().enumerate().all(|(at, &byte)| (byte == 0) == (at % 2 == zero))
         };
+        let unmarked = [(1, UTF_16LE), (0, UTF_16BE)]
+            .into_iter()
+            .find(|(zero, _)| alternates(*zero))
+            .map(|(_, encoding)| encoding);
         let decoder = DecodeReaderBytesBuilder::new()
             .encoding(unmarked)
             .utf8_passthru(true)

@@ -104,8 +104,11 @@ pub(super) fn return_space(database: &Arc<Database>, pace: Pace, spare: i64) -> 
         tx.each("PRAGMA incremental_vacuum(64)", [], |_| Ok(true))?;
         Ok((spare + 1..before).contains(&free(tx)?))
     })?;
-    // The file only shrinks at a checkpoint.
-    if database.is_wal && spare == 0 { database.checkpoint(Pace::Brief, "TRUNCATE") } else { Ok(()) }
+    // The file only shrinks at a checkpoint. If one cannot run now, a later one will.
+    if database.is_wal && spare == 0 {
+        _ = database.checkpoint(Pace::Brief, "TRUNCATE");
+    }
+    Ok(())
 }
 
 /// Tries in short bursts, since a waiting checkpoint holds up every writer.
