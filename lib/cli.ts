@@ -41,6 +41,9 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit(error.code === "EPIPE" ? undefined : 1);
 });
 
+// With stderr closed there is nobody to tell, and the exit status still says how the work went.
+process.stderr.on("error", () => {});
+
 try {
   await program.parseAsync();
 } catch (error) {

@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import { type OpenOptions, SessionStore } from "../store.js";
+import { instant } from "../store/moments.js";
+import type { OpenOptions, SessionStore } from "../store.js";
 import { print, printJson } from "./terminal.js";
 
 function expandHome(path: string): string {
@@ -39,12 +40,15 @@ export async function withStore(
   access: OpenOptions,
   work: (context: Context) => Promise<void>,
 ): Promise<void> {
-  const { db, json: isJson = false } = command.optsWithGlobals<{ db: string; json?: boolean }>();
+  const { db: given, json: isJson = false } = command.optsWithGlobals<{ db: string; json?: boolean }>();
+  const db = expandHome(given);
   if (access !== CREATE && !existsSync(db)) {
     throw new Error(
       `There is no store at ${resolve(db)}. Run \`pi-sessions import\` first, or name one with --db`,
     );
   }
+  // Loaded late, so that `--help` needs no binary and a missing one is reported like any other failure.
+  const { SessionStore } = await import("../store.js");
   const store = await SessionStore.open(db, access);
   try {
     await work({
@@ -87,9 +91,19 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
-/** `.` and `./app` mean a folder from here; anything else is matched as it was stored. */
+/** Checked here, so that a mistake is reported under the option's name. */
+export function date(text: string): string {
+  try {
+    instant("date", text);
+  } catch {
+    throw new InvalidArgumentError("Give a day such as 2026-03-01, or a time such as 2026-03-01T09:00Z.");
+  }
+  return text;
+}
+
+/** A folder of this machine may be spelt in any way. Another is matched as it was stored. */
 export function folder(text: string): string {
-  return /^\.\.?($|[/\\])/.test(text) ? resolve(text) : text;
+  return /^\.\.?($|[/\\])/.test(text) || existsSync(text) ? resolve(text) : text;
 }
 
 export function examples(...lines: string[]): string {

@@ -44,12 +44,17 @@ export function table(rows: string[][], rightAligned: readonly number[]): string
   });
 }
 
-/** Long enough to tell apart time-ordered UUIDs, whose first 13 characters are the millisecond. */
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+
+/**
+ * Shortens UUIDs, of which 13 characters are the millisecond or as good as unique. Other ids stay whole,
+ * since sessions that are not on show may start alike.
+ */
 export function shortIds(ids: readonly string[]): (id: string) => string {
   let length = 13;
-  const distinct = new Set(ids).size;
-  while (new Set(ids.map((id) => id.slice(0, length))).size < distinct) length += 5;
-  return (id) => oneLine(id.length > length + 3 ? id.slice(0, length) : id);
+  const uuids = [...new Set(ids)].filter((id) => UUID.test(id));
+  while (new Set(uuids.map((id) => id.slice(0, length))).size < uuids.length) length += 5;
+  return (id) => (UUID.test(id) ? id.slice(0, length) : oneLine(id));
 }
 
 export function sessionTable(sessions: SessionSummary[]): string[] {

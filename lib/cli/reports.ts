@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import stringWidth from "string-width";
 import type { SearchHit, UsageOptions, UsageRow } from "../store.js";
-import { examples, folder, wholeNumber, withIndexedStore } from "./context.js";
+import { date, examples, folder, wholeNumber, withIndexedStore } from "./context.js";
 import { amount, dollars, shortIds, table, when } from "./format.js";
 import { bar, bold, clip, columns, dim, oneLine, withProgress } from "./terminal.js";
 import { painter } from "./transcript.js";
@@ -42,8 +42,8 @@ export function addReports(program: Command): void {
         .choices(["day", "model", "cwd", "session"])
         .default("day"),
     )
-    .option("--since <date>", "the first day counted (UTC), or an ISO time")
-    .option("--until <date>", "the last day counted (UTC), or an ISO time")
+    .option("--since <date>", "the first day counted (UTC), or an ISO time", date)
+    .option("--until <date>", "the last day counted (UTC), or an ISO time", date)
     .addHelpText("after", examples("usage", "usage --by model --since 2026-03-01 --until 2026-03-31"))
     .action((options: Required<Pick<UsageOptions, "by">>, command: Command) =>
       withIndexedStore(command, async ({ store, output }) => {

@@ -2,7 +2,8 @@ import { once } from "node:events";
 import stringWidth from "string-width";
 import type { Progress } from "../store.js";
 
-const hasColour = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+const isDumb = process.env.TERM === "dumb";
+const hasColour = process.stdout.isTTY && !process.env.NO_COLOR && !isDumb;
 const style =
   (code: number) =>
   (text: string): string =>
@@ -54,6 +55,27 @@ export function clip(text: string, width: number): string {
   return `${clipped}…`;
 }
 
+/** Breaks a line at spaces, and within a word that is wider than a row. */
+export function* wrap(line: string, width: number): Iterable<string> {
+  let row = "";
+  let used = 0;
+  // Segmenting takes quadratic time in Node 20, so a long word is taken a stretch at a time.
+  for (const [word] of line.matchAll(/ |[^ ]{1,1000}/gu)) {
+    const isWide = stringWidth(word) > width;
+    for (const piece of isWide ? Array.from(graphemes.segment(word), ({ segment }) => segment) : [word]) {
+      const size = stringWidth(piece);
+      if (used + size > width) {
+        yield row;
+        [row, used] = ["", 0];
+        if (piece === " ") continue;
+      }
+      row += piece;
+      used += size;
+    }
+  }
+  if (row !== "" || line === "") yield row;
+}
+
 export async function print(...lines: string[]): Promise<void> {
   for (const line of lines) {
     if (!process.stdout.write(`${line}\n`)) await once(process.stdout, "drain");
@@ -83,7 +105,7 @@ export async function withProgress<T>(
   label: string,
   work: (options: { onProgress?: (progress: Progress) => void }) => Promise<T>,
 ): Promise<T> {
-  if (!process.stderr.isTTY) return work({});
+  if (!process.stderr.isTTY || isDumb) return work({});
   let nextDraw = Date.now() + 200;
   let hasDrawn = false;
   function onProgress({ done, total }: Progress): void {
@@ -91,7 +113,7 @@ export async function withProgress<T>(
     [nextDraw, hasDrawn] = [Date.now() + 80, true];
     const [fraction, width] = [
       total ? done / total : 1,
-      Math.min(40, process.stderr.columns - label.length - 10),
+      Math.min(40, (process.stderr.columns || 80) - label.length - 10),
     ];
     process.stderr.write(`\r${label} [${bar(fraction, width).padEnd(width)}] ${Math.floor(fraction * 100)}%`);
   }

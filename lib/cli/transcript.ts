@@ -1,6 +1,6 @@
 import type { Entry, Message } from "../store.js";
 import { when } from "./format.js";
-import { bold, clip, columns, cyan, dim, green, oneLine, printable, red, yellow } from "./terminal.js";
+import { bold, clip, columns, cyan, dim, green, oneLine, printable, red, wrap, yellow } from "./terminal.js";
 
 const OUTPUT_LINES = 6;
 
@@ -76,16 +76,15 @@ export function* transcribe(entry: Entry, isFull: boolean): Iterable<string> {
       for (const line of lines.slice(0, OUTPUT_LINES)) yield dim(`  ${clip(line, columns() - 2)}`);
       if (lines.length > OUTPUT_LINES) yield dim(`  … ${lines.length - OUTPUT_LINES} more lines`);
     } else {
-      for (const line of lines) yield* wrap(line);
+      for (const line of lines) yield* indent(line);
     }
   }
   yield "";
 }
 
-/** Breaks at spaces, and only on a terminal. */
-function* wrap(line: string): Iterable<string> {
-  const rows = process.stdout.isTTY
-    ? line.match(new RegExp(`.{1,${Math.max(columns() - 2, 20)}}(?: |$)|\\S+`, "gu"))
-    : null;
-  for (const row of rows ?? [line]) yield `  ${row}`.trimEnd();
+/** Only a terminal's lines are broken, so that a file or a pipe gets the text as it is. */
+function* indent(line: string): Iterable<string> {
+  for (const row of process.stdout.isTTY ? wrap(line, Math.max(columns() - 2, 20)) : [line]) {
+    yield `  ${row}`.trimEnd();
+  }
 }

@@ -15,6 +15,8 @@ export function addUpkeep(program: Command): void {
     .action((options: { repair?: boolean }, command: Command) =>
       withStore(command, options.repair ? WRITE : READ, async ({ store, output }) => {
         const report = await withProgress("Checking", (progress) => store.check({ ...options, ...progress }));
+        // Set first, since a closed pipe ends the process at once.
+        if (!report.ok) process.exitCode = 1;
         await output(report, describeCheck);
         if (!report.ok) throw new Error(`${store.path} is damaged`);
       }),
