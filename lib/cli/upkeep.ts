@@ -67,7 +67,9 @@ export function addUpkeep(program: Command): void {
     .action((_options: object, command: Command) =>
       withStore(command, WRITE, async ({ store, output }) => {
         const sizes = await withProgress("Packing", (progress) => store.optimize(progress));
-        await output(sizes, () => [`${megabytes(sizes.bytesBefore)} → ${megabytes(sizes.bytesAfter)}`]);
+        await output(sizes, () => [
+          `Optimized the store: ${megabytes(sizes.bytesBefore)} → ${megabytes(sizes.bytesAfter)}`,
+        ]);
       }),
     );
 }
