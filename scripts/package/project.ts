@@ -1,0 +1,77 @@
+import { spawnSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const root: string = fileURLToPath(new URL("../..", import.meta.url));
+
+interface Manifest {
+  version: string;
+  files: string[];
+  bin: Record<string, string>;
+  devDependencies: Record<string, string>;
+}
+
+export function manifestOf(folder: string): Manifest {
+  return JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+}
+
+/** The standard output of a command, which must succeed. */
+export function run(cwd: string, command: string, ...args: string[]): string {
+  const { status, signal, error, stdout, stderr } = spawnSync(command, args, { cwd, encoding: "utf8" });
+  if (status === 0) return stdout;
+  throw new Error(`${command} ended with ${error?.message ?? status ?? signal}\n${stdout}${stderr}`);
+}
+
+/** On Windows `npm` is a batch file, which cannot be spawned, so its script is run where that is known. */
+export function npm(cwd: string, ...args: string[]): string {
+  const script = process.env.npm_execpath;
+  return script?.endsWith("npm-cli.js")
+    ? run(cwd, process.execPath, script, ...args)
+    : run(cwd, "npm", ...args);
+}
+
+/** Runs a command of one of the checkout's development dependencies. */
+export function tool(cwd: string, dependency: string, command: string, ...args: string[]): string {
+  const folder = join(root, "node_modules", dependency);
+  return run(cwd, process.execPath, join(folder, manifestOf(folder).bin[command] ?? command), ...args);
+}
+
+/** Packs a copy with no scripts, because npm 10 runs `prepare` even when it is told not to. */
+export function pack(folder: string): string {
+  const manifest = manifestOf(root);
+  const binaries = readdirSync(root).filter((name) => name.endsWith(".node"));
+  for (const name of [...manifest.files, ...binaries, "README.md", "LICENSE"]) {
+    if (existsSync(join(root, name))) cpSync(join(root, name), join(folder, name), { recursive: true });
+  }
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ ...manifest, scripts: undefined }));
+  return join(folder, npm(folder, "pack", "--silent").trim());
+}
+
+/** Makes an empty project, and installs packages in it as a user with no Rust would. */
+export function install(folder: string, ...packages: string[]): string {
+  mkdirSync(folder);
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ private: true, type: "module" }));
+  const types = `@types/node@${manifestOf(root).devDependencies["@types/node"]}`;
+  npm(folder, "install", "--ignore-scripts", "--no-audit", "--no-fund", types, ...packages);
+  return folder;
+}
+
+/** Type-checks programs from `consumers/` against what a project has installed, and emits them there. */
+export function compile(
+  project: string,
+  programs: string[],
+  { skipLibCheck }: { skipLibCheck: boolean },
+): void {
+  const files = programs.map((name) => `${name}.ts`);
+  for (const file of files) cpSync(join(root, "scripts/package/consumers", file), join(project, file));
+  const compilerOptions = {
+    target: "ES2023",
+    module: "NodeNext",
+    types: ["node"],
+    strict: true,
+    skipLibCheck,
+  };
+  writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions, files }));
+  tool(project, "typescript", "tsc");
+}

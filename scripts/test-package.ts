@@ -1,0 +1,142 @@
+// Tests the packed tarball as users get it, in empty projects outside the checkout.
+// Arguments are the paths of further `node` or `bun` executables to run it on.
+
+import assert from "node:assert/strict";
+import { copyFileSync, cpSync, existsSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join, resolve } from "node:path";
+import { platform } from "../lib/native/platform.js";
+import { compile, install, manifestOf, npm, pack, root, run, tool } from "./package/project.js";
+
+const HARNESS_VERSIONS = ["0.80.10", "0.81.0", "0.83.0"];
+const PI = "@earendil-works/pi-agent-core";
+
+const runtimes = [process.execPath, ...process.argv.slice(2).map((path) => resolve(path))].map((path) => ({
+  path,
+  name: `${basename(path, ".exe")} ${run(root, path, "--version").trim()}`,
+}));
+const scratch = mkdtempSync(join(tmpdir(), "pi-session-sqlite-"));
+process.once("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
+const tarball = pack(join(scratch, "packed"));
+
+function check(promise: string, work: () => void): void {
+  try {
+    work();
+    console.log(`ok      ${promise}`);
+  } catch (error) {
+    console.log(`FAILED  ${promise}\n${error instanceof Error ? error.message : error}`);
+    process.exitCode = 1;
+  }
+}
+
+function checkEverywhere(promise: string, work: (runtime: string) => void): void {
+  for (const { path, name } of runtimes) check(`${promise} (${name})`, () => work(path));
+}
+
+/** A program says that it passed, since one whose promise never settles may also exit with 0. */
+function checkProgram(promise: string, project: string, program: string): void {
+  checkEverywhere(promise, (runtime) => assert.equal(run(project, runtime, `${program}.js`), "passed\n"));
+}
+
+function installWithPi(version: string): string {
+  return install(
+    join(scratch, `pi-${version}`),
+    tarball,
+    `${PI}@${version}`,
+    `@earendil-works/pi-ai@${version}`,
+  );
+}
+
+function checkWithoutPi(project: string): void {
+  check("pi is not installed unasked", () => assert.ok(!existsSync(join(project, "node_modules", PI))));
+  check("/store type-checks with no pi", () => compile(project, ["store"], { skipLibCheck: false }));
+  checkProgram("/store runs with no pi", project, "store");
+}
+
+function checkCommand(project: string): void {
+  check("pi-sessions is on the path", () => {
+    const version = npm(project, "exec", "--no", "--", "pi-sessions", "--version");
+    assert.equal(version.trim(), manifestOf(root).version);
+  });
+  const installed = join(project, "node_modules/pi-session-sqlite");
+  const bin = join(installed, manifestOf(installed).bin["pi-sessions"] ?? "");
+  checkEverywhere("pi-sessions imports, searches, draws and exports", (runtime) => {
+    const folder = mkdtempSync(join(project, "command-"));
+    const command = (...args: string[]): string => run(folder, runtime, bin, "--db", "sessions.db", ...args);
+    assert.match(command("import", join(root, "__test__/fixtures/inputs/clean.jsonl")), /Imported 1 session/);
+    assert.equal(JSON.parse(command("search", "start", "--json"))[0].sessionId, "clean");
+    assert.match(command("tree", "cl"), /\[start\]/);
+    assert.match(command("export", "cl", "out.jsonl"), /Wrote 6 entries/);
+    assert.match(command("check"), /: ok/);
+  });
+}
+
+function checkBinaries(project: string): void {
+  const installed = join(project, "node_modules/pi-session-sqlite");
+  const binary = `pi-session-sqlite.${platform()}.node`;
+  const platformPackage = join(project, "node_modules", `pi-session-sqlite-${platform()}`);
+  renameSync(join(installed, binary), join(project, binary));
+  checkEverywhere("a missing binary names the platform and the way to build", (runtime) => {
+    const message = new RegExp(`no working binary for ${platform()}\\..*npm run build`);
+    assert.throws(() => run(project, runtime, "store.js"), message);
+  });
+  cpSync(join(root, "npm", platform()), platformPackage, { recursive: true });
+  renameSync(join(project, binary), join(platformPackage, binary));
+  checkProgram("the binary is found in its platform package", project, "store");
+}
+
+function checkPools(): void {
+  const project = install(
+    join(scratch, "pools"),
+    tarball,
+    `vitest@${manifestOf(root).devDependencies.vitest}`,
+  );
+  for (const name of ["a", "b", "c"]) {
+    copyFileSync(join(root, "scripts/package/consumers/pool.ts"), join(project, `${name}.test.ts`));
+  }
+  const started = (): number => readdirSync(project).filter((name) => name.startsWith("pool-")).length;
+  for (const { path, name } of runtimes.filter(({ name }) => !name.startsWith("bun"))) {
+    for (const pool of ["threads", "forks"]) {
+      check(`it works in vitest's ${pool} (${name})`, () => {
+        const before = started();
+        run(project, path, "node_modules/vitest/vitest.mjs", "run", `--pool=${pool}`, "--maxWorkers=2");
+        assert.equal(started(), before + 3);
+      });
+    }
+  }
+}
+
+function checkHarness(version: string): void {
+  const project = installWithPi(version);
+  check(`all entries type-check with pi ${version}`, () =>
+    compile(project, ["model", "harness", "agent"], { skipLibCheck: true }),
+  );
+  checkProgram(`the drop-in and guardHarness run with pi ${version}`, project, "harness");
+  checkProgram(`/agent runs with pi ${version}`, project, "agent");
+}
+
+function checkLatest(): void {
+  const project = installWithPi("latest");
+  const { version } = manifestOf(join(project, "node_modules", PI));
+  check(`/store and /agent type-check with pi ${version}`, () =>
+    compile(project, ["model", "store", "agent"], { skipLibCheck: true }),
+  );
+  checkProgram(`/store runs with pi ${version}`, project, "store");
+  checkProgram(`/agent runs with pi ${version}`, project, "agent");
+  checkEverywhere(`the drop-in points to /agent with pi ${version}`, (runtime) => {
+    const load = 'import("pi-session-sqlite").catch((error) => console.log(error.message))';
+    assert.match(run(project, runtime, "--eval", load), /"pi-session-sqlite\/agent"/);
+  });
+}
+
+check("publint passes", () => tool(scratch, "publint", "publint", "run", tarball, "--strict"));
+check("Are The Types Wrong passes", () =>
+  tool(scratch, "@arethetypeswrong/cli", "attw", tarball, "--profile", "esm-only"),
+);
+const bare = install(join(scratch, "bare"), tarball);
+checkWithoutPi(bare);
+checkCommand(bare);
+checkBinaries(bare);
+checkPools();
+for (const version of HARNESS_VERSIONS) checkHarness(version);
+checkLatest();
