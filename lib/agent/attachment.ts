@@ -31,6 +31,16 @@ export class Attachment {
     });
   }
 
+  /** Wraps a hook until detached, also when the host sets another. */
+  wrapHook<T, K extends keyof T>(target: T, key: K, wrap: (hook: T[K]) => T[K]): void {
+    let hook = target[key];
+    const set = (next: T[K]): void => {
+      hook = next;
+    };
+    Object.defineProperty(target, key, { configurable: true, get: () => wrap(hook), set });
+    this.onDetach(() => Object.defineProperty(target, key, { value: hook, writable: true }));
+  }
+
   requireIdle(isBusy: boolean): void {
     if (!this.#isAttached) throw new StoreError("closed", "The agent has been detached from its session");
     if (isBusy) throw new StoreError("conflict", "The agent is running. Wait until it is idle");

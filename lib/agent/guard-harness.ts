@@ -53,5 +53,6 @@ export async function guardHarness(harness: HarnessLike, options: GuardOptions =
     });
   }
 
-  return { ...(await attachment.start(recoverHarness)), recover: recoverHarness, detach: attachment.detach };
+  const recoverInTurn = (): Promise<Recovery> => guard.upkeep.run(recoverHarness);
+  return { ...(await attachment.start(recoverInTurn)), recover: recoverInTurn, detach: attachment.detach };
 }

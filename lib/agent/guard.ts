@@ -1,8 +1,10 @@
 import * as is from "../arguments.js";
 import { hasCode, type StoreErrorCode } from "../errors.js";
+import { Queue } from "../queue.js";
 import type { RunOutcome } from "../store/journal-types.js";
 import { StoredSession } from "../store/stored-session.js";
 import type { Entry, EntryBase, Message } from "../store/types.js";
+import { resultFields } from "./messages.js";
 import { type AgentEvent, type Tool, type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
 import type { GuardOptions } from "./types.js";
 
@@ -11,16 +13,20 @@ interface Expected {
   entryId: string;
   twins: ToolCallBlock[];
   start?: Promise<unknown>;
+  isStarted?: boolean;
 }
 
 /** Journals an agent's runs, turns and tool calls as they happen. */
 export class Guard {
   readonly session: StoredSession;
   readonly options: GuardOptions;
+  /** Recoveries and history replacements, which must overlap neither each other nor a run. */
+  readonly upkeep = new Queue();
   readonly #originals = new WeakMap<Tool, Tool>();
   #expected = new Map<string, Expected>();
   #runId: string | undefined;
   #turnId: string | undefined;
+  #runSignal: AbortSignal | undefined;
 
   constructor(session: object, options: GuardOptions) {
     this.session = storedSessionOf(session);
@@ -34,6 +40,7 @@ export class Guard {
     this.session.beforeAppend.add(this.#requestCalls);
   }
 
+  /** The calls in flight stay expected: one that ran with no start stored would be run again. */
   async detach(): Promise<void> {
     this.session.beforeAppend.delete(this.#requestCalls);
     await this.#endRun("cancelled").catch((error) => ignore(error, "closed", "not_found"));
@@ -42,7 +49,9 @@ export class Guard {
   async onEvent(event: AgentEvent, signal?: AbortSignal): Promise<void> {
     const { journal } = this.session;
     if (event.type === "agent_start") {
-      await this.#endRun("interrupted");
+      this.#runSignal = signal;
+      await Queue.drain([this.upkeep]);
+      await this.abandonRun();
       this.#runId = (await journal.startRun()).id;
     } else if (event.type === "turn_start" && this.#runId) {
       this.#turnId = (await journal.startTurn(this.#runId)).id;
@@ -52,7 +61,9 @@ export class Guard {
     } else if (event.type === "turn_end" && this.#turnId) {
       await journal.finishTurn(this.#turnId);
       this.#turnId = undefined;
-    } else if (event.type === "agent_end") {
+    } else if (event.type === "agent_end" && signal === this.#runSignal) {
+      // A harness is idle before its listeners hear of the end, so the next run may have begun already.
+      this.forgetCalls();
       const reason = signal?.aborted ? "aborted" : event.messages?.at(-1)?.stopReason;
       await this.#endRun(
         reason === "aborted" ? "cancelled" : reason === "error" ? "interrupted" : "completed",
@@ -60,11 +71,25 @@ export class Guard {
     }
   }
 
-  /** Names the calls that are about to be run. */
+  /** Ends a run whose end was never heard of, as when a listener or a write failed. */
+  async abandonRun(): Promise<void> {
+    this.forgetCalls();
+    await this.#endRun("interrupted");
+  }
+
+  /** Names all the calls of the response whose calls are about to be run. */
   expect(entryId: string, calls: readonly ToolCallBlock[]): void {
     this.#expected = new Map(
       calls.map(({ id }) => [id, { entryId, twins: calls.filter((call) => call.id === id) }]),
     );
+  }
+
+  forgetCalls(): void {
+    this.#expected.clear();
+  }
+
+  hasTwin(callId: string): boolean {
+    return (this.#expected.get(callId)?.twins.length ?? 0) > 1;
   }
 
   isIdempotent(toolName: string, tools: readonly Tool[]): boolean {
@@ -79,10 +104,11 @@ export class Guard {
     const idempotent = call.twins.every((twin) => this.isIdempotent(twin.name, tools));
     call.start ??= this.session.journal.startTool({ entryId: call.entryId, callId }, { idempotent });
     await call.start;
+    call.isStarted = true;
   }
 
   wasStarted(callId: string): boolean {
-    return this.#expected.get(callId)?.start !== undefined;
+    return this.#expected.get(callId)?.isStarted ?? false;
   }
 
   /** A tool that runs only once its start is stored. */
@@ -92,7 +118,17 @@ export class Guard {
       await this.startCall(callId, [tool]);
       return tool.execute(callId, ...rest);
     };
-    const wrapped: Tool = Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, { execute });
+    // What the tool inherits must see the tool itself as `this`, or its private fields are missing.
+    const wrapped: Tool = new Proxy(
+      { ...tool, execute },
+      {
+        get(copy, key) {
+          if (Object.hasOwn(copy, key)) return Reflect.get(copy, key);
+          const inherited: unknown = Reflect.get(tool, key);
+          return typeof inherited === "function" && !(key in copy) ? inherited.bind(tool) : inherited;
+        },
+      },
+    );
     this.#originals.set(wrapped, tool);
     return wrapped;
   }
@@ -116,17 +152,16 @@ export class Guard {
   /** Twins cannot be told apart, so they stay "started" and recovery never hands one the other's result. */
   async #finishCall({ toolCallId: callId = "", result, isError }: AgentEvent): Promise<void> {
     const call = this.#expected.get(callId);
-    if (!call?.start || call.twins.length > 1) return;
+    if (!call?.isStarted || call.twins.length > 1) return;
     const finishing = this.session.journal.finishTool(
       { entryId: call.entryId, callId },
-      { ...result, isError },
+      resultFields({ ...result, isError }),
     );
-    // The start may have been refused, or the tool may have recorded its own result.
+    // The tool may have recorded its own result.
     await finishing.catch((error) => ignore(error, "conflict"));
   }
 
   async #endRun(outcome: RunOutcome): Promise<void> {
-    this.#expected.clear();
     if (this.#runId)
       await this.session.journal.endRun(this.#runId, outcome).catch((error) => ignore(error, "conflict"));
     this.#runId = this.#turnId = undefined;

@@ -14,6 +14,12 @@ export async function appendMessages(session: StoredSession, messages: readonly 
   if (entries.size > 0) await session.appendEntries([...entries.values()]);
 }
 
+/** What a `toolResult` message keeps of a tool's result. The rest need not be JSON. */
+export function resultFields(result: object): object {
+  const { content, details, usage, addedToolNames, isError = false } = result as Record<string, unknown>;
+  return { content, details, usage, addedToolNames, isError };
+}
+
 const INTRODUCTIONS: Readonly<Record<string, string>> = {
   compactionSummary: "Earlier parts of this conversation were replaced by this summary:",
   branchSummary: "This conversation tried another branch and came back. That branch in summary:",

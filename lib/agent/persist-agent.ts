@@ -1,5 +1,5 @@
 import * as is from "../arguments.js";
-import type { Message } from "../store/types.js";
+import type { HistoryReplacement, Message } from "../store/types.js";
 import { Attachment } from "./attachment.js";
 import { Guard } from "./guard.js";
 import { appendMessages, keepingSummaries } from "./messages.js";
@@ -62,10 +62,27 @@ export async function persistAgent(
     return recovery;
   }
 
+  async function replaceHistory(replacement: HistoryReplacement): Promise<string> {
+    attachment.requireIdle(host.state.isStreaming);
+    const tail = is.check(
+      "retainedTail",
+      is.check("options", replacement, is.object).retainedTail ?? [],
+      is.arrayOf(is.object),
+    );
+    await save();
+    const id = await guard.session.replaceHistory({
+      ...replacement,
+      retainedTail: tail.filter((message) => (message as Message).role !== "system"),
+      systemMessage: currentSystemMessage(Agent, host.state.messages),
+    });
+    await load();
+    return id;
+  }
+
   const recovery = await attachment.start(() => {
     attachment.requireIdle(host.state.isStreaming);
     guardTools(host, guard, attachment);
-    attachment.replace(host, "convertToLlm", keepingSummaries(host.convertToLlm.bind(host)));
+    attachment.wrapHook(host, "convertToLlm", (convert) => keepingSummaries(convert.bind(host)));
     attachment.onDetach(
       host.subscribe(async (event, signal) => {
         if (event.type === "message_end" && event.message) {
@@ -75,35 +92,20 @@ export async function persistAgent(
         await guard.onEvent(event, signal);
       }),
     );
-    return recoverAgent();
+    return guard.upkeep.run(recoverAgent);
   });
 
   return {
     ...recovery,
-    recover: recoverAgent,
+    recover: () => guard.upkeep.run(recoverAgent),
     detach: attachment.detach,
-    async replaceHistory(replacement) {
-      attachment.requireIdle(host.state.isStreaming);
-      const tail = is.check(
-        "retainedTail",
-        is.check("options", replacement, is.object).retainedTail ?? [],
-        is.arrayOf(is.object),
-      );
-      await save();
-      const id = await guard.session.replaceHistory({
-        ...replacement,
-        retainedTail: tail.filter((message) => (message as Message).role !== "system"),
-        systemMessage: currentSystemMessage(Agent, host.state.messages),
-      });
-      await load();
-      return id;
-    },
+    replaceHistory: (replacement) => guard.upkeep.run(() => replaceHistory(replacement)),
   };
 }
 
 /** Wraps the agent's tools, also those that the host sets later. */
 function guardTools(agent: Agent, guard: Guard, attachment: Attachment): void {
-  const { state, beforeToolCall } = agent;
+  const { state } = agent;
   const original = Object.getOwnPropertyDescriptor(state, "tools");
   if (original?.get) {
     const get = (): Tool[] => {
@@ -120,8 +122,8 @@ function guardTools(agent: Agent, guard: Guard, attachment: Attachment): void {
     });
   }
   // A tool that a hook puts straight into a turn is not wrapped, so it counts as started once let through.
-  attachment.replace(agent, "beforeToolCall", async (call, signal) => {
-    const verdict = await beforeToolCall?.(call, signal);
+  attachment.wrapHook(agent, "beforeToolCall", (gate) => async (call, signal) => {
+    const verdict = await gate?.(call, signal);
     const tool = call.context.tools?.find(({ name }) => name === call.toolCall.name);
     if (tool && guard.unwrap(tool) === tool && !verdict?.block)
       await guard.startCall(call.toolCall.id, [tool]);

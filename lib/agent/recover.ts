@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ContextMessage, Message } from "../store/types.js";
 import type { Guard } from "./guard.js";
-import { appendMessages } from "./messages.js";
+import { appendMessages, resultFields } from "./messages.js";
 import { type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
 import { type Host, runCalls } from "./run-calls.js";
 import type { RecoveredCall, Recovery, ToolResult } from "./types.js";
@@ -18,6 +18,7 @@ interface Unanswered extends ContextMessage {
  */
 export async function recover(guard: Guard, getHost: () => Promise<Host>): Promise<Recovery> {
   const { session } = guard;
+  await guard.abandonRun();
   await session.refresh();
   const open = findUnanswered(await session.getContext());
   if (!open && (await session.journal.getOpenRuns()).length === 0)
@@ -38,6 +39,8 @@ export async function recover(guard: Guard, getHost: () => Promise<Host>): Promi
   } catch (error) {
     await session.journal.endRun(runId, "interrupted").catch(() => {});
     throw error;
+  } finally {
+    guard.forgetCalls();
   }
 }
 
@@ -60,6 +63,7 @@ async function settle(guard: Guard, host: Host, open: Unanswered): Promise<Recov
     toolCallsOf(open.message).some((call) =>
       tools.some((tool) => tool.name === call.name && tool.executionMode === "sequential"),
     );
+  guard.expect(open.entryId, toolCallsOf(open.message));
   const verdicts = new Map<ToolCallBlock, Verdict>();
   let isHeldUp = false;
   for (const call of open.calls) {
@@ -76,7 +80,6 @@ async function settle(guard: Guard, host: Host, open: Unanswered): Promise<Recov
   }
 
   const toRun = open.calls.filter((call) => verdicts.get(call)?.action === "ran");
-  guard.expect(open.entryId, toRun);
   const outputs = await runCalls(
     guard,
     { ...host, toolExecution: isSequential ? "sequential" : "parallel" },
@@ -93,24 +96,8 @@ async function settle(guard: Guard, host: Host, open: Unanswered): Promise<Recov
 }
 
 function toMessage(call: ToolCallBlock, result: ToolResult): Message {
-  const {
-    content,
-    details,
-    usage,
-    addedToolNames,
-    isError = false,
-  } = result as ToolResult & Record<string, unknown>;
-  return {
-    role: "toolResult",
-    toolCallId: call.id,
-    toolName: call.name,
-    content,
-    details,
-    usage,
-    addedToolNames,
-    isError,
-    timestamp: Date.now(),
-  };
+  const names = { toolCallId: call.id, toolName: call.name };
+  return { role: "toolResult", ...names, ...resultFields(result), timestamp: Date.now() };
 }
 
 function report(

@@ -1,6 +1,7 @@
 import * as is from "../arguments.js";
 import type { ToolCall } from "../store/journal-types.js";
 import type { Guard } from "./guard.js";
+import { resultFields } from "./messages.js";
 import type { Tool, ToolCallBlock } from "./pi-shapes.js";
 import type { RecoveredCall, ToolResult } from "./types.js";
 
@@ -49,8 +50,8 @@ export async function judge(
       { startTool: { call: ref, idempotent: false } },
       { interruptTool: { call: ref } },
     ]);
-  } else if (verdict.action === "resolved" && record) {
-    await journal.finishTool(ref, verdict.result);
+  } else if (verdict.action === "resolved" && verdict.result && record && !guard.hasTwin(call.id)) {
+    await journal.finishTool(ref, resultFields(verdict.result));
   }
   return verdict;
 }

@@ -1,0 +1,420 @@
+import { InMemorySessionStorage, Session } from "@earendil-works/pi-agent-core";
+import { SqliteSessionRepo } from "pi-session-sqlite";
+import { guardHarness } from "pi-session-sqlite/agent";
+import { describe, expect, test, vi } from "vitest";
+import { actions, barrier, crashed, newSession } from "./support/agent-crash.js";
+import {
+  AGENTS,
+  call,
+  createHost,
+  HOSTS,
+  messagesOf,
+  resultsOf,
+  shopTools,
+  text,
+  tool,
+} from "./support/agents.js";
+import { entry, said, textOf } from "./support/entries.js";
+import { closing, scratch } from "./support/scratch.js";
+
+const PAY = [call("pay", "a")];
+const UNKNOWN = "outcome is unknown";
+
+async function shop(kind, session, options = {}) {
+  const effects = [];
+  const tools = shopTools((order) => effects.push(order));
+  return { effects, ...(await createHost(kind, session, { tools, ...options })) };
+}
+
+describe.each(HOSTS)("%s", (kind) => {
+  test.each([
+    ["finished", "replayed", "pay a", 0],
+    ["requested", "ran", "pay a", 1],
+    ["approved", "ran", "pay a", 1],
+    ["started_idempotent", "ran", "pay a", 1],
+    ["started", "unknown", UNKNOWN, 0],
+    ["interrupted", "unknown", UNKNOWN, 0],
+    ["unrecorded", "unknown", UNKNOWN, 0],
+    ["denied", "refused", "Too dear", 0],
+  ])("a call left %s is settled as %s, and the model gets the result", async (status, action, told, runs) => {
+    const { session } = await crashed(PAY, [status]);
+    const host = await shop(kind, session);
+    expect(await host.guard()).toMatchObject({
+      recovered: [{ entryId: "response", callId: "a", toolName: "pay", action }],
+      interruptedRuns: ["dead"],
+      liveRuns: [],
+    });
+    expect(host.requests).toEqual([]);
+    await host.resume();
+    const results = host.requests[0].filter(({ role }) => role === "toolResult");
+    expect(results).toMatchObject([{ toolCallId: "a", toolName: "pay", isError: told !== "pay a" }]);
+    expect(textOf(results[0])).toContain(told);
+    expect(host.effects).toHaveLength(runs);
+    expect(await session.journal.getRun("dead")).toMatchObject({ status: "interrupted" });
+  });
+
+  test.each(["started", "unrecorded"])(
+    "a %s call of a tool named idempotent is run again",
+    async (status) => {
+      const { session } = await crashed(PAY, [status]);
+      const host = await shop(kind, session);
+      expect(actions(await host.guard({ idempotentTools: ["pay"] }))).toEqual(["ran"]);
+      expect(host.effects).toEqual(["a"]);
+      expect(await session.journal.getToolCall({ callId: "a" })).toMatchObject({
+        status: "finished",
+        attempts: 2,
+      });
+    },
+  );
+
+  test('a tool with replay: "safe" is run again', async () => {
+    const { session } = await crashed(PAY, ["started"]);
+    const host = await shop(kind, session, {
+      tools: [tool("pay", async () => text("again"), { replay: "safe" })],
+    });
+    await host.guard();
+    expect((await resultsOf(session)).map(textOf)).toEqual(["again"]);
+  });
+
+  test("recovering again changes nothing", async () => {
+    const { session } = await crashed([...PAY, call("pay", "b")], ["started", "requested"]);
+    const host = await shop(kind, session);
+    const guarded = await host.guard();
+    const entries = await session.getEntries();
+    expect(await guarded.recover()).toEqual({ recovered: [], interruptedRuns: [], liveRuns: [] });
+    expect(await session.getEntries()).toEqual(entries);
+    expect(host.effects).toEqual(["b"]);
+  });
+
+  test("of two that recover at once, one runs the call", async () => {
+    const { store, session } = await crashed(PAY, ["requested"]);
+    const hosts = [await shop(kind, session), await shop(kind, await store.session("s"))];
+    await Promise.all(hosts.map((host) => host.guard()));
+    await session.refresh();
+    expect(hosts.flatMap(({ effects }) => effects)).toEqual(["a"]);
+    expect(await session.getEntryCount()).toBe(3);
+  });
+
+  test("the host's gate, argument checks and result hook apply in recovery", async () => {
+    const calls = [...PAY, call("pay", "b", {}), call("gone", "c"), call("pay", "d")];
+    const { session } = await crashed(calls, Array(4).fill("requested"));
+    const host = await shop(kind, session, {
+      gate: (id) => (id === "a" ? { block: true, reason: "Not today" } : undefined),
+      patch: async () => text("redacted"),
+    });
+    expect(actions(await host.guard())).toEqual(["refused", "refused", "refused", "ran"]);
+    expect((await resultsOf(session)).map(textOf)).toEqual([
+      "Not today",
+      expect.stringContaining("Validation failed"),
+      "Tool gone not found",
+      "redacted",
+    ]);
+    expect(host.effects).toEqual(["d"]);
+  });
+
+  test("a call that the journal keeps from starting is not reported as run", async () => {
+    const { session } = await crashed(PAY, ["requested"]);
+    const gate = async (callId) => void (await session.journal.askApproval({ callId }));
+    const host = await shop(kind, session, { gate });
+    expect(actions(await host.guard())).toEqual(["refused"]);
+    expect(host.effects).toEqual([]);
+  });
+
+  test.each([
+    [true, "ran", ["b", "a"]],
+    [false, "refused", ["b"]],
+  ])("a pending approval waits for its answer: %s", async (approved, action, effects) => {
+    const { session } = await crashed([...PAY, call("pay", "b")], ["awaiting_approval", "requested"]);
+    const host = await shop(kind, session);
+    const guarded = await host.guard({ idempotentTools: ["pay"] });
+    expect(actions(guarded)).toEqual(["awaiting_approval", "ran"]);
+    expect(actions(await guarded.recover())).toEqual(["awaiting_approval"]);
+    await session.journal.answerApproval(guarded.recovered[0], { approved });
+    expect(actions(await guarded.recover())).toEqual([action]);
+    expect(host.effects).toEqual(effects);
+    expect(await resultsOf(session)).toHaveLength(2);
+  });
+
+  test("sequential calls wait behind a pending approval, and keep their order", async () => {
+    const { session } = await crashed([...PAY, call("pay", "b")], ["awaiting_approval", "requested"]);
+    const effects = [];
+    const tools = shopTools((order) => effects.push(order)).map((one) => ({
+      ...one,
+      executionMode: "sequential",
+    }));
+    const guarded = await (await createHost(kind, session, { tools })).guard();
+    expect(actions(guarded)).toEqual(["awaiting_approval", "awaiting_approval"]);
+    await session.journal.answerApproval({ callId: "a" }, { approved: true });
+    await guarded.recover();
+    expect(effects).toEqual(["a", "b"]);
+  });
+
+  test.each([
+    ["a second recovery", (_host, guarded) => guarded.recover()],
+    ["a prompt", (host) => host.agent.prompt("Next")],
+  ])("%s waits for the recovery that is going on", async (_what, overlap) => {
+    const { session } = await crashed(PAY, ["awaiting_approval"]);
+    const point = barrier();
+    const host = await shop(kind, session, { gate: point.wait });
+    const guarded = await host.guard();
+    await session.journal.answerApproval({ callId: "a" }, { approved: true });
+    const recovering = guarded.recover();
+    await point.reached;
+    const overlapping = overlap(host, guarded);
+    await session.getEntries();
+    point.release();
+    expect(actions(await recovering)).toEqual(["ran"]);
+    await overlapping;
+    expect(await session.journal.getToolCall({ callId: "a" })).toMatchObject({ status: "finished" });
+    expect(textOf((await messagesOf(session))[2])).toBe("pay a");
+  });
+
+  test("a gate can journal an approval in a live turn", async () => {
+    const { session } = await newSession();
+    async function gate(callId) {
+      await session.journal.askApproval({ callId });
+      await session.journal.answerApproval({ callId }, { approved: callId === "a" });
+    }
+    const host = await shop(kind, session, { calls: [...PAY, call("pay", "b")], gate });
+    await host.guard();
+    await host.agent.prompt("Pay");
+    expect(host.effects).toEqual(["a"]);
+    expect((await resultsOf(session)).map(({ isError }) => isError)).toEqual([false, true]);
+  });
+
+  test("resolveInterrupted gives a result, asks for a retry, or leaves the outcome unknown", async () => {
+    const calls = ["a", "b", "c", "d"].map((id) => call("pay", id));
+    const { session } = await crashed(calls, ["started", "started", "started", "finished"]);
+    const host = await shop(kind, session);
+    const resolveInterrupted = vi.fn(async ({ callId }) => ({ a: text("It went out"), b: "retry" })[callId]);
+    expect(actions(await host.guard({ resolveInterrupted }))).toEqual([
+      "resolved",
+      "ran",
+      "unknown",
+      "replayed",
+    ]);
+    expect(resolveInterrupted).toHaveBeenCalledTimes(3);
+    expect(resolveInterrupted).toHaveBeenCalledWith({
+      entryId: "response",
+      callId: "a",
+      toolName: "pay",
+      arguments: { order: "a" },
+      operationId: "op-a",
+    });
+    expect(host.effects).toEqual(["b"]);
+    expect(textOf((await resultsOf(session))[0])).toBe("It went out");
+    expect(await session.journal.findToolCall("op-a")).toMatchObject({ result: text("It went out") });
+  });
+
+  test.each([
+    [() => Promise.reject(new Error("The bank is down")), "The bank is down"],
+    [() => "yes", "resolveInterrupted"],
+  ])("a failed look-up stores no result, and can be tried again", async (resolveInterrupted, message) => {
+    const { session } = await crashed(PAY, ["started"]);
+    const host = await shop(kind, session);
+    await expect(host.guard({ resolveInterrupted })).rejects.toThrow(message);
+    expect(await resultsOf(session)).toEqual([]);
+    expect(actions(await host.guard({ resolveInterrupted: () => text("Paid") }))).toEqual(["resolved"]);
+  });
+
+  test("calls that share an id never get each other's result", async () => {
+    const twins = [call("pay", "x", { order: "1" }), call("pay", "x", { order: "2" })];
+    const { session } = await crashed(twins, ["started"]);
+    const resolveInterrupted = (found) => text(`Order ${found.arguments.order}`);
+    await (await shop(kind, session)).guard({ resolveInterrupted });
+    expect((await resultsOf(session)).map(textOf)).toEqual(["Order 1", "Order 2"]);
+  });
+
+  test("running one of two calls that share an id does not vouch for the other", async () => {
+    const { session } = await crashed([call("look", "x"), call("pay", "x")], ["started"]);
+    const guarded = await (await shop(kind, session)).guard({ idempotentTools: ["look"] });
+    expect(actions(guarded)).toEqual(["ran", "unknown"]);
+    expect(await session.journal.getToolCall({ callId: "x" })).toMatchObject({
+      status: "started",
+      idempotent: false,
+    });
+  });
+
+  test("a call id from an earlier response does not lend its result", async () => {
+    const { session } = await crashed(PAY, ["finished"]);
+    const { message } = await session.getEntry("response");
+    await session.appendEntries([said("again", "response"), entry("message", "later", "again", { message })]);
+    const { recovered } = await (await shop(kind, session)).guard();
+    expect(recovered).toMatchObject([{ entryId: "later", action: "unknown" }]);
+  });
+
+  test("a fork does not run what its source may yet run", async () => {
+    const { store } = await crashed(PAY, ["requested"]);
+    const host = await shop(kind, await store.fork("s"));
+    expect(actions(await host.guard())).toEqual(["unknown"]);
+    expect(host.effects).toEqual([]);
+  });
+
+  test.each([
+    ["length", ["refused"]],
+    ["error", []],
+    ["aborted", []],
+  ])("the calls of a response that stopped with %s are not run", async (stopReason, expected) => {
+    const { session } = await crashed(PAY, ["requested"], { stopReason });
+    const host = await shop(kind, session);
+    expect(actions(await host.guard())).toEqual(expected);
+    expect(host.effects).toEqual([]);
+  });
+
+  test("a tool runs after its response and start are stored, and its result is journalled", async () => {
+    const { store, session } = await newSession();
+    const reader = await store.session("s");
+    const seen = {};
+    async function look(callId) {
+      await reader.refresh();
+      seen.last = (await messagesOf(reader)).at(-1);
+      seen.call = await reader.journal.getToolCall({ callId });
+      [seen.run] = await reader.journal.getOpenRuns();
+      seen.turn = await reader.journal.getTurn(seen.run.lastTurnId);
+    }
+    const host = await createHost(kind, session, { calls: PAY, tools: shopTools(look) });
+    await host.guard();
+    await host.agent.prompt("Pay");
+    expect(seen).toMatchObject({
+      last: { role: "assistant", content: PAY },
+      call: { status: "started", idempotent: false, attempts: 1 },
+      turn: { finished: false, checkpoint: { nextAction: "run_tools" } },
+    });
+    expect(await reader.journal.getToolCall(seen.call)).toMatchObject({
+      status: "finished",
+      result: text("pay a"),
+    });
+    const run = await reader.journal.getRun(seen.run.id);
+    expect(run.status).toBe("completed");
+    expect(await reader.journal.getTurn(run.lastTurnId)).toMatchObject({
+      finished: true,
+      checkpoint: { nextAction: "call_model" },
+    });
+  });
+
+  test("a tool whose start cannot be stored does not run", async () => {
+    const { session } = await newSession();
+    const host = await shop(kind, session, { calls: PAY, gate: () => session.close() });
+    await host.guard();
+    await expect(host.agent.prompt("Pay")).rejects.toThrow();
+    expect(host.requests).toHaveLength(1);
+    expect(host.effects).toEqual([]);
+  });
+
+  test("a part of a result that no message keeps need not be JSON", async () => {
+    const { session } = await newSession();
+    const tools = [tool("pay", async () => ({ ...text("Paid"), structuredContent: { cents: 1n } }))];
+    const host = await createHost(kind, session, { calls: PAY, tools });
+    await host.guard();
+    await host.agent.prompt("Pay");
+    expect((await messagesOf(session)).slice(-2).map(textOf)).toEqual(["Paid", "Done"]);
+  });
+
+  test.each([
+    ["cancelled", (host) => void host.agent.abort()],
+    ["interrupted", (host) => host.faux.setResponses([])],
+  ])("a run that is stopped or whose model fails ends as %s", async (status, disturb) => {
+    const { session } = await newSession();
+    const runs = [];
+    const tools = shopTools(async () => {
+      runs.push(...(await session.journal.getOpenRuns()));
+      disturb(host);
+    });
+    const host = await createHost(kind, session, { calls: PAY, tools });
+    await host.guard();
+    await host.agent.prompt("Pay");
+    expect(await session.journal.getRun(runs[0].id)).toMatchObject({ status });
+  });
+
+  test("an idle host does not take its own failed run for a live one", async () => {
+    const { session } = await newSession();
+    const host = await shop(kind, session);
+    host.agent.subscribe(({ type }) => {
+      if (type === "agent_end") throw new Error("A listener failed");
+    });
+    const guarded = await host.guard();
+    await expect(host.agent.prompt("Hello")).rejects.toThrow();
+    expect((await guarded.recover()).liveRuns).toEqual([]);
+    expect(await session.journal.getOpenRuns()).toEqual([]);
+  });
+
+  test("a call that runs after a detach in mid-turn is not run again", async () => {
+    const { session } = await newSession();
+    const first = await shop(kind, session, { calls: PAY, gate: () => guarded.detach() });
+    const guarded = await first.guard();
+    await first.agent.prompt("Pay");
+    const second = await shop(kind, session);
+    await second.guard();
+    expect([...first.effects, ...second.effects]).toEqual(["a"]);
+    expect(await resultsOf(session)).toHaveLength(1);
+  });
+
+  test("after detach nothing is journalled, and the host can be guarded anew", async () => {
+    const { session } = await newSession();
+    const host = await shop(kind, session, { calls: PAY });
+    const guarded = await host.guard();
+    await expect(host.guard()).rejects.toMatchObject({ code: "conflict" });
+    await guarded.detach();
+    await guarded.detach();
+    await host.agent.prompt("Pay");
+    expect(host.effects).toEqual(["a"]);
+    expect(await session.journal.getToolCall({ callId: "a" })).toBeUndefined();
+    await expect(guarded.recover()).rejects.toMatchObject({ code: "closed" });
+    expect((await host.guard()).recovered).toEqual([]);
+  });
+
+  test("a running host refuses to recover", async () => {
+    const { session } = await newSession();
+    const point = barrier();
+    const host = await createHost(kind, session, { calls: PAY, tools: shopTools(point.wait) });
+    const guarded = await host.guard();
+    const running = host.agent.prompt("Pay");
+    await point.reached;
+    await expect(guarded.recover()).rejects.toMatchObject({ code: "conflict" });
+    point.release();
+    await running;
+    expect((await resultsOf(session)).map(textOf)).toEqual(["pay a"]);
+  });
+
+  test("a misspelt option is named", async () => {
+    const host = await shop(kind, (await newSession()).session);
+    await expect(host.guard({ idempotent: ["pay"] })).rejects.toThrow("Unknown option `idempotent`");
+  });
+});
+
+describe("guardHarness", () => {
+  const kind = HOSTS.at(-1);
+
+  test("guards a harness on a repo's session", async () => {
+    const repo = closing(new SqliteSessionRepo({ sessionsRoot: scratch() }));
+    const session = await repo.create({ cwd: "/shop" });
+    const host = await shop(kind, session, { calls: PAY });
+    await host.guard();
+    await host.agent.prompt("Pay");
+    expect(await session.journal.getToolCall({ callId: "a" })).toMatchObject({ status: "finished" });
+  });
+
+  test("the late end of one run does not end the journal of the next", async () => {
+    const { session } = await newSession();
+    const [calls, point, runs] = [[], barrier(), []];
+    const host = await shop(kind, session, { calls, gate: point.wait });
+    host.agent.subscribe(async ({ type }) => {
+      if (type !== "agent_end" || calls.length > 0) return;
+      calls.push(...PAY);
+      runs.push(host.agent.prompt("Pay"));
+      await point.reached;
+    });
+    await host.guard();
+    await host.agent.prompt("Hello");
+    point.release();
+    await Promise.all(runs);
+    expect(await session.journal.getToolCall({ callId: "a" })).toMatchObject({ status: "finished" });
+  });
+
+  test("refuses a bare agent, and a harness on another store", async () => {
+    const { agent } = await createHost(AGENTS[0], (await newSession()).session);
+    await expect(guardHarness(agent)).rejects.toThrow("`harness` must be an AgentHarness");
+    const foreign = await createHost(kind, new Session(new InMemorySessionStorage()));
+    await expect(foreign.guard()).rejects.toThrow("a session of pi-session-sqlite");
+  });
+});
