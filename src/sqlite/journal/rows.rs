@@ -106,7 +106,7 @@ impl<'t> Rows<'t> {
                 self.tx.value("SELECT transition FROM transitions WHERE pos = ?1", [changed])?;
             match sealed.map(|sealed| sealed.open(changed, "its journal")).transpose()? {
                 Some(Logged { transition: Transition::FinishTool { result, .. }, .. }) => {
-                    call.result = Some(result)
+                    call.result = Some(result);
                 }
                 _ => return Err(Error::damaged("its journal")),
             }
