@@ -24,15 +24,18 @@ export async function runCalls(
   const replies = [{ ...response, content: calls, stopReason: "toolUse" }];
   const inRealContext = (gate: Gate | undefined): Gate | undefined =>
     gate && ((call, signal) => gate({ ...call, assistantMessage: response, context: host.context }, signal));
+  const streamFn = (): object => ({
+    async *[Symbol.asyncIterator]() {},
+    result: async () => replies.shift() ?? { ...response, content: [], stopReason: "aborted" },
+  });
   const scratch = new host.Agent({
     initialState: { tools: host.context.tools },
     toolExecution: host.toolExecution,
     beforeToolCall: inRealContext(host.beforeToolCall),
     afterToolCall: inRealContext(host.afterToolCall),
-    streamFn: () => ({
-      async *[Symbol.asyncIterator]() {},
-      result: async () => replies.shift() ?? { ...response, content: [], stopReason: "aborted" },
-    }),
+    streamFn,
+    // The same option, as 0.81.0 names it.
+    streamFunction: streamFn,
   });
   let failure: unknown;
   scratch.subscribe(async (event) => {

@@ -56,14 +56,18 @@ pub(super) fn not_a_session(file: &Path) -> Error {
 }
 
 pub(super) fn read(record: &Object<String>, file: &Path) -> Result<Opening> {
-    let stated = record.get("version").unwrap_or("1").trim_matches('"');
-    let Some(version) = (1..=3).find(|&known| number::parse(stated) == Some(known.into())) else {
+    let readable = number::parse(record.get("version").unwrap_or("1").trim_matches('"'));
+    let stated = readable.unwrap_or(3.0);
+    let Some(version) = (1..=3).find(|&known| Some(stated) == Some(known.into())) else {
         return Err(ErrorKind::InvalidSession.because(format!(
             "{} is a session of format version {stated}. Only versions 1, 2 and 3 can be imported",
             file.display()
         )));
     };
     let (mut edits, mut repairs) = (vec![("version", Some("3".to_owned()))], Vec::new());
+    if readable.is_none() {
+        repairs.push("The header's `version` is not a number; 3 was assumed".to_owned());
+    }
     for (key, guess) in guesses(record, file) {
         if record.nonempty_text(key).is_none() {
             repairs.push(format!("The header has no usable `{key}`; {guess} was assumed"));

@@ -178,7 +178,7 @@ impl Sorter {
         self.current = *self.by_id.entry(opening.header.id.clone()).or_insert(self.outlines.len());
         match self.outlines.get_mut(self.current) {
             Some(outline) => {
-                outline.warn(line, "The session header was written again; the repeat was dropped")
+                outline.warn(line, "The session header was written again; the repeat was dropped");
             }
             None => self.outlines.push(Outline::new(opening, line)),
         }

@@ -96,6 +96,7 @@ pub fn handle(session: Session) -> Result<Reply> {
 impl NativeSession {
     /// Answers on this thread, or returns null having done nothing.
     #[napi]
+    #[allow(clippy::needless_pass_by_value, reason = "napi passes strings by value")]
     pub fn call_now(&self, request: String, texts: Vec<String>) -> Option<Reply> {
         let mut session = self.session.try_lock()?;
         let (session, mut is_declined) = (session.as_mut()?, false);

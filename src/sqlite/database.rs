@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::failure::busy;
 use super::janitor::{Chore, Janitor};
 use super::link::{self, Link};
-use super::pool::{Pool, Shelf};
+use super::pool::{Lane, Pool};
 use super::schema;
 use super::tx::Tx;
 use crate::presence::Presence;
@@ -213,8 +213,8 @@ impl Database {
             let link = Link::open(self.file(), &self.options, &self.frames)?;
             link.set_durability(self.options.durability, self.is_wal).map(|()| link)
         };
-        let shelf = if pace == Pace::Brief { Shelf::Background } else { Shelf::Foreground };
-        self.pool.lend(shelf, deadline, open, |link| {
+        let lane = if pace == Pace::Brief { Lane::Background } else { Lane::Foreground };
+        self.pool.lend(lane, deadline, open, |link| {
             link::wait_until(deadline);
             work(link)
         })

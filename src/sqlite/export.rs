@@ -75,7 +75,7 @@ impl Store {
                     match options.dialect {
                         Dialect::Harness => write(entry.as_json())?,
                         Dialect::Cli => {
-                            lines_for_command(&session, entry)?.iter().try_for_each(|line| write(line))?
+                            lines_for_command(&session, entry)?.iter().try_for_each(|line| write(line))?;
                         }
                     }
                 }

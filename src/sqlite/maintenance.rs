@@ -117,7 +117,7 @@ fn empty_log(database: &Database) -> Result<()> {
     loop {
         match database.checkpoint(Pace::Brief, "TRUNCATE") {
             Err(error) if error.kind() == ErrorKind::Busy && Instant::now() < deadline => {
-                std::thread::sleep(Duration::from_millis(50))
+                std::thread::sleep(Duration::from_millis(50));
             }
             outcome => return outcome,
         }

@@ -17,7 +17,7 @@ const MAX_IDLE: usize = 12;
 const MAX_LENT_PER_DATABASE: usize = 8;
 
 /// Longest unused first.
-static IDLE: Mutex<VecDeque<(u64, Shelf, Link)>> = Mutex::new(VecDeque::new());
+static IDLE: Mutex<VecDeque<(u64, Lane, Link)>> = Mutex::new(VecDeque::new());
 static NEXT_POOL: AtomicU64 = AtomicU64::new(0);
 
 /// Folds each write-ahead log that nobody else is using into its database.
@@ -29,7 +29,7 @@ pub(crate) fn close_idle_connections() {
 
 /// Background work has connections of its own, so that it never takes the warm one from an append.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shelf {
+pub(super) enum Lane {
     Foreground,
     Background,
 }
@@ -57,19 +57,19 @@ impl Pool {
             state: Mutex::default(),
             returned: Condvar::new(),
         };
-        pool.put_back(Shelf::Foreground, first, true);
+        pool.put_back(Lane::Foreground, first, true);
         pool
     }
 
     /// Without a deadline this neither waits nor opens or closes a file.
     pub fn lend<T>(
         &self,
-        shelf: Shelf,
+        lane: Lane,
         deadline: Option<Instant>,
         open: impl FnOnce() -> Result<Link>,
         work: impl FnOnce(&Link) -> Result<T>,
     ) -> Result<T> {
-        let idle = self.reserve(shelf, deadline)?;
+        let idle = self.reserve(lane, deadline)?;
         scopeguard::defer! {
             self.state.lock().lent -= 1;
             self.returned.notify_all();
@@ -79,11 +79,11 @@ impl Pool {
             None if deadline.is_some() => open()?,
             None => return Err(busy()),
         };
-        let link = scopeguard::guard(link, |link| self.put_back(shelf, link, deadline.is_some()));
+        let link = scopeguard::guard(link, |link| self.put_back(lane, link, deadline.is_some()));
         work(&link)
     }
 
-    fn reserve(&self, shelf: Shelf, deadline: Option<Instant>) -> Result<Option<Link>> {
+    fn reserve(&self, lane: Lane, deadline: Option<Instant>) -> Result<Option<Link>> {
         let mut state = self.state.lock();
         while !state.is_closed && state.lent >= if self.is_memory { 1 } else { MAX_LENT_PER_DATABASE } {
             deadline.ok_or_else(busy)?;
@@ -93,21 +93,21 @@ impl Pool {
             return Err(ErrorKind::Closed.because("The store is closed. Open it again"));
         }
         state.lent += 1;
-        Ok(state.memory.take().or_else(|| self.take_idle(shelf)))
+        Ok(state.memory.take().or_else(|| self.take_idle(lane)))
     }
 
-    fn take_idle(&self, wanted: Shelf) -> Option<Link> {
+    fn take_idle(&self, wanted: Lane) -> Option<Link> {
         let mut idle = IDLE.lock();
-        let latest = idle.iter().rposition(|(pool, shelf, _)| (*pool, *shelf) == (self.id, wanted))?;
+        let latest = idle.iter().rposition(|(pool, lane, _)| (*pool, *lane) == (self.id, wanted))?;
         idle.remove(latest).map(|(_, _, link)| link)
     }
 
-    fn put_back(&self, shelf: Shelf, link: Link, may_close: bool) {
+    fn put_back(&self, lane: Lane, link: Link, may_close: bool) {
         if self.is_memory {
             self.state.lock().memory = Some(link);
         } else if !link.is_snapshot {
             let mut idle = IDLE.lock();
-            idle.push_back((self.id, shelf, link));
+            idle.push_back((self.id, lane, link));
             let excess = if may_close { idle.len().saturating_sub(MAX_IDLE) } else { 0 };
             let _closed_after_unlocking: Vec<_> = idle.drain(..excess).collect();
             drop(idle);
@@ -124,7 +124,7 @@ impl Pool {
         }
         state.memory = None;
         drop(state);
-        while self.take_idle(Shelf::Background).or_else(|| self.take_idle(Shelf::Foreground)).is_some() {}
+        while self.take_idle(Lane::Background).or_else(|| self.take_idle(Lane::Foreground)).is_some() {}
     }
 }
 

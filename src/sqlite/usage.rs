@@ -92,7 +92,7 @@ fn tally_page(page: &[(Pos, Entry)]) -> impl FnOnce(&Tx) -> Result<()> + use<> {
             Some((start, tally))
                 if *start + Pos::from(tally.entries) == *pos && tally.shares_day_with(&next) =>
             {
-                tally.absorb(next)
+                tally.absorb(next);
             }
             _ => tallies.push((*pos, next)),
         }

@@ -60,7 +60,7 @@ impl Growth {
                 self.batch.push(record);
             }
             Mended::Unreadable { line, bytes } if line >= self.first_new_line => {
-                _ = self.remains.add(line, &bytes)?
+                _ = self.remains.add(line, &bytes)?;
             }
             _ => {}
         }
