@@ -105,6 +105,20 @@ test("a cycle, a lost leaf and a lost first kept entry are mended, and a later p
   }
 });
 
+test.each([
+  ["2.0", ["S", "b", "c"], 0],
+  ['"2"', ["S", "b", "c"], 0],
+  ["null", ["S", "c"], 1],
+])(
+  "version 1's first kept index may be %s, and is never dropped in silence",
+  async (index, context, repairs) => {
+    const { store, report } = await withFile(
+      readFileSync(join(inputs, "version-1.jsonl"), "utf8").replace('Index":2', `Index":${index}`),
+    );
+    expect([await contextOf(store, "v1"), report.imported[0].warnings.length]).toEqual([context, repairs]);
+  },
+);
+
 test("an unchanged file is not read, and one that grew adds only what is new", async () => {
   const [line, whole] = [jsonl(said("b", "a")), jsonl(header("s"), said("a", null))];
   const { file, store } = await withFile(whole + line.slice(0, 30));

@@ -8,7 +8,7 @@ use super::Warning;
 use super::headers::{Opening, timestamp_of};
 use crate::entry::{id_or_null, retained_tail, short_id};
 use crate::header::Header;
-use crate::json::Object;
+use crate::json::{Object, number};
 use crate::state::extend_digest;
 use crate::{Entry, ErrorKind, Result, Text};
 
@@ -106,7 +106,7 @@ impl Outline {
             }
             self.before(at)
         });
-        let shape = self.note_references(at, record);
+        let shape = self.note_references(at, line, record);
         let id = self.claim_id(at, line, stated_id.as_ref());
         let digest = extend_digest(self.digest(at).unwrap_or_default(), record.as_str());
         self.nodes.push(Node { id, line, shape, parent, digest });
@@ -122,21 +122,30 @@ impl Outline {
         })
     }
 
-    fn note_references(&mut self, at: usize, record: &Object<String>) -> Shape {
+    fn note_references(&mut self, at: usize, line: u32, record: &Object<String>) -> Shape {
         for key in ["targetId", "firstKeptEntryId", "fromId"] {
             self.references.extend(self.link(record, key).map(|link| ((at, key), link)));
         }
         if record.is("type", "compaction") {
-            // Version 1 counts records with the header as 0.
-            let kept = record
-                .get("firstKeptEntryIndex")
-                .and_then(|index| index.parse::<usize>().ok()?.checked_sub(1));
-            if let Some(kept) = kept.filter(|&kept| self.version == 1 && kept <= at) {
-                self.references.insert((at, "firstKeptEntryId"), Link::To(kept));
+            if let Some(index) = record.get("firstKeptEntryIndex").filter(|_| self.version == 1) {
+                self.keep_from_index(at, line, index);
             }
             return Shape::Compaction { has_tail: retained_tail(record).is_some() };
         }
         if record.is("type", "leaf") { Shape::Leaf } else { Shape::Plain }
+    }
+
+    /// Version 1 counts records with the header as 0, which keeps nothing.
+    fn keep_from_index(&mut self, at: usize, line: u32, index: &str) {
+        let whole =
+            number::parse(index.trim_matches('"')).and_then(|index| index.to_string().parse::<usize>().ok());
+        match whole.filter(|&index| index <= at + 1) {
+            Some(0) => {}
+            Some(index) => _ = self.references.insert((at, "firstKeptEntryId"), Link::To(index - 1)),
+            None => {
+                self.warn(line, format!("`firstKeptEntryIndex` {index} names no earlier entry; none is kept"))
+            }
+        }
     }
 
     fn claim_id(&mut self, at: usize, line: u32, stated: Option<&Text>) -> Text {

@@ -13,7 +13,6 @@ use napi_derive::napi;
 
 /// For the end of the process, where nothing else would fold the write-ahead logs in.
 #[napi(catch_unwind)]
-
 #[cfg_attr(test, allow(dead_code, reason = "napi registers nothing in a test build"))]
 pub fn close_idle_connections() {
     crate::sqlite::close_idle_connections();
