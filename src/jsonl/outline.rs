@@ -143,7 +143,10 @@ impl Outline {
             Some(0) => {}
             Some(index) => _ = self.references.insert((at, "firstKeptEntryId"), Link::To(index - 1)),
             None => {
-                self.warn(line, format!("`firstKeptEntryIndex` {index} names no earlier entry; none is kept"))
+                self.warn(
+                    line,
+                    format!("`firstKeptEntryIndex` {index} names no earlier entry; none is kept"),
+                );
             }
         }
     }
