@@ -215,7 +215,7 @@ export class StoredSession implements AsyncDisposable {
 
   #append(request: string, entries: readonly EntryBase[]): Promise<string | null> {
     const texts = Array.from(entries, (entry) => toJson(entry, "invalid_entry"));
-    return this /** Returns the leaf afterwards. */.#write(
+    return this.#write(
       request,
       texts,
       [...this.beforeAppend].flatMap((hook) => entries.flatMap(hook)),
