@@ -3,9 +3,9 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { addBrowsing } from "./cli/browse.js";
-import { defaultDatabase } from "./cli/context.js";
+import { defaultDatabase } from "./cli/locations.js";
+import { printable } from "./cli/printable.js";
 import { addReports } from "./cli/reports.js";
-import { printable } from "./cli/terminal.js";
 import { addTransfer } from "./cli/transfer.js";
 import { addUpkeep } from "./cli/upkeep.js";
 

@@ -31,13 +31,13 @@ export async function guardHarness(harness: HarnessLike, options: GuardOptions =
   const createContext = host.createContext.bind(host);
   attachment.replace(host, "createContext", (turn, systemPrompt) => {
     const context = createContext(turn, systemPrompt);
-    return { ...context, tools: context.tools?.map((tool) => guard.wrap(tool)) };
+    return { ...context, tools: context.tools?.map((tool) => guard.tools.wrap(tool)) };
   });
   attachment.onDetach(host.subscribe((event, signal) => guard.onEvent(event, signal)));
 
   async function recoverHarness(): Promise<Recovery> {
     attachment.requireIdle(host.phase !== "idle");
-    return recover(guard, async () => {
+    const { recovery } = await recover(guard, async () => {
       const { Agent } = await import("@earendil-works/pi-agent-core");
       const turn = await host.createTurnState();
       const { beforeToolCall, afterToolCall } = host.createLoopConfig(
@@ -51,6 +51,7 @@ export async function guardHarness(harness: HarnessLike, options: GuardOptions =
         afterToolCall,
       };
     });
+    return recovery;
   }
 
   const recoverInTurn = (): Promise<Recovery> => guard.upkeep.run(recoverHarness);

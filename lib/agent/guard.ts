@@ -6,6 +6,7 @@ import { StoredSession } from "../store/stored-session.js";
 import type { Entry, EntryBase, Message } from "../store/types.js";
 import { resultFields } from "./messages.js";
 import { type AgentEvent, type Tool, type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
+import { ToolWrappers } from "./tool-wrappers.js";
 import type { GuardOptions } from "./types.js";
 
 /** The calls of one response that have the same id, which is nearly always one. */
@@ -22,7 +23,8 @@ export class Guard {
   readonly options: GuardOptions;
   /** Recoveries and history replacements, which must overlap neither each other nor a run. */
   readonly upkeep = new Queue();
-  readonly #originals = new WeakMap<Tool, Tool>();
+  /** Each runs only once its start is stored. */
+  readonly tools = new ToolWrappers((callId, tool) => this.startCall(callId, [tool]));
   #expected = new Map<string, Expected>();
   #runId: string | undefined;
   #turnId: string | undefined;
@@ -109,32 +111,6 @@ export class Guard {
 
   wasStarted(callId: string): boolean {
     return this.#expected.get(callId)?.isStarted ?? false;
-  }
-
-  /** A tool that runs only once its start is stored. */
-  wrap(tool: Tool): Tool {
-    if (this.#originals.has(tool)) return tool;
-    const execute: Tool["execute"] = async (callId, ...rest) => {
-      await this.startCall(callId, [tool]);
-      return tool.execute(callId, ...rest);
-    };
-    // What the tool inherits must see the tool itself as `this`, or its private fields are missing.
-    const wrapped: Tool = new Proxy(
-      { ...tool, execute },
-      {
-        get(copy, key) {
-          if (Object.hasOwn(copy, key)) return Reflect.get(copy, key);
-          const inherited: unknown = Reflect.get(tool, key);
-          return typeof inherited === "function" && !(key in copy) ? inherited.bind(tool) : inherited;
-        },
-      },
-    );
-    this.#originals.set(wrapped, tool);
-    return wrapped;
-  }
-
-  unwrap(tool: Tool): Tool {
-    return this.#originals.get(tool) ?? tool;
   }
 
   /** Stored ahead of the response, so that a call with no record is never taken for one not yet started. */

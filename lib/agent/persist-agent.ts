@@ -1,5 +1,6 @@
 import * as is from "../arguments.js";
-import type { HistoryReplacement, Message } from "../store/types.js";
+import { hasCode } from "../errors.js";
+import type { ContextMessage, HistoryReplacement, Message } from "../store/types.js";
 import { Attachment } from "./attachment.js";
 import { Guard } from "./guard.js";
 import { appendMessages, keepingSummaries } from "./messages.js";
@@ -27,15 +28,15 @@ export async function persistAgent(
   async function save(): Promise<void> {
     for (let next = unsaved[0]; next; next = unsaved[0]) {
       await appendMessages(guard.session, [next]).catch((error) => {
-        if (["invalid_entry", "too_large"].includes(error?.code)) unsaved.shift();
+        if (hasCode(error, "invalid_entry", "too_large")) unsaved.shift();
         throw error;
       });
       unsaved.shift();
     }
   }
 
-  async function load(): Promise<void> {
-    const stored = (await guard.session.getContext()).map(({ message }) => message);
+  async function load(context: ContextMessage[]): Promise<void> {
+    const stored = context.map(({ message }) => message);
     const [first] = host.state.messages;
     // On pi 1.x the system prompt is the first message, which a session from elsewhere lacks.
     const lacksPrompt = first?.role === "system" && stored[0]?.role !== "system";
@@ -46,8 +47,8 @@ export async function persistAgent(
   async function recoverAgent(): Promise<Recovery> {
     attachment.requireIdle(host.state.isStreaming);
     await save();
-    const recovery = await recover(guard, async () => {
-      await load();
+    const { recovery, context } = await recover(guard, async (before) => {
+      await load(before);
       const { messages, tools, systemPrompt } = host.state;
       const { beforeToolCall, afterToolCall, toolExecution } = host;
       return {
@@ -58,7 +59,7 @@ export async function persistAgent(
         toolExecution,
       };
     });
-    await load();
+    await load(context ?? (await guard.session.getContext()));
     return recovery;
   }
 
@@ -75,7 +76,7 @@ export async function persistAgent(
       retainedTail: tail.filter((message) => (message as Message).role !== "system"),
       systemMessage: currentSystemMessage(Agent, host.state.messages),
     });
-    await load();
+    await load(await guard.session.getContext());
     return id;
   }
 
@@ -112,20 +113,20 @@ function guardTools(agent: Agent, guard: Guard, attachment: Attachment): void {
       const tools: Tool[] = original.get?.call(state);
       return Object.assign(
         tools,
-        tools.map((tool) => guard.wrap(tool)),
+        tools.map((tool) => guard.tools.wrap(tool)),
       );
     };
     Object.defineProperty(state, "tools", { ...original, get });
     attachment.onDetach(() => {
       Object.defineProperty(state, "tools", original);
-      state.tools = state.tools.map((tool) => guard.unwrap(tool));
+      state.tools = state.tools.map((tool) => guard.tools.unwrap(tool));
     });
   }
   // A tool that a hook puts straight into a turn is not wrapped, so it counts as started once let through.
   attachment.wrapHook(agent, "beforeToolCall", (gate) => async (call, signal) => {
     const verdict = await gate?.(call, signal);
     const tool = call.context.tools?.find(({ name }) => name === call.toolCall.name);
-    if (tool && guard.unwrap(tool) === tool && !verdict?.block)
+    if (tool && !guard.tools.isWrapper(tool) && !verdict?.block)
       await guard.startCall(call.toolCall.id, [tool]);
     return verdict;
   });

@@ -12,30 +12,42 @@ interface Unanswered extends ContextMessage {
   calls: ToolCallBlock[];
 }
 
+interface Outcome {
+  recovery: Recovery;
+  /** The session's context, if recovery has read it and changed nothing since. */
+  context?: ContextMessage[];
+}
+
 /**
  * Settles what a crash left open. Recovery is itself a run, so a second process leaves it alone, and
  * each step is journalled, so a kill in the middle of it loses nothing.
  */
-export async function recover(guard: Guard, getHost: () => Promise<Host>): Promise<Recovery> {
+export async function recover(
+  guard: Guard,
+  getHost: (context: ContextMessage[]) => Promise<Host>,
+): Promise<Outcome> {
   const { session } = guard;
   await guard.abandonRun();
   await session.refresh();
-  const open = findUnanswered(await session.getContext());
+  const context = await session.getContext();
+  const open = findUnanswered(context);
   if (!open && (await session.journal.getOpenRuns()).length === 0)
-    return { recovered: [], interruptedRuns: [], liveRuns: [] };
+    return { context, recovery: { recovered: [], interruptedRuns: [], liveRuns: [] } };
 
   const runId = randomUUID();
   const claim = await session.journal.claim(runId);
   if (claim.liveRuns.length > 0) {
-    return { ...claim, recovered: open?.calls.map((call) => report(open, call, "still_running")) ?? [] };
+    const recovered = open?.calls.map((call) => report(open, call, "still_running")) ?? [];
+    return { context, recovery: { ...claim, recovered } };
   }
   try {
     // The last owner may have got further before it stopped.
     await session.refresh();
-    const unanswered = findUnanswered(await session.getContext());
-    const recovered = unanswered ? await settle(guard, await getHost(), unanswered) : [];
+    const latest = await session.getContext();
+    const unanswered = findUnanswered(latest);
+    const recovered = unanswered ? await settle(guard, await getHost(latest), unanswered) : [];
     await session.journal.endRun(runId, "completed");
-    return { ...claim, recovered };
+    return { recovery: { ...claim, recovered } };
   } catch (error) {
     await session.journal.endRun(runId, "interrupted").catch(() => {});
     throw error;

@@ -1,8 +1,12 @@
 import type { Command } from "commander";
+import { hasCode } from "../errors.js";
 import type { Entry, StoredSession } from "../store.js";
-import { examples, folder, READ, wholeNumber, withStore } from "./context.js";
+import { dim } from "./colour.js";
+import { READ, withStore } from "./context.js";
 import { sessionTable } from "./format.js";
-import { dim, jsonLine, print, printable } from "./terminal.js";
+import { examples, folder, wholeNumber } from "./options.js";
+import { jsonLine, print } from "./output.js";
+import { printable } from "./printable.js";
 import { transcribe } from "./transcript.js";
 import { drawTree } from "./tree.js";
 
@@ -90,7 +94,7 @@ export function addBrowsing(program: Command): void {
 async function currentBranch(session: StoredSession): Promise<Entry[]> {
   const leafId = await session.getLeafId();
   return session.getPathToRoot(leafId).catch((error) => {
-    if (error?.code !== "invalid_session") throw error;
+    if (!hasCode(error, "invalid_session")) throw error;
     return session.getPathToRootOrCompaction(leafId);
   });
 }

@@ -1,32 +1,16 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
-import { type Command, InvalidArgumentError } from "commander";
-import { instant } from "../store/moments.js";
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { hasCode } from "../errors.js";
 import type { OpenOptions, SessionStore } from "../store.js";
-import { print, printJson } from "./terminal.js";
-
-function expandHome(path: string): string {
-  return path.replace(/^~(?=$|[/\\])/, homedir());
-}
-
-function agentFolder(): string {
-  return expandHome(process.env.PI_CODING_AGENT_DIR || join("~", ".pi", "agent"));
-}
-
-export function defaultDatabase(): string {
-  return join(agentFolder(), "sessions.db");
-}
-
-export function piSessionsFolder(): string {
-  return expandHome(process.env.PI_CODING_AGENT_SESSION_DIR || join(agentFolder(), "sessions"));
-}
+import { expandHome } from "./locations.js";
+import { print, printJson } from "./output.js";
 
 export const READ: OpenOptions = { readOnly: true };
 export const WRITE: OpenOptions = { create: false };
 export const CREATE: OpenOptions = {};
 
-export interface Context {
+interface Context {
   store: SessionStore;
   isJson: boolean;
   /** Prints `value` with `--json`, and otherwise the lines that `render` gives. */
@@ -71,7 +55,7 @@ export async function withIndexedStore(
   work: (context: Context) => Promise<void>,
 ): Promise<void> {
   await withStore(command, WRITE, work).catch((error) => {
-    if (error?.code !== "read_only") throw error;
+    if (!hasCode(error, "read_only")) throw error;
     return withStore(command, READ, work);
   });
 }
@@ -84,28 +68,4 @@ async function idOf(store: SessionStore, prefix: string): Promise<string> {
     );
   }
   return ids.length === 1 && prefix !== "" ? (ids[0] as string) : prefix;
-}
-
-export function wholeNumber(text: string): number {
-  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
-  return Number(text);
-}
-
-/** Checked here, so that a mistake is reported under the option's name. */
-export function date(text: string): string {
-  try {
-    instant("date", text);
-  } catch {
-    throw new InvalidArgumentError("Give a day such as 2026-03-01, or a time such as 2026-03-01T09:00Z.");
-  }
-  return text;
-}
-
-/** A folder of this machine may be spelt in any way. Another is matched as it was stored. */
-export function folder(text: string): string {
-  return /^\.\.?($|[/\\])/.test(text) || existsSync(text) ? resolve(text) : text;
-}
-
-export function examples(...lines: string[]): string {
-  return `\nExamples:\n${lines.map((line) => `  pi-sessions ${line}`).join("\n")}`;
 }

@@ -1,6 +1,8 @@
 import stringWidth from "string-width";
 import type { SessionSummary } from "../store.js";
-import { bold, clip, columns, oneLine } from "./terminal.js";
+import { bold } from "./colour.js";
+import { clip, columns } from "./layout.js";
+import { oneLine } from "./printable.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 

@@ -1,9 +1,13 @@
 import { type Command, Option } from "commander";
 import stringWidth from "string-width";
 import type { SearchHit, UsageOptions, UsageRow } from "../store.js";
-import { date, examples, folder, wholeNumber, withIndexedStore } from "./context.js";
+import { bold, dim } from "./colour.js";
+import { withIndexedStore } from "./context.js";
 import { amount, dollars, shortIds, table, when } from "./format.js";
-import { bar, bold, clip, columns, dim, oneLine, withProgress } from "./terminal.js";
+import { bar, clip, columns } from "./layout.js";
+import { date, examples, folder, wholeNumber } from "./options.js";
+import { oneLine } from "./printable.js";
+import { withProgress } from "./progress.js";
 import { painter } from "./transcript.js";
 
 export function addReports(program: Command): void {

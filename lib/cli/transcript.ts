@@ -1,6 +1,8 @@
 import type { Entry, Message } from "../store.js";
+import { bold, cyan, dim, green, red, yellow } from "./colour.js";
 import { when } from "./format.js";
-import { bold, clip, columns, cyan, dim, green, oneLine, printable, red, wrap, yellow } from "./terminal.js";
+import { clip, columns, wrap } from "./layout.js";
+import { oneLine, printable } from "./printable.js";
 
 const OUTPUT_LINES = 6;
 

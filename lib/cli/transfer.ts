@@ -1,9 +1,13 @@
 import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
 import type { ImportReport } from "../store.js";
-import { CREATE, examples, piSessionsFolder, READ, withStore } from "./context.js";
+import { yellow } from "./colour.js";
+import { CREATE, READ, withStore } from "./context.js";
 import { counted } from "./format.js";
-import { oneLine, withProgress, yellow } from "./terminal.js";
+import { piSessionsFolder } from "./locations.js";
+import { examples } from "./options.js";
+import { oneLine } from "./printable.js";
+import { withProgress } from "./progress.js";
 
 const WARNINGS_PER_FILE = 10;
 

@@ -1,6 +1,8 @@
 import stringWidth from "string-width";
 import type { Entry } from "../store.js";
-import { bold, clip, columns, dim, green, oneLine, yellow } from "./terminal.js";
+import { bold, dim, green, yellow } from "./colour.js";
+import { clip, columns } from "./layout.js";
+import { oneLine } from "./printable.js";
 import { describe, painter } from "./transcript.js";
 
 /** Only a branch indents, so a long conversation stays at the margin. */

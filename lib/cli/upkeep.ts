@@ -2,9 +2,12 @@ import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
 import { cutoff } from "../store/moments.js";
 import type { CheckReport, SessionSummary } from "../store.js";
-import { examples, READ, WRITE, withStore } from "./context.js";
+import { green, red, yellow } from "./colour.js";
+import { READ, WRITE, withStore } from "./context.js";
 import { counted, megabytes, sessionTable } from "./format.js";
-import { green, oneLine, red, withProgress, yellow } from "./terminal.js";
+import { examples } from "./options.js";
+import { oneLine } from "./printable.js";
+import { withProgress } from "./progress.js";
 
 export function addUpkeep(program: Command): void {
   program

@@ -40,7 +40,7 @@ export class SessionsRoot {
     const place = await this.#find(session);
     if ("jsonl" in place) return toStorage(await this.#own(), "openJsonl", place.jsonl);
     const isSingle = !session.path.endsWith(`#${place.id}`);
-    if (isSingle) return SqliteSessionStorage.open(this.#fs, session.path, this.#options);
+    if (isSingle) return toStorage(place.channel, "session", { id: place.id }, session.path);
     return toStorage(place.channel, "openInRepo", { id: place.id, root: this.#folder });
   }
 
@@ -103,8 +103,13 @@ export class SessionsRoot {
   }
 }
 
-async function toStorage(channel: StoreChannel, name: string, args: object): Promise<SqliteSessionStorage> {
-  return new SqliteSessionStorage(new StoredSession(await channel.call(name, args), channel));
+async function toStorage(
+  channel: StoreChannel,
+  name: string,
+  args: object,
+  path?: string,
+): Promise<SqliteSessionStorage> {
+  return new SqliteSessionStorage(new StoredSession(await channel.call(name, args), channel), { path });
 }
 
 function unlessMissing(error: unknown): undefined {

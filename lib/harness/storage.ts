@@ -13,19 +13,25 @@ import type { SessionSettings, SessionStats, StoreOptions, WatchOptions } from "
 import { absolute, idAt, type Location, locate, type PathResolver } from "./paths.js";
 import { asHarness, HEADER_CODES, toSessionError } from "./pi.js";
 
+interface Origin {
+  /** What the session was asked for by, if that is to be its `path`. */
+  path?: string;
+  /** A store that was opened for this session alone, and closes with it. */
+  channel?: StoreChannel;
+}
+
 /** The harness's `JsonlSessionStorage`, on SQLite. */
 export class SqliteSessionStorage implements SessionStorage<JsonlSessionMetadata>, AsyncDisposable {
   /** @internal */
   readonly stored: StoredSession;
   readonly journal: Journal;
-  /** For a session that has a store to itself: that store, and the path the session was asked for by. */
-  readonly #own: { channel: StoreChannel; path: string } | undefined;
+  readonly #origin: Origin;
 
   /** @internal */
-  constructor(stored: StoredSession, own?: { channel: StoreChannel; path: string }) {
+  constructor(stored: StoredSession, origin: Origin = {}) {
     this.stored = stored;
     this.journal = stored.journal;
-    this.#own = own;
+    this.#origin = origin;
   }
 
   /** Creates a database that holds one session. Fails if there is a file at `filePath`. */
@@ -74,7 +80,8 @@ export class SqliteSessionStorage implements SessionStorage<JsonlSessionMetadata
   getMetadata(): Promise<JsonlSessionMetadata> {
     return asHarness(async () => {
       const metadata = await this.stored.getMetadata();
-      return this.#own ? { ...metadata, path: this.#own.path } : metadata;
+      const { path } = this.#origin;
+      return path === undefined ? metadata : { ...metadata, path };
     });
   }
 
@@ -159,7 +166,7 @@ export class SqliteSessionStorage implements SessionStorage<JsonlSessionMetadata
 
   /** Waits for the calls made so far. Later ones fail. */
   close(): Promise<void> {
-    return asHarness(() => this.stored.close().then(() => this.#own?.channel.close()));
+    return asHarness(() => this.stored.close().then(() => this.#origin.channel?.close()));
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -1,0 +1,28 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { InvalidArgumentError } from "commander";
+import { instant } from "../store/moments.js";
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
+}
+
+/** Checked here, so that a mistake is reported under the option's name. */
+export function date(text: string): string {
+  try {
+    instant("date", text);
+  } catch {
+    throw new InvalidArgumentError("Give a day such as 2026-03-01, or a time such as 2026-03-01T09:00Z.");
+  }
+  return text;
+}
+
+/** A folder of this machine may be spelt in any way. Another is matched as it was stored. */
+export function folder(text: string): string {
+  return /^\.\.?($|[/\\])/.test(text) || existsSync(text) ? resolve(text) : text;
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  pi-sessions ${line}`).join("\n")}`;
+}
