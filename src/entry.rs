@@ -31,20 +31,15 @@ impl Entry {
     pub(crate) fn from_fields(fields: Object<String>) -> Result<Self> {
         let kind = fields.text("type").ok_or_else(|| malformed("`type` must be a string"))?;
         let id = fields.nonempty_text("id").ok_or_else(|| malformed("`id` must be a non-empty string"))?;
-        let is_string_or_null =
-            |key| fields.get(key).is_some_and(|json| json == "null" || json.starts_with('"'));
-        if !is_string_or_null("parentId") {
+        if !is_string_or_null(&fields, "parentId") {
             return Err(malformed("`parentId` must be a string or null"));
         }
         if fields.nonempty_text("timestamp").is_none() {
             return Err(malformed("`timestamp` must be a non-empty string"));
         }
-        match kind.escaped() {
-            "leaf" if !is_string_or_null("targetId") => Err(malformed("`targetId` must be a string or null")),
-            "label" if fields.get("label").is_some() && !is_string_or_null("label") => {
-                Err(malformed("`label` must be a string"))
-            }
-            _ => Ok(Self { kind, id, parent_id: fields.text("parentId"), fields }),
+        match fault_of_kind(&kind, &fields) {
+            Some(fault) => Err(malformed(fault)),
+            None => Ok(Self { kind, id, parent_id: fields.text("parentId"), fields }),
         }
     }
 
@@ -112,6 +107,21 @@ impl Entry {
     pub(crate) fn first_kept_id(&self) -> Option<Text> {
         self.fields.text("firstKeptEntryId")
     }
+}
+
+/// What the harness's reader would refuse among the fields of one type of entry.
+pub(crate) fn fault_of_kind(kind: &Text, fields: &Object<String>) -> Option<&'static str> {
+    match kind.escaped() {
+        "leaf" if !is_string_or_null(fields, "targetId") => Some("`targetId` must be a string or null"),
+        "label" if fields.get("label").is_some() && !is_string_or_null(fields, "label") => {
+            Some("`label` must be a string")
+        }
+        _ => None,
+    }
+}
+
+fn is_string_or_null(fields: &Object<String>, key: &str) -> bool {
+    fields.get(key).is_some_and(|json| json == "null" || json.starts_with('"'))
 }
 
 pub(crate) fn compose_json(

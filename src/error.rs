@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use crate::Text;
 
+const RUN_CHECK: &str = ". Run check() to see what else is affected";
+
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -96,7 +98,12 @@ impl Error {
     }
 
     pub(crate) fn damaged(what: impl std::fmt::Display) -> Self {
-        ErrorKind::Corrupt.because(format!("{what} is damaged. Run check() to see what else is affected"))
+        ErrorKind::Corrupt.because(format!("{what} is damaged{RUN_CHECK}"))
+    }
+
+    /// For the report of the check that the message would recommend.
+    pub(crate) fn without_advice(&self) -> String {
+        self.to_string().trim_end_matches(RUN_CHECK).to_owned()
     }
 
     /// Names the file or session in a failure of the storage, whose source knows neither.
@@ -108,5 +115,13 @@ impl Error {
             }
             _ => self,
         }
+    }
+}
+
+/// For work that goes on past damage, and past nothing else.
+pub(crate) fn unless_damaged<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind == ErrorKind::Corrupt => Ok(None),
+        other => other.map(Some),
     }
 }

@@ -103,6 +103,6 @@ impl Header {
     }
 }
 
-pub(crate) fn new_id() -> Text {
+fn new_id() -> Text {
     uuid::Uuid::now_v7().to_string().into()
 }

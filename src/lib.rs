@@ -2,7 +2,8 @@
 //!
 //! A session is an append-only tree of JSON entries. A [`Store`] holds many, and each [`Session`]
 //! answers as pi's own JSONL store does. Calls block. Turn off the default `node` feature to use the
-//! crate without the Node binding.
+//! crate without the Node binding. Build a struct of options with `..Default::default()`, since a later
+//! release may add fields to it.
 //!
 //! ```
 //! use pi_session_sqlite::{Entry, NewSession, SessionStorage, Store, StoreOptions};
@@ -20,6 +21,8 @@
 //! assert_eq!(resumed.session_stats()?.message_count, 1);
 //! # Ok::<(), pi_session_sqlite::Error>(())
 //! ```
+
+#![cfg_attr(not(feature = "node"), allow(dead_code, reason = "some calls serve only the drop-in"))]
 
 mod context;
 mod cursor;
@@ -57,9 +60,9 @@ pub use options::{Durability, JournalMode, OnConflict, StoreOptions};
 pub use progress::{OnProgress, Progress};
 pub use settings::Settings;
 pub use sqlite::{
-    Appended, CheckReport, Claim, Dialect, EventFilter, ExportOptions, Exported, Failed, ForkOptions,
-    Grouping, Hit, ImportOptions, ImportReport, Imported, Journal, ListOptions, Optimized, Problem,
-    SearchOptions, Session, Store, Summary, Unchanged, Unreadable, UsageOptions, UsageRow,
+    Appended, CheckReport, Dialect, EventFilter, ExportOptions, Exported, Failed, ForkOptions, Grouping, Hit,
+    ImportOptions, ImportReport, Imported, Journal, ListOptions, Optimized, Problem, SearchOptions, Session,
+    Store, Summary, Unchanged, Unreadable, UsageOptions, UsageRow,
 };
 pub use stats::Stats;
 pub use storage::SessionStorage;

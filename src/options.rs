@@ -1,5 +1,7 @@
 //! How a store is opened.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 
 /// How to open a store.
@@ -33,9 +35,16 @@ impl Default for StoreOptions {
     }
 }
 
+impl StoreOptions {
+    pub(crate) fn busy_timeout(&self) -> Duration {
+        Duration::from_millis(self.busy_timeout_ms.into())
+    }
+}
+
 /// What a finished write survives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Durability {
     /// The death of the process. A power cut may undo the last writes, each as a whole.
     Process,
@@ -46,6 +55,7 @@ pub enum Durability {
 /// What an append does when another handle has appended since this one last looked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum OnConflict {
     /// Go on from this handle's own leaf, which leaves two branches.
     Branch,
@@ -56,6 +66,7 @@ pub enum OnConflict {
 /// Which of SQLite's journals to use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum JournalMode {
     /// The write-ahead log, unless the store is or has been on a network file system.
     Auto,

@@ -10,6 +10,7 @@ use crate::{Entry, Json, Result, Text};
 /// The last value that a path sets for each setting, as the entry wrote it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Settings {
     /// `{ provider, modelId }`.
     pub model: Option<Json>,

@@ -10,6 +10,7 @@ use crate::json::{Object, number};
 /// The harness's `SessionStats`. Sums are floats because JavaScript's are.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Stats {
     /// Entries of type `message`.
     pub message_count: u64,

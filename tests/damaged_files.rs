@@ -1,48 +1,25 @@
-//! What the store does with databases that are damaged, foreign or newer, and what it leaves of deleted text.
+//! Damage gives an error that names its session, never wrong data, and spares the other sessions.
 #![allow(clippy::unwrap_used)]
 
-use std::fs;
+pub mod support;
+
 use std::ops::ControlFlow::Continue;
-use std::path::{Path, PathBuf};
 
 use pi_session_sqlite::{
-    Cursor, Entry, ErrorKind, ForkOptions, Json, NewSession, Position, SearchOptions, Session,
-    SessionStorage, Store, StoreOptions,
+    Cursor, ErrorKind, ForkOptions, ListOptions, Result, SearchOptions, SessionStorage, Store, UsageOptions,
 };
-use rusqlite::Connection;
-use rusqlite::config::DbConfig;
-use serde_json::json;
-use tempfile::TempDir;
+use support::{open, said, tamper, tampered};
 
-fn open(path: &Path) -> Store {
-    Store::open(path, StoreOptions::default()).unwrap()
+fn assert_blames<T: std::fmt::Debug>(outcome: Result<T>, id: &str) {
+    let error = outcome.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+    assert!(error.to_string().to_lowercase().contains(&format!("session {id}")), "{error}");
 }
 
-fn said(index: u32, text: &str) -> Entry {
-    let (parent, message) =
-        (index.checked_sub(1).map(|at| format!("e{at}")), json!({"role": "user", "content": text}));
-    Entry::parse(json!({"type": "message", "id": format!("e{index}"), "parentId": parent, "timestamp": "t", "message": message}).to_string()).unwrap()
-}
-
-fn create(store: &Store, id: &str) -> Session {
-    store.create(&NewSession { cwd: "/a".into(), id: Some(id.into()), ..NewSession::default() }).unwrap()
-}
-
-/// Sessions `a` and `b`, closed and then changed by `sql`.
-fn tampered(sql: &str) -> (TempDir, PathBuf) {
-    let folder = TempDir::new().unwrap();
-    let path = folder.path().join("s.db");
-    let store = open(&path);
-    for id in ["a", "b"] {
-        let mut session = create(&store, id);
-        session.append_entries(&(0..100).map(|index| said(index, "text")).collect::<Vec<_>>(), None).unwrap();
-        let label =
-            r#"{"type":"label","id":"l","parentId":"e99","timestamp":"t","targetId":"e0","label":"start"}"#;
-        session.append_entry(&Entry::parse(label).unwrap()).unwrap();
-    }
-    store.close();
-    Connection::open(&path).unwrap().execute_batch(sql).unwrap();
-    (folder, path)
+/// Whether the store is sound afterwards, and how many problems were found.
+fn check(store: &Store, repair: bool) -> (bool, usize) {
+    let report = store.check(repair, &mut |_| Continue(())).unwrap();
+    (report.ok, report.problems.len())
 }
 
 #[test]
@@ -50,10 +27,8 @@ fn a_damaged_payload_names_its_session_and_spares_the_others() {
     for sql in ["UPDATE chunks SET data = replace(data, 'text', 'test')", "DELETE FROM chunks"] {
         let (_folder, path) = tampered(&format!("{sql} WHERE pos = (1 << 32) + 5"));
         let store = open(&path);
-        let error = store.session(&"a".into()).unwrap().entries(Cursor::default()).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Corrupt);
-        assert!(error.to_string().starts_with("Session a in"), "{error}");
-        assert_eq!(store.session(&"b".into()).unwrap().entries(Cursor::default()).unwrap().len(), 101);
+        assert_blames(store.session(&"a".into()).unwrap().entries(Cursor::default()), "a");
+        assert_eq!(store.session(&"b".into()).unwrap().entries(Cursor::default()).unwrap().len(), 102);
         let report = store.check(true, &mut |_| Continue(())).unwrap();
         assert_eq!(
             (report.ok, report.problems.len(), &report.problems[0].session_id),
@@ -66,19 +41,16 @@ fn a_damaged_payload_names_its_session_and_spares_the_others() {
 fn check_finds_and_repairs_wrong_derived_state() {
     for sql in [
         "DELETE FROM labels",
+        "DELETE FROM marks",
+        "UPDATE logs SET length = 7",
         "DELETE FROM entry_ids",
         "UPDATE logs SET head = replace(head, '100', '7')",
         "DELETE FROM logs",
     ] {
         let (_folder, path) = tampered(sql);
         let store = open(&path);
-        let check = |repair| {
-            store
-                .check(repair, &mut |_| Continue(()))
-                .map(|report| (report.ok, report.problems.len()))
-                .unwrap()
-        };
-        assert_eq!([check(false), check(true), check(false)], [(false, 2), (true, 2), (true, 0)], "{sql}");
+        let rounds = [check(&store, false), check(&store, true), check(&store, false)];
+        assert_eq!(rounds, [(false, 2), (true, 2), (true, 0)], "{sql}");
         let session = store.session(&"a".into()).unwrap();
         assert_eq!(session.label(&"e0".into()).unwrap(), Some("start".into()));
         assert_eq!(
@@ -89,98 +61,79 @@ fn check_finds_and_repairs_wrong_derived_state() {
 }
 
 #[test]
-fn a_newer_or_foreign_database_stays_byte_for_byte_with_its_log() {
-    for (sql, kind) in [
-        ("PRAGMA user_version = 99", ErrorKind::NewerFormat),
-        ("PRAGMA application_id = 0", ErrorKind::NotAStore),
-    ] {
-        let (folder, path) = tampered("");
-        let other = Connection::open(&path).unwrap();
-        other.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
-        other.execute_batch(sql).unwrap();
-        drop(other);
-        let files = || [fs::read(&path).unwrap(), fs::read(folder.path().join("s.db-wal")).unwrap()];
-        let before = files();
-        assert_eq!(Store::open(&path, StoreOptions::default()).unwrap_err().kind(), kind);
-        assert!(before == files());
-    }
-}
-
-#[test]
-fn a_store_that_a_later_release_migrates_while_it_is_open_takes_no_more_writes() {
+fn check_finds_a_head_that_is_intact_but_from_another_history() {
     let (_folder, path) = tampered("");
-    let mut session = open(&path).session(&"a".into()).unwrap();
-    Connection::open(&path).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
-    assert_eq!(session.append_entry(&said(100, "late")).unwrap_err().kind(), ErrorKind::NewerFormat);
-}
-
-#[test]
-fn deleted_text_is_in_no_file_raw_or_unpacked_once_optimized() {
-    const MARKER: &str = "hunter2secret";
-    let (folder, path) = tampered("");
-    let store = open(&path);
-    let mut doomed = create(&store, "doomed");
-    for index in 0..400 {
-        doomed.append_entry(&said(index, if index < 50 { "shared" } else { MARKER })).unwrap();
-        if index == 200 {
-            store.optimize(&mut |_| Continue(())).unwrap();
-        }
+    let (_other_folder, other) = tampered("");
+    for (path, text) in [(&path, "ours"), (&other, "theirs")] {
+        open(path).session(&"a".into()).unwrap().append_entry(&said(100, text)).unwrap();
     }
-    doomed.journal().set_state(Some(&Json::parse(format!("\"{MARKER}\"")).unwrap())).unwrap();
-    let fork = store
-        .fork(
-            &doomed,
-            &ForkOptions { entry_id: Some("e49".into()), position: Position::At, ..ForkOptions::default() },
-        )
-        .unwrap();
-    assert!(!store.search(MARKER, &SearchOptions::default(), &mut |_| Continue(())).unwrap().is_empty());
-
-    // Reads copies, because closing a descriptor of the live files would drop their locks.
-    let holds_marker = || {
-        let has = |bytes: &[u8]| bytes.windows(MARKER.len()).any(|window| window == MARKER.as_bytes());
-        let copy = TempDir::new().unwrap();
-        assert!(
-            std::process::Command::new("cp")
-                .arg("-R")
-                .arg(folder.path().join("."))
-                .arg(copy.path())
-                .status()
-                .unwrap()
-                .success()
-        );
-        let is_raw =
-            fs::read_dir(copy.path()).unwrap().any(|file| has(&fs::read(file.unwrap().path()).unwrap()));
-        let database = Connection::open(copy.path().join("s.db")).unwrap();
-        let mut blocks = database.prepare("SELECT data FROM chunks WHERE packed").unwrap();
-        let mut blocks = blocks.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
-        (is_raw, blocks.any(|block| has(&zstd::decode_all(block.unwrap().as_slice()).unwrap())))
-    };
-    assert_eq!(holds_marker(), (true, true));
-    store.delete(&"doomed".into()).unwrap();
-    store.optimize(&mut |_| Continue(())).unwrap();
-    assert_eq!(holds_marker(), (false, false));
+    let graft = "UPDATE logs SET head = (SELECT head FROM other.logs WHERE key = 1) WHERE key = 1";
+    tamper(&path, &format!("ATTACH '{}' AS other; {graft}", other.display()));
+    let store = open(&path);
     assert_eq!(
-        fork.entries(Cursor::default()).unwrap(),
-        (0..50).map(|index| said(index, "shared")).collect::<Vec<_>>()
+        [check(&store, false), check(&store, true), check(&store, false)],
+        [(false, 1), (true, 1), (true, 0)]
     );
-    assert!(store.check(false, &mut |_| Continue(())).unwrap().ok);
 }
 
 #[test]
-fn a_path_of_a_million_entries_is_walked_on_a_small_stack() {
-    let folder = TempDir::new().unwrap();
-    let line = |at: u32| {
-        format!("{{\"type\":\"x\",\"id\":\"{}\",\"parentId\":\"{at}\",\"timestamp\":\"t\"}}\n", at + 1)
-    };
-    fs::write(folder.path().join("long.jsonl"), (0..1_000_000).map(line).collect::<String>()).unwrap();
-    let store = open(":memory:".as_ref());
-    let report = store
-        .import_jsonl(folder.path(), pi_session_sqlite::ImportOptions::default(), &mut |_| Continue(()))
-        .unwrap();
-    let session = store.session(&report.imported[0].id).unwrap();
-    let walk = move || session.path_to_root(Some(&"1000000".into())).unwrap().len();
-    assert_eq!(
-        std::thread::Builder::new().stack_size(256 << 10).spawn(walk).unwrap().join().unwrap(),
-        1_000_000
+fn check_runs_the_integrity_check_and_rebuilds_a_wrong_index() {
+    let (_folder, path) = tampered(
+        "PRAGMA writable_schema = ON;
+         UPDATE sqlite_schema SET sql = replace(sql, '(cwd,', '(id,') WHERE name = 'sessions_by_cwd'",
     );
+    let store = open(&path);
+    let report = store.check(false, &mut |_| Continue(())).unwrap();
+    assert!(!report.ok && report.problems[0].message.contains("sessions_by_cwd"), "{report:?}");
+    assert!(check(&store, true).0);
+    assert_eq!(check(&store, false), (true, 0));
+}
+
+#[test]
+fn a_changed_header_total_or_label_is_refused_and_the_other_session_is_still_listed() {
+    for (sql, listed) in [
+        ("UPDATE sessions SET header = replace(header, '/a', '/x') WHERE key = 1", 1),
+        ("UPDATE logs SET head = replace(head, '100', '7') WHERE key = 1", 1),
+        ("UPDATE labels SET label = replace(label, 'start', 'end') WHERE session = 1", 2),
+        ("UPDATE labels SET label = (SELECT label FROM labels WHERE session = 2) WHERE session = 1", 2),
+    ] {
+        let (_folder, path) = tampered(sql);
+        let store = open(&path);
+        assert_blames(store.session(&"a".into()).and_then(|session| session.label(&"e0".into())), "a");
+        assert_eq!(store.list(&ListOptions::default()).unwrap().len(), listed, "{sql}");
+    }
+}
+
+#[test]
+fn one_session_is_never_passed_off_as_another() {
+    let (_folder, path) = tampered("");
+    let store = open(&path);
+    let options = ForkOptions { id: Some("fork".into()), ..ForkOptions::default() };
+    store.fork(&store.session(&"a".into()).unwrap(), &options).unwrap();
+    tamper(&path, "UPDATE loans SET pos = 2 << 32; UPDATE sessions SET id = 'c' WHERE id = 'b'");
+    assert_blames(store.session(&"fork".into()), "fork");
+    assert_blames(store.session(&"c".into()), "c");
+}
+
+#[test]
+fn search_passes_over_a_damaged_entry_unless_it_is_asked_about_that_session() {
+    for is_indexed in [false, true] {
+        let (_folder, path) = tampered("");
+        let store = open(&path);
+        let search = |id: Option<&str>| {
+            let options = SearchOptions {
+                session_id: id.map(Into::into),
+                limit: Some(999),
+                ..SearchOptions::default()
+            };
+            store.search("text", &options, &mut |_| Continue(())).map(|hits| hits.len())
+        };
+        if is_indexed {
+            assert_eq!(search(None), Ok(200));
+        }
+        tamper(&path, "UPDATE chunks SET sum = 0 WHERE pos = (1 << 32) + 5");
+        assert_eq!([search(None), search(Some("b"))], [Ok(199), Ok(100)]);
+        assert_blames(search(Some("a")), "a");
+        assert_blames(store.usage(UsageOptions::default(), &mut |_| Continue(())), "a");
+    }
 }

@@ -160,6 +160,7 @@ fn is_final(record: &Record) -> bool {
         Record::Run(run) => run.status != RunStatus::Running,
         Record::Turn(turn) => turn.finished,
         Record::Call(call) => matches!(call.status, ToolStatus::Finished | ToolStatus::Denied),
+        _ => unreachable!("a new kind of record: {record:?}"),
     }
 }
 

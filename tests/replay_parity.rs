@@ -58,27 +58,35 @@ fn assert_matches_fold(session: &Session, entries: &[Value]) {
     assert!(stored.eq(entries.iter().map(Value::to_string)));
 }
 
+/// Appends in batches, and between them packs the session or goes on in a fork of it.
+fn assert_survives_upkeep(entries: &[Value], batch: usize) {
+    let store = Store::open(":memory:", StoreOptions::default()).unwrap();
+    let mut session = store.create(&NewSession { cwd: "/a".into(), ..NewSession::default() }).unwrap();
+    for (round, part) in entries.chunks(batch).enumerate() {
+        let part: Vec<Entry> = part.iter().map(|entry| Entry::parse(entry.to_string()).unwrap()).collect();
+        session.append_entries(&part, None).unwrap();
+        if round == 1 {
+            store.optimize(&mut |_| Continue(())).unwrap();
+        } else if round % 10 == 2 {
+            let source = session.metadata().id.clone();
+            session = store.fork(&session, &ForkOptions::default()).unwrap();
+            store.delete(&source).unwrap();
+        }
+    }
+    assert_matches_fold(&session, entries);
+    assert_matches_fold(&store.session(&session.metadata().id).unwrap(), entries);
+    assert_eq!(store.check(false, &mut |_| Continue(())).unwrap().problems, []);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn stored_state_equals_the_fold(steps in prop::collection::vec((0..7_u8, 0..200_usize, 0.0..1e6), 0..150), batch in 1..40_usize) {
-        let entries: Vec<Value> = steps.into_iter().enumerate().map(|(index, step)| entry(index, step)).collect();
-        let store = Store::open(":memory:", StoreOptions::default()).unwrap();
-        let mut session = store.create(&NewSession { cwd: "/a".into(), ..NewSession::default() }).unwrap();
-        for (round, part) in entries.chunks(batch).enumerate() {
-            let part: Vec<Entry> = part.iter().map(|entry| Entry::parse(entry.to_string()).unwrap()).collect();
-            session.append_entries(&part, None).unwrap();
-            if round == 1 {
-                store.optimize(&mut |_| Continue(())).unwrap();
-            } else if round % 10 == 2 {
-                let source = session.metadata().id.clone();
-                session = store.fork(&session, &ForkOptions::default()).unwrap();
-                store.delete(&source).unwrap();
-            }
-        }
-        assert_matches_fold(&session, &entries);
-        assert_matches_fold(&store.session(&session.metadata().id).unwrap(), &entries);
-        prop_assert_eq!(store.check(false, &mut |_| Continue(())).unwrap().problems, []);
+    fn stored_state_equals_the_fold(
+        steps in prop::collection::vec((0..7_u8, 0..200_usize, 0.0..1e6), 0..150),
+        batch in 1..40_usize,
+    ) {
+        let entries: Vec<Value> = (0..).zip(steps).map(|(index, step)| entry(index, step)).collect();
+        assert_survives_upkeep(&entries, batch);
     }
 }

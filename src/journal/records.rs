@@ -7,6 +7,7 @@ use crate::{Json, Text, json};
 /// One piece of the journal's state.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Record {
     /// A run.
     Run(Run),
@@ -19,6 +20,7 @@ pub enum Record {
 /// Names a [`Record`].
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum RecordKey {
     /// A run's id.
     Run(Text),
@@ -74,6 +76,7 @@ pub struct Run {
 /// Whether and how a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum RunStatus {
     /// It has not ended.
     Running,
@@ -156,6 +159,7 @@ pub struct ToolCall {
 /// How far a tool call came.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ToolStatus {
     /// The model asked for it.
     Requested,

@@ -12,6 +12,7 @@ mod outline;
 mod plan;
 mod records;
 mod salvage;
+mod sorter;
 
 use serde::Serialize;
 

@@ -239,23 +239,3 @@ impl Outline {
 pub(super) fn rewritten() -> crate::Error {
     ErrorKind::Conflict.because("The file was rewritten while it was read. Import it again")
 }
-
-/// Why no repair makes an entry of this record that a session could resume with.
-pub(super) fn unusable(record: &Object<String>) -> Option<&'static str> {
-    let starts = |key, with: &[char]| record.get(key).is_some_and(|value| value.starts_with(with));
-    let Some(kind) = record.text("type") else { return Some("The record has no `type`") };
-    match kind.escaped() {
-        "message" if !starts("message", &['{']) => Some("The entry has no `message` object"),
-        "leaf" if !starts("targetId", &['"', 'n']) => Some("The entry's `targetId` is not a string or null"),
-        "label" if record.get("label").is_some() && !starts("label", &['"', 'n']) => {
-            Some("The entry's `label` is not a string")
-        }
-        "active_tools_change" if !starts("activeToolNames", &['[']) => {
-            Some("The entry's `activeToolNames` is not an array")
-        }
-        "compaction" if record.get("retainedTail").is_some() && !starts("retainedTail", &['[', 'n']) => {
-            Some("The entry's `retainedTail` is not an array")
-        }
-        _ => None,
-    }
-}

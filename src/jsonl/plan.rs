@@ -3,24 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::headers::{self, MAX_PREAMBLE, Opening};
-use super::outline::{Outline, rewritten, unusable};
+use super::headers::{self, MAX_PREAMBLE};
+use super::links;
+use super::outline::{Outline, rewritten};
 use super::records::{Content, Item, Items};
-use super::{Warning, links};
-use crate::header::Header;
+use super::sorter::{Sorter, Step};
+use crate::Result;
 use crate::json::Object;
-use crate::{Result, Text};
 
 /// Progress is reported after about this many bytes.
 const REPORT_EVERY: u64 = 2 << 20;
-
-/// What the second pass does with an item, and for which session.
-#[derive(Clone, Copy)]
-enum Step {
-    Skip,
-    Entry(usize),
-    KeepBytes(usize),
-}
 
 /// The first pass's findings, apart from the outlines.
 pub(crate) struct Plan {
@@ -130,78 +122,4 @@ fn for_each_item(
         }
     }
     Ok(())
-}
-
-/// Assigns each item to a session.
-#[derive(Default)]
-struct Sorter {
-    outlines: Vec<Outline>,
-    by_id: HashMap<Text, usize>,
-    current: usize,
-    /// Warnings from above the first session.
-    preamble: Vec<Warning>,
-    /// oh-my-pi writes one above the header.
-    title: Option<Text>,
-}
-
-impl Sorter {
-    fn sort(&mut self, Item { line, content }: Item, file: &Path) -> Result<Step> {
-        let record = match content {
-            Content::Record(record) => record,
-            Content::Unreadable { reason, .. } => return Ok(self.keep_bytes(line, &reason)),
-            Content::Remark(message) => {
-                self.warn(line, message);
-                return Ok(Step::Skip);
-            }
-        };
-        if headers::is_header(&record) {
-            return self.enter(headers::read(&record, file)?, line);
-        }
-        if record.is("type", "title") && record.get("id").is_none() {
-            self.title = record.text("title").and_then(|title| title.trimmed());
-            return Ok(Step::Skip);
-        }
-        if self.outlines.is_empty() && headers::is_surely_entry(&record) {
-            self.enter(headers::invent(&record, file)?, line)?;
-        }
-        Ok(match (self.outlines.get_mut(self.current), unusable(&record)) {
-            (_, Some(reason)) => self.keep_bytes(line, reason),
-            (None, _) => self.keep_bytes(line, "The record is above the session header"),
-            (Some(outline), None) => {
-                outline.push(line, &record).map_or(Step::Skip, |_| Step::Entry(self.current))
-            }
-        })
-    }
-
-    fn enter(&mut self, opening: Opening, line: u32) -> Result<Step> {
-        let is_altered = !opening.repairs.is_empty();
-        self.current = *self.by_id.entry(opening.header.id.clone()).or_insert(self.outlines.len());
-        match self.outlines.get_mut(self.current) {
-            Some(outline) => {
-                outline.warn(line, "The session header was written again; the repeat was dropped");
-            }
-            None => self.outlines.push(Outline::new(opening, line)),
-        }
-        self.apply_title()?;
-        Ok(if is_altered { Step::KeepBytes(self.current) } else { Step::Skip })
-    }
-
-    fn apply_title(&mut self) -> Result<()> {
-        if let (Some(title), Some(outline)) = (self.title.take(), self.outlines.get_mut(self.current)) {
-            outline.header =
-                Header::parse(outline.header.fields.edited(&[("title", Some(title.to_json()))]))?;
-        }
-        Ok(())
-    }
-
-    fn keep_bytes(&mut self, line: u32, reason: &str) -> Step {
-        self.warn(line, format!("{reason}; the original bytes are kept in the store"));
-        Step::KeepBytes(self.current)
-    }
-
-    fn warn(&mut self, line: u32, message: String) {
-        let warnings =
-            self.outlines.get_mut(self.current).map_or(&mut self.preamble, |outline| &mut outline.warnings);
-        warnings.push(Warning { line, message });
-    }
 }

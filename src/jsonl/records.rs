@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::lines::{Line, Lines};
 use super::salvage::{is_padding, whole_records};
 use crate::json::{self, Object};
-use crate::{Error, Result};
+use crate::{Error, Result, entry};
 
 pub(super) struct Item {
     pub line: u32,
@@ -122,4 +122,20 @@ fn unreadable(bytes: &[u8]) -> Option<Content> {
             if bytes.iter().all(|&byte| byte == 0) { "are zero" } else { "are not a whole JSON record" };
         Content::Unreadable { bytes: bytes.to_vec(), reason: format!("{} bytes {fault}", bytes.len()) }
     })
+}
+
+/// Why no repair makes an entry of this record that a session could resume with.
+pub(super) fn unusable(record: &Object<String>) -> Option<&'static str> {
+    let starts = |key, with: &[char]| record.get(key).is_some_and(|value| value.starts_with(with));
+    let Some(kind) = record.text("type") else { return Some("The record has no `type`") };
+    match kind.escaped() {
+        "message" if !starts("message", &['{']) => Some("`message` must be an object"),
+        "active_tools_change" if !starts("activeToolNames", &['[']) => {
+            Some("`activeToolNames` must be an array")
+        }
+        "compaction" if record.get("retainedTail").is_some() && !starts("retainedTail", &['[', 'n']) => {
+            Some("`retainedTail` must be an array")
+        }
+        _ => entry::fault_of_kind(&kind, record),
+    }
 }

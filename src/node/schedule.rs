@@ -67,8 +67,7 @@ mod tests {
     #[test]
     fn a_panic_becomes_an_error_reply() {
         let reply = super::settle(|| panic!("out of cheese"));
-        assert!(
-            matches!(reply, super::Reply::A(json) if json.starts_with(r#"{"error":{"code":"io""#) && json.contains("out of cheese"))
-        );
+        let super::Reply::A(json) = reply else { panic!("the reply is no text") };
+        assert!(json.starts_with(r#"{"error":{"code":"io""#) && json.contains("out of cheese"), "{json}");
     }
 }

@@ -9,6 +9,9 @@ use crate::entry::{Seq, id_or_null};
 use crate::tree::{self, Tree};
 use crate::{Compaction, Entry, ErrorKind, OnConflict, Result, Text, json, time};
 
+const SAVE_HEAD: &str =
+    "UPDATE logs SET length = ?2, updated_at = ?3, loose_bytes = loose_bytes + ?4, head = ?5 WHERE key = ?1";
+
 /// What an append did.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -22,11 +25,11 @@ pub struct Appended {
     /// The handle's leaf afterwards.
     pub leaf_id: Option<Text>,
     /// Whether the paths to the leaf are now the former ones followed by exactly the entries given.
-    pub extends_path: bool,
+    pub(crate) extends_path: bool,
     /// Whether each new entry has the settings of its parent.
-    pub keeps_settings: bool,
+    pub(crate) keeps_settings: bool,
     /// An id that no entry had afterwards, which saves the next append a transaction of its own.
-    pub next_id: Text,
+    pub(crate) next_id: Text,
 }
 
 impl Session {
@@ -38,7 +41,7 @@ impl Session {
     }
 
     /// Appends a `leaf` entry.
-    pub fn move_leaf(&mut self, target: Option<&Text>) -> Result<Appended> {
+    pub(crate) fn move_leaf(&mut self, target: Option<&Text>) -> Result<Appended> {
         self.append_with(None, |appender| {
             if let Some(target) = target {
                 appender.view.seq_of(target)?.ok_or_else(|| ErrorKind::NotFound.missing_entry(target))?;
@@ -152,9 +155,7 @@ impl<'v, 't> Appender<'v, 't> {
             return Ok((self.outcome, false));
         }
         let sealed = self.view.head.seal(session)?;
-        tx.run("UPDATE logs SET length = ?2, updated_at = ?3, loose_bytes = loose_bytes + ?4, head = ?5 WHERE key = ?1",
-            (session.key, self.outcome.count, now, int(self.bytes), &sealed),
-        )?;
+        tx.run(SAVE_HEAD, (session.key, self.outcome.count, now, int(self.bytes), &sealed))?;
         catalog::note_activity(tx, session.key, now)?;
         // Asking is a query, so small appends only do it now and then.
         let should_ask =

@@ -11,7 +11,7 @@ use super::layout::{Layout, Loan};
 use super::position::{Key, Pos, pos};
 use super::session::Session;
 use super::tx::Tx;
-use super::{delete, derived};
+use super::{derived, reap};
 use crate::entry::Seq;
 use crate::header::Header;
 use crate::presence::Presence;
@@ -145,7 +145,7 @@ impl Drop for Builder {
     fn drop(&mut self) {
         if !self.is_published {
             _ = self.writer.take().map(JoinHandle::join);
-            _ = delete::abandon(&self.database, Pace::Patient, self.key());
+            _ = reap::abandon(&self.database, Pace::Patient, self.key());
         }
     }
 }

@@ -126,15 +126,13 @@ pub(super) fn publish(tx: &Tx, debut: Debut) -> Result<Listing> {
     let session = Identity { key: layout.key, id: header.id.clone() };
     refuse_taken(tx, &header.id)?;
     let stored = StoredHeader { header: Json::parse(header.fields.as_str())?, layout: layout.checksum() };
+    let sealed = Sealed::new(&stored, session.key)?;
     tx.run(
-        "UPDATE sessions SET id = ?2, builder = NULL, cwd = ?3, created_at = ?4, active_at = ?5, parent_file = ?6, header = ?7
-         WHERE key = ?1",
-        (session.key, &header.id, &header.cwd, header.created(), updated, parent_file, Sealed::new(&stored, session.key)?),
+        "UPDATE sessions SET id = ?2, builder = NULL, cwd = ?3, created_at = ?4, active_at = ?5,
+                             parent_file = ?6, header = ?7 WHERE key = ?1",
+        (session.key, &header.id, &header.cwd, header.created(), updated, parent_file, sealed),
     )?;
-    tx.run(
-        "INSERT INTO logs (key, length, updated_at, loose_from, loose_bytes, head) VALUES (?1, ?2, ?3, ?2, 0, ?4)",
-        (session.key, state.count, updated, Head { state, recent_ids: Vec::new() }.seal(&session)?),
-    )?;
+    Head::reset(tx, &session, state, updated)?;
     Listing::by_key(tx, session.key)?.ok_or_else(|| not_found(&header.id))
 }
 

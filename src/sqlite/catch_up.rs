@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::position::{Pos, log_of, pos, seq_of};
+use super::position::{Pos, int, log_of, pos, seq_of};
 use super::tx::Tx;
-use super::{Store, chunks, logs};
+use super::{Store, chunks};
+use crate::error::unless_damaged;
 use crate::progress::Meter;
 use crate::{Entry, OnProgress, Result};
 
@@ -16,12 +17,18 @@ pub(super) fn behind(tx: &Tx, column: &str) -> Result<Vec<Range<Pos>>> {
 
 impl Store {
     /// `prepare` does the slow work on a page outside any transaction, and returns the write for it.
+    ///
+    /// False if some log is still behind, because the store is read-only or the log is damaged.
     pub(super) fn catch_up<W: FnOnce(&Tx) -> Result<()>>(
         &self,
         column: &str,
         on_progress: OnProgress,
         prepare: impl Fn(&[(Pos, Entry)]) -> W,
-    ) -> Result<()> {
+    ) -> Result<bool> {
+        if self.database.options.read_only {
+            return Ok(false);
+        }
+        let mut is_complete = true;
         let ranges = self.read(|tx| behind(tx, column))?;
         let mut meter =
             Meter::new(ranges.iter().map(|range| range.end.abs_diff(range.start)).sum(), on_progress);
@@ -33,9 +40,10 @@ impl Store {
             let log = log_of(range.start);
             while !range.is_empty() {
                 let start = range.start;
-                let page = self.read(|tx| {
-                    chunks::next_page(tx, &mut range).map_err(|error| logs::blame(tx, log, error))
-                })?;
+                let Some(page) = unless_damaged(self.read(|tx| chunks::next_page(tx, &mut range)))? else {
+                    is_complete = false;
+                    break;
+                };
                 let write = prepare(&page);
                 range.start = self.write(|tx| {
                     // Meanwhile another process may have done this page, or deleted some of it.
@@ -53,15 +61,14 @@ impl Store {
                 meter.advance(range.start.abs_diff(start))?;
             }
         }
-        Ok(())
+        Ok(is_complete)
     }
 }
 
 fn is_still_stored(tx: &Tx, page: &[(Pos, Entry)]) -> Result<bool> {
     const SQL: &str = "SELECT sum(min(pos + count, ?2) - max(pos, ?1)) FROM chunks
-                       WHERE pos >= coalesce((SELECT max(pos) FROM chunks WHERE pos <= ?1), ?1) AND pos < ?2 AND pos + count > ?1";
+                       WHERE pos >= coalesce((SELECT max(pos) FROM chunks WHERE pos <= ?1), ?1)
+                         AND pos < ?2 AND pos + count > ?1";
     let (Some((first, _)), Some((last, _))) = (page.first(), page.last()) else { return Ok(true) };
-    Ok(tx
-        .value::<i64>(SQL, [*first, last + 1])?
-        .is_some_and(|stored| stored >= super::position::int(page.len())))
+    Ok(tx.value::<i64>(SQL, [*first, last + 1])?.is_some_and(|stored| stored >= int(page.len())))
 }

@@ -183,10 +183,16 @@ pub(super) fn damaged(pos: Pos) -> Error {
 }
 
 /// The first page of what a log holds in `range`, passing over holes. Shortens `range` by as much.
+///
+/// A page ends before damage, so a failure is always about the entry that `range` then starts with.
 pub(super) fn next_page(tx: &Tx, range: &mut Range<Pos>) -> Result<Vec<(Pos, Entry)>> {
     let (mut page, mut bytes) = (Vec::new(), 0);
     while !range.is_empty() && bytes < int(PAGE_BYTES) {
-        let Some(chunk) = Chunk::holding(tx, range.start, ANY_KIND)? else {
+        let chunk = match Chunk::holding(tx, range.start, ANY_KIND) {
+            Err(error) if error.kind() == ErrorKind::Corrupt && !page.is_empty() => break,
+            found => found?,
+        };
+        let Some(chunk) = chunk else {
             let next: Option<Pos> = tx.value("SELECT min(pos) FROM chunks WHERE pos > ?1", [range.start])?;
             range.start = next.filter(|next| range.contains(next)).unwrap_or(range.end).max(range.start + 1);
             continue;

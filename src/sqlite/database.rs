@@ -1,26 +1,22 @@
 //! A database, and the transactions that run on it.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::checkpoint::{Then, WalGauge};
 use super::failure::busy;
 use super::janitor::{Chore, Janitor};
-use super::link::{self, Link};
+use super::link::Link;
 use super::pool::{Lane, Pool};
-use super::schema;
 use super::tx::Tx;
+use super::{setup, waiting};
 use crate::presence::Presence;
 use crate::{Durability, ErrorKind, Result, StoreOptions, Text, files};
-
-/// With this many pages in the write-ahead log, the janitor folds it into the database.
-const CHECKPOINT_FRAMES: i32 = 1024;
-/// With this many more, writers stop and do it themselves.
-const BACKLOG_FRAMES: i32 = 7168;
 
 const BRIEF_WAIT: Duration = Duration::from_millis(100);
 const STEP_TIME: Duration = Duration::from_millis(10);
@@ -50,9 +46,7 @@ pub(super) struct Database {
     gate: Mutex<()>,
     /// A connection's first write may sync the log's header.
     has_written: AtomicBool,
-    frames: Arc<AtomicI32>,
-    /// The log's length when a checkpoint last failed.
-    stuck_at: AtomicI32,
+    pub wal: Arc<WalGauge>,
     pub janitor: Janitor,
     /// Ended on closing, since their owners can do nothing more.
     presences: Mutex<Vec<Weak<Presence>>>,
@@ -62,11 +56,11 @@ impl Database {
     pub fn open(path: Option<&Path>, options: StoreOptions) -> Result<Arc<Self>> {
         let name = path.map_or_else(|| ":memory:".to_owned(), |path| path.to_string_lossy().into_owned());
         let file = path.map(files::canonical).transpose()?;
-        let frames = Arc::default();
-        link::wait_until(Some(Instant::now() + Duration::from_millis(options.busy_timeout_ms.into())));
+        let wal = Arc::default();
+        waiting::until(Some(Instant::now() + options.busy_timeout()));
         let connect = || {
-            let link = Link::open(file.as_deref(), &options, &frames)?;
-            let is_wal = link.prepare(file.as_deref(), &options)?;
+            let link = Link::open(file.as_deref(), &options, &wal)?;
+            let is_wal = setup::prepare(&link, file.as_deref(), &options)?;
             link.set_durability(options.durability, is_wal)?;
             Result::Ok((link, is_wal))
         };
@@ -80,8 +74,7 @@ impl Database {
             is_wal,
             gate: Mutex::new(()),
             has_written: AtomicBool::new(false),
-            frames,
-            stuck_at: AtomicI32::new(0),
+            wal,
             janitor: Janitor::default(),
             presences: Mutex::default(),
         }))
@@ -106,26 +99,25 @@ impl Database {
 
     /// Runs `work` on one snapshot.
     pub fn read<T>(&self, pace: Pace, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        self.connect(pace, self.deadline(pace), |link| transact(link, pace, "BEGIN", work))
+        self.connect(pace, self.deadline(pace), |link| link.transact(pace, "BEGIN", work))
     }
 
     /// Commits all of `work` or none of it.
     pub fn write<T>(self: &Arc<Self>, pace: Pace, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let may_sync = self.options.durability == Durability::Power || !self.has_written.load(Relaxed);
-        let allowed_backlog = if pace == Pace::Brief { 0 } else { BACKLOG_FRAMES };
-        let must_checkpoint = self.backlog() >= allowed_backlog;
+        let must_checkpoint = if pace == Pace::Brief { self.wal.is_due() } else { self.wal.is_overdue() };
         if pace == Pace::Now && (may_sync || must_checkpoint) {
             return Err(busy());
         } else if must_checkpoint {
             self.checkpoint_if_due();
         }
-        let outcome = self.exclusively(pace, |link| transact(link, pace, "BEGIN IMMEDIATE", work));
+        let outcome = self.exclusively(pace, |link| link.transact(pace, "BEGIN IMMEDIATE", work));
         match &outcome {
             Ok(_) if !self.has_written.swap(true, Relaxed) => self.request(Chore::Tidy),
-            Ok(_) if self.backlog() >= 0 => self.request(Chore::Checkpoint),
+            Ok(_) if self.wal.is_due() => self.request(Chore::Checkpoint),
             // The log may have hit a limit that the database has room under.
             Err(error) if error.kind() == ErrorKind::DiskFull && pace == Pace::Now => return Err(busy()),
-            Err(error) if error.kind() == ErrorKind::DiskFull => _ = self.checkpoint(Pace::Brief, "TRUNCATE"),
+            Err(error) if error.kind() == ErrorKind::DiskFull => _ = self.checkpoint(Then::Truncate),
             _ => {}
         }
         outcome
@@ -190,9 +182,7 @@ impl Database {
 
     fn deadline(&self, pace: Pace) -> Option<Instant> {
         match pace {
-            Pace::Patient => {
-                Some(Instant::now() + Duration::from_millis(self.options.busy_timeout_ms.into()))
-            }
+            Pace::Patient => Some(Instant::now() + self.options.busy_timeout()),
             Pace::Brief => Some(Instant::now() + BRIEF_WAIT),
             Pace::Now => None,
         }
@@ -209,56 +199,23 @@ impl Database {
         }
         let open = || {
             self.require_same_file()?;
-            link::wait_until(deadline);
-            let link = Link::open(self.file(), &self.options, &self.frames)?;
+            waiting::until(deadline);
+            let link = Link::open(self.file(), &self.options, &self.wal)?;
             link.set_durability(self.options.durability, self.is_wal).map(|()| link)
         };
         let lane = if pace == Pace::Brief { Lane::Background } else { Lane::Foreground };
         self.pool.lend(lane, deadline, open, |link| {
-            link::wait_until(deadline);
+            waiting::until(deadline);
             work(link)
-        })
-    }
-
-    /// Pages in the log beyond those at which a checkpoint is due.
-    fn backlog(&self) -> i32 {
-        let (frames, stuck_at) = (self.frames.load(Relaxed), self.stuck_at.load(Relaxed));
-        frames - CHECKPOINT_FRAMES - if frames >= stuck_at { stuck_at } else { 0 }
-    }
-
-    pub fn checkpoint_if_due(&self) {
-        if self.backlog() >= 0 {
-            let is_done = self.checkpoint(Pace::Brief, "RESTART").is_ok();
-            self.stuck_at.store(if is_done { 0 } else { self.frames.load(Relaxed) }, Relaxed);
-        }
-    }
-
-    /// Copies most of the log while writers go on, and only the rest with them held back.
-    pub fn checkpoint(&self, pace: Pace, mode: &str) -> Result<()> {
-        let run =
-            |link: &Link, mode| link.tx(pace).value::<bool>(&format!("PRAGMA wal_checkpoint({mode})"), []);
-        // The second pass takes what was written during the first.
-        self.with_link(pace, |link| run(link, "PASSIVE").and_then(|_| run(link, "PASSIVE")))?;
-        self.exclusively(pace, |link| {
-            if run(link, mode)? == Some(true) {
-                return Err(busy());
-            }
-            self.frames.store(0, Relaxed);
-            // The write that starts the log afresh syncs it. Let that be this one, not an append.
-            if mode == "RESTART" { transact(link, pace, "BEGIN IMMEDIATE", schema::touch) } else { Ok(()) }
         })
     }
 
     pub fn close(&self) {
         // The last connection folds the log in as it closes; this is for when another stays open.
         if self.is_wal && self.has_written.load(Relaxed) {
-            _ = self.checkpoint(Pace::Brief, "TRUNCATE");
+            _ = self.checkpoint(Then::Truncate);
         }
         self.pool.close();
         self.presences.lock().iter().filter_map(Weak::upgrade).for_each(|presence| presence.end());
     }
-}
-
-fn transact<T>(link: &Link, pace: Pace, begin: &str, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-    link.tx(pace).within(begin, |tx| schema::refuse_newer(tx).and_then(|()| work(tx)))
 }

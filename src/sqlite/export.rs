@@ -15,6 +15,7 @@ use crate::{Entry, Error, ErrorKind, OnProgress, Result, Text, files};
 /// Which program is to read an export.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Dialect {
     /// pi-agent-core's JSONL store. Entries come out byte for byte.
     #[default]

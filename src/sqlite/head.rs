@@ -10,6 +10,7 @@ use super::seal::{Sealed, checksum, seed};
 use super::tx::Tx;
 use crate::entry::Seq;
 use crate::state::State;
+use crate::time::Micros;
 use crate::{Result, Text};
 
 /// Ids wait in the head and enter their index together, which spares most appends a third b-tree.
@@ -55,6 +56,14 @@ impl Head {
 
     pub fn seal(&self, session: &Identity) -> Result<Sealed> {
         Sealed::new(self, seed(session.key, &session.id))
+    }
+
+    /// Stores the state of a session whose ids are all in their index. `updated` is for a log with no row yet.
+    pub fn reset(tx: &Tx, session: &Identity, state: State, updated: Micros) -> Result<()> {
+        const SQL: &str = "INSERT INTO logs (key, length, updated_at, loose_from, loose_bytes, head)
+                           VALUES (?1, ?2, ?3, ?2, 0, ?4) ON CONFLICT DO UPDATE SET length = ?2, head = ?4";
+        let head = Self { state, recent_ids: Vec::new() };
+        tx.run(SQL, (session.key, head.state.count, updated, head.seal(session)?)).map(drop)
     }
 
     /// Lets the next load on this thread skip parsing.

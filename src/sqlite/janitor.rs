@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::database::{Database, Pace};
 use super::pack::{self, Effort};
 use super::position::Key;
-use super::{delete, maintenance};
+use super::{optimize, reap};
 use crate::Result;
 
 /// In order of urgency.
@@ -62,12 +62,12 @@ impl Database {
             Chore::Checkpoint => self.checkpoint_if_due(),
             Chore::Pack(log) => {
                 pack::pack(self, log, Effort::Live)?;
-                maintenance::return_space(self, Pace::Brief, maintenance::SPARE_PAGES)?;
+                optimize::return_space(self, Pace::Brief, optimize::SPARE_PAGES)?;
             }
             Chore::Tidy => {
-                delete::sweep(self, Pace::Brief)?;
+                reap::sweep(self, Pace::Brief)?;
                 pack::idle_logs(self)?.into_iter().try_for_each(|log| pack::pack(self, log, Effort::Idle))?;
-                maintenance::return_space(self, Pace::Brief, maintenance::SPARE_PAGES)?;
+                optimize::return_space(self, Pace::Brief, optimize::SPARE_PAGES)?;
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ use crate::{ErrorKind, Metadata, Result, Text, jsonl};
 
 impl Store {
     /// The sessions of `store`, and the JSONL sessions under `root` that it has not seen, newest first.
-    pub fn list_repo(store: Option<&Self>, root: &Path, cwd: Option<&Text>) -> Result<Vec<Metadata>> {
+    pub(crate) fn list_repo(store: Option<&Self>, root: &Path, cwd: Option<&Text>) -> Result<Vec<Metadata>> {
         let cwd = cwd.filter(|cwd| !cwd.is_empty());
         let mut sessions = store.map(|store| store.metadata_by_age(cwd)).transpose()?.unwrap_or_default();
         for file in jsonl::files_in_repo(root) {
@@ -26,7 +26,7 @@ impl Store {
     }
 
     /// Opens the session of a JSONL file, importing whatever the store lacks. `id` picks among several.
-    pub fn open_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<Session> {
+    pub(crate) fn open_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<Session> {
         let gone = || ErrorKind::NotFound.because(format!("Session not found: {}", file.display()));
         match self.imported_from(file, id)? {
             Known::Deleted => return Err(gone()),
@@ -39,7 +39,7 @@ impl Store {
     }
 
     /// Opens a session, after taking in what its JSONL files under `root` have gained.
-    pub fn open_in_repo(&self, id: &Text, root: &Path) -> Result<Session> {
+    pub(crate) fn open_in_repo(&self, id: &Text, root: &Path) -> Result<Session> {
         let session = self.session(id)?;
         let sources = self.read(|tx| sources::of_session(tx, session.identity.key))?;
         if sources.is_empty() {
@@ -55,7 +55,7 @@ impl Store {
     }
 
     /// Deletes the session of a JSONL file for good, imported or not, and leaves the file alone.
-    pub fn delete_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<()> {
+    pub(crate) fn delete_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<()> {
         match self.imported_from(file, id)? {
             Known::As(id) => self.delete(&id).map(drop),
             Known::Not if file.exists() => {

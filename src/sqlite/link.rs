@@ -1,30 +1,27 @@
 //! One connection to a database.
 
-use std::cell::Cell;
+use std::fmt::Write;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
-use std::{fmt::Write, io, thread};
 
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::checkpoint::WalGauge;
 use super::database::Pace;
 use super::failure::not_a_store;
-use super::schema;
 use super::tx::Tx;
-use crate::{Durability, Error, ErrorKind, JournalMode, Result, StoreOptions, files};
+use super::{schema, waiting};
+use crate::{Durability, Error, ErrorKind, Result, StoreOptions, files};
+
+/// What SQLite adds to a database's name for its other files.
+pub(super) const SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 
 /// Closing any descriptor of a file drops all of the process's locks on it. So no connection opens
 /// while [`create_file`] holds one.
 static OPENING: Mutex<()> = Mutex::new(());
-
-thread_local! {
-    /// Until when the work on this thread waits for a lock.
-    static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
-}
 
 pub(super) struct Link {
     connection: Connection,
@@ -48,10 +45,7 @@ pub(super) fn create_file(path: &Path) -> Result<bool> {
 /// Whether a file is a database or a side file of one, found out without disturbing its locks.
 pub(super) fn is_database(path: &Path) -> bool {
     let name = path.to_string_lossy();
-    let main = ["-wal", "-shm", "-journal"]
-        .iter()
-        .find_map(|suffix| name.strip_suffix(suffix))
-        .map_or(path, Path::new);
+    let main = SIDE_FILES.iter().find_map(|suffix| name.strip_suffix(suffix)).map_or(path, Path::new);
     let is_foreign = |error: rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::NotADatabase);
     files::size(main) > 1
         && open_snapshot(main)
@@ -68,22 +62,9 @@ fn open_snapshot(path: &Path) -> rusqlite::Result<Connection> {
     )
 }
 
-pub(super) fn wait_until(deadline: Option<Instant>) {
-    DEADLINE.set(deadline);
-}
-
-/// Polls often and at random, so that a waiter finds the short gaps between another's transactions.
-fn wait_a_moment() -> bool {
-    let has_time = DEADLINE.get().is_some_and(|deadline| Instant::now() < deadline);
-    if has_time {
-        thread::sleep(Duration::from_micros(fastrand::u64(100..1500)));
-    }
-    has_time
-}
-
 impl Link {
-    /// Writes nothing to a file that is not a store of a known format. `frames` hears the log's length.
-    pub fn open(path: Option<&Path>, options: &StoreOptions, frames: &Arc<AtomicI32>) -> Result<Self> {
+    /// Writes nothing to a file that is not a store of a known format. `gauge` hears the log's length.
+    pub fn open(path: Option<&Path>, options: &StoreOptions, gauge: &Arc<WalGauge>) -> Result<Self> {
         let Some(path) = path else { return Self::new(Connection::open_in_memory()?, None, false) };
         let log = files::sibling(path, "-wal");
         // Even a reader opens for writing, since only then does SQLite remove its side files again.
@@ -107,10 +88,10 @@ impl Link {
             link.tx(Pace::Patient).script("PRAGMA query_only = ON")?;
         } else {
             link.guarded_log = None;
-            let frames = Arc::clone(frames);
+            let gauge = Arc::clone(gauge);
             // This also turns off SQLite's own checkpoints, which would run on the committing thread.
             link.connection.wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, length| {
-                frames.store(length, Relaxed);
+                gauge.set(length);
                 Ok(())
             }))?;
         }
@@ -118,7 +99,7 @@ impl Link {
     }
 
     fn new(mut connection: Connection, guarded_log: Option<PathBuf>, is_snapshot: bool) -> Result<Self> {
-        connection.busy_handler(Some(|_| wait_a_moment()))?;
+        connection.busy_handler(Some(|_| waiting::pause()))?;
         connection.set_prepared_statement_cache_capacity(96);
         Ok(Self { connection, guarded_log, is_snapshot })
     }
@@ -127,50 +108,13 @@ impl Link {
         Tx::none(&self.connection, pace)
     }
 
-    fn version(&self) -> Result<usize> {
-        self.tx(Pace::Patient).within("BEGIN", schema::version)
+    /// Runs `work` in a transaction, unless a later release has migrated the store meanwhile.
+    pub fn transact<T>(&self, pace: Pace, begin: &str, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        self.tx(pace).within(begin, |tx| schema::refuse_newer(tx).and_then(|()| work(tx)))
     }
 
-    /// Creates or migrates the store and settles its journal mode. True if that is the write-ahead log.
-    pub fn prepare(&self, path: Option<&Path>, options: &StoreOptions) -> Result<bool> {
-        let tx = || self.tx(Pace::Patient);
-        let version = self.version()?;
-        if !schema::is_current(version) {
-            if options.read_only || (version == 0 && !options.create) {
-                return Err(match version {
-                    0 => ErrorKind::NotFound.because(format!(
-                        "{} is empty: no store has been created in it",
-                        path.unwrap_or(Path::new(":memory:")).display()
-                    )),
-                    _ => ErrorKind::ReadOnly
-                        .because("the store has an older format. Open it once without `readOnly`"),
-                });
-            }
-            retry_while_busy(|| tx().script("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL"))?;
-            tx().within("BEGIN IMMEDIATE", schema::migrate)?;
-        }
-        let is_wal = tx().value::<String>("PRAGMA journal_mode", [])?.is_some_and(|mode| mode == "wal");
-        let Some(path) = path.filter(|_| !options.read_only) else { return Ok(is_wal) };
-        // The choice is recorded, or the file server itself would switch back under its clients.
-        let was_shared = tx().fact("rollback")? == Some(1);
-        let wants_wal = match options.journal_mode {
-            JournalMode::Auto => !was_shared && !files::is_remote(path),
-            chosen => chosen == JournalMode::Wal,
-        };
-        if wants_wal != is_wal {
-            let mode = if wants_wal { "wal" } else { "delete" };
-            match retry_while_busy(|| tx().value::<String>(&format!("PRAGMA journal_mode = {mode}"), []))? {
-                Some(now) if now == mode => {}
-                _ => {
-                    return Err(ErrorKind::Io
-                        .because(format!("the file system refuses the {mode} journal. Set `journalMode`")));
-                }
-            }
-        }
-        if was_shared == wants_wal {
-            tx().set_fact("rollback", (!wants_wal).into())?;
-        }
-        Ok(wants_wal)
+    pub fn version(&self) -> Result<usize> {
+        self.tx(Pace::Patient).within("BEGIN", schema::version)
     }
 
     pub fn set_durability(&self, durability: Durability, is_wal: bool) -> Result<()> {
@@ -183,19 +127,9 @@ impl Link {
     }
 }
 
-/// A change of journal mode does not call SQLite's busy handler.
-fn retry_while_busy<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    loop {
-        match attempt() {
-            Err(error) if error.kind() == ErrorKind::Busy && wait_a_moment() => {}
-            outcome => return outcome,
-        }
-    }
-}
-
 impl Drop for Link {
     fn drop(&mut self) {
-        wait_until(None);
+        waiting::until(None);
         if self.guarded_log.as_deref().is_some_and(|log| files::size(log) > 0) {
             _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
         }

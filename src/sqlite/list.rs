@@ -1,4 +1,6 @@
 //! Lists of sessions. None reads an entry.
+//!
+//! A damaged session is left out, so that it hides no other. Opening it, or `check`, tells what is wrong.
 
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
@@ -8,6 +10,7 @@ use super::catalog::{LISTING, Listing};
 use super::head::Head;
 use super::position::Key;
 use super::tx::Tx;
+use crate::error::unless_damaged;
 use crate::time::{self, Micros};
 use crate::{ErrorKind, Metadata, Result, Stats, Text};
 
@@ -119,14 +122,6 @@ impl Store {
             cursor: format!("{}.{}", row.get::<_, Micros>(3)?, listing.key),
         };
         Ok((listing.key, summary))
-    }
-}
-
-/// One damaged session must not hide the others. Opening it, or `check`, tells what is wrong.
-fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
-    match read {
-        Err(error) if error.kind() == ErrorKind::Corrupt => Ok(None),
-        other => other.map(Some),
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::catalog;
 use super::position::{Key, Pos, gaps, whole};
 use super::tx::Tx;
-use crate::{Error, Result, Text};
+use crate::{Result, Text};
 
 /// Entries that a visible session has.
 #[derive(Debug, Clone)]
@@ -47,12 +47,4 @@ pub(super) fn unneeded(tx: &Tx, log: Key) -> Result<Vec<Range<Pos>>> {
     }
     let borrowed = tx.rows(SQL, [whole(log).start, whole(log).end], |row| Ok(row.get(0)?..row.get(1)?))?;
     Ok(gaps(whole(log), &borrowed))
-}
-
-/// Names a session that holds the log in a failure to read it.
-pub(super) fn blame(tx: &Tx, log: Key, error: Error) -> Error {
-    match holdings(tx, log).ok().and_then(|holdings| holdings.into_iter().next()) {
-        Some(holder) => error.within(|| format!("session {}", holder.id)),
-        None => error,
-    }
 }

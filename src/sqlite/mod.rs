@@ -1,10 +1,12 @@
 //! The SQLite engine. Every SQL statement and every rusqlite type stays in this folder.
 
 mod append;
+mod backup;
 mod builder;
 mod catalog;
 mod catch_up;
 mod check;
+mod checkpoint;
 mod chunks;
 mod database;
 mod delete;
@@ -21,27 +23,30 @@ mod legacy;
 mod link;
 mod list;
 mod logs;
-mod maintenance;
+mod optimize;
 mod pack;
 mod pool;
 mod position;
+mod reap;
 mod schema;
 mod seal;
 mod search;
 mod session;
+mod setup;
 mod store;
 mod tx;
 mod usage;
 mod view;
+mod waiting;
 
 pub use append::Appended;
 pub use check::{CheckReport, Problem};
 pub use export::{Dialect, ExportOptions, Exported};
 pub use fork::ForkOptions;
 pub use import::{Failed, ImportOptions, ImportReport, Imported, Unchanged, Unreadable};
-pub use journal::{Claim, EventFilter, Journal};
+pub use journal::{EventFilter, Journal};
 pub use list::{ListOptions, Summary};
-pub use maintenance::Optimized;
+pub use optimize::Optimized;
 #[cfg(feature = "node")]
 pub(crate) use pool::close_idle_connections;
 pub use search::{Hit, SearchOptions};

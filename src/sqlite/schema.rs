@@ -30,7 +30,6 @@ pub(super) fn is_current(version: usize) -> bool {
     version == MIGRATIONS.len()
 }
 
-/// A later release may migrate the store while this one has it open, so every transaction asks.
 pub(super) fn refuse_newer(tx: &Tx) -> Result<()> {
     known_version(tx, MIGRATIONS).map(drop)
 }

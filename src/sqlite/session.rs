@@ -53,7 +53,10 @@ impl Session {
 
     /// Runs one call only if it needs no waiting, syncing or large read. Otherwise it returns none,
     /// having changed nothing, and the call can be made again on a thread that may block.
-    pub fn without_waiting<T>(&mut self, call: impl FnOnce(&mut Self) -> Result<T>) -> Option<Result<T>> {
+    pub(crate) fn without_waiting<T>(
+        &mut self,
+        call: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Option<Result<T>> {
         self.pace = Pace::Now;
         let mut session = scopeguard::guard(self, |session| session.pace = Pace::Patient);
         Some(call(&mut session))
@@ -78,7 +81,7 @@ impl Session {
     }
 
     /// The entries from a compaction's `firstKeptEntryId` up to it; none unless all are there.
-    pub fn kept_entries(&self, compaction_id: &Text) -> Result<Vec<Entry>> {
+    pub(crate) fn kept_entries(&self, compaction_id: &Text) -> Result<Vec<Entry>> {
         let kept = |view: &mut View| match view.find(compaction_id)? {
             Some((_, compaction)) => tree::kept_by(view, &compaction),
             None => Err(ErrorKind::NotFound.missing_entry(compaction_id)),

@@ -38,20 +38,12 @@ impl Store {
             Err(_) if options.create && !options.read_only => _ = link::create_file(&path)?,
             Err(error) => return Err(Error::io("open", &path, &error)),
         }
-        match Database::open(Some(&path), options) {
-            Err(error) if error.kind() == ErrorKind::NotAStore && !link::is_database(&path) && jsonl::first_header(&path).is_ok() => {
-                Err(ErrorKind::NotAStore.because(format!(
-                    "{} is a JSONL session file, not a SQLite store. Import it with importJsonl() or `pi-sessions import`, \
-                     or open it through a SqliteSessionRepo",
-                    path.display()
-                )))
-            }
-            opened => opened.map(|database| Self { database }),
-        }
+        let opened = Database::open(Some(&path), options);
+        opened.map(|database| Self { database }).map_err(|error| explain_jsonl(error, &path))
     }
 
     /// Creates a database that holds one session. Fails if there is any file at `path`.
-    pub fn create_single(
+    pub(crate) fn create_single(
         path: impl AsRef<Path>,
         session: &NewSession,
         options: StoreOptions,
@@ -69,7 +61,12 @@ impl Store {
         let created = Self::open(&path, options).and_then(|store| {
             store.write(|tx| tx.set_fact(MAIN_SESSION, create(tx, &header, now)?.key)).map(|()| store)
         });
-        created.inspect_err(|_| _ = std::fs::remove_file(&path))
+        // After these two the file is no longer only ours: another process has found it and is using it.
+        let is_shared = |error: &Error| matches!(error.kind(), ErrorKind::Busy | ErrorKind::AlreadyExists);
+        if created.as_ref().is_err_and(|error| !is_shared(error)) {
+            _ = std::fs::remove_file(&path);
+        }
+        created
     }
 
     /// The database's absolute path, or `":memory:"`.
@@ -93,7 +90,7 @@ impl Store {
     }
 
     /// The id of the session that [`Store::create_single`] made, or else of the only one there is.
-    pub fn single_id(&self) -> Result<Text> {
+    pub(crate) fn single_id(&self) -> Result<Text> {
         let mut ids: Vec<Text> = self.read(|tx| {
             tx.column(
                 "SELECT id FROM sessions WHERE id IS NOT NULL AND key = coalesce(?1, key) LIMIT 2",
@@ -139,4 +136,15 @@ fn create(tx: &Tx, header: &Header, now: time::Micros) -> Result<Listing> {
         tx,
         Debut { header, layout: &layout, state: State::default(), updated: now, parent_file: None },
     )
+}
+
+fn explain_jsonl(error: Error, path: &Path) -> Error {
+    if error.kind() != ErrorKind::NotAStore || link::is_database(path) || jsonl::first_header(path).is_err() {
+        return error;
+    }
+    ErrorKind::NotAStore.because(format!(
+        "{} is a JSONL session file, not a SQLite store. Import it with importJsonl() or \
+         `pi-sessions import`, or open it through a SqliteSessionRepo",
+        path.display()
+    ))
 }

@@ -12,11 +12,12 @@ use super::tx::Tx;
 use super::{Store, chunks};
 use crate::spend::Tally;
 use crate::time::{self, Micros};
-use crate::{Entry, OnProgress, Result, Stats, Text};
+use crate::{Entry, Error, OnProgress, Result, Stats, Text};
 
 /// What a usage report has a row for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Grouping {
     /// The day in UTC.
     #[default]
@@ -55,9 +56,7 @@ pub struct UsageRow {
 impl Store {
     /// Totals in the order of their keys. An entry that forks share counts once, for its first holder.
     pub fn usage(&self, options: UsageOptions, on_progress: OnProgress) -> Result<Vec<UsageRow>> {
-        if !self.database.options.read_only {
-            self.catch_up("tallied", on_progress, tally_page)?;
-        }
+        self.catch_up("tallied", on_progress, tally_page)?;
         let period = options.since.map_or(Micros::MIN, time::from_millis)
             ..options.until.map_or(Micros::MAX, time::from_millis);
         let mut report = Report { by: options.by, period, rows: BTreeMap::new() };
@@ -69,7 +68,8 @@ impl Store {
             for (log, length) in logs {
                 for holding in logs::first_holdings(tx, log)? {
                     let range = holding.range.start..holding.range.end.min(pos(log, length));
-                    report.add_range(tx, range, &holding).map_err(|error| logs::blame(tx, log, error))?;
+                    let blame = |error: Error| error.within(|| format!("session {}", holding.id));
+                    report.add_range(tx, range, &holding).map_err(blame)?;
                 }
             }
             Ok(())

@@ -69,8 +69,9 @@ impl Store {
         on_read: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<()> {
         match self.try_import(file, options, report, on_read) {
-            // Another process took the id first, most likely by importing this very file.
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            // Another process took the id first, most likely by importing this very file, or deleted a
+            // session whose entries this one was to share.
+            Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
                 self.try_import(file, options, report, on_read)
             }
             outcome => outcome,

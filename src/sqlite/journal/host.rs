@@ -6,6 +6,7 @@ use super::{Journal, Rows};
 use crate::journal::{TurnEvent, open_turn};
 use crate::sqlite::position::{Key, Pos, pos, whole};
 use crate::sqlite::seal::Sealed;
+use crate::sqlite::tx::Tx;
 use crate::{Json, Result, Text, json};
 
 /// Which turn events are meant.
@@ -103,4 +104,12 @@ impl Journal<'_> {
             sealed.map(|sealed| sealed.open(view.layout.key, "its host's state")).transpose()
         })
     }
+}
+
+pub(in crate::sqlite) fn verify_host_values(tx: &Tx, key: Key) -> Result<()> {
+    const SQL: &str = "SELECT pos, event FROM turn_events WHERE pos >= ?2 AND pos < ?3
+                       UNION ALL SELECT session, state FROM host_state WHERE session = ?1";
+    tx.each(SQL, [key, whole(key).start, whole(key).end], |row| {
+        row.get::<_, Sealed>(1)?.open::<Json>(row.get(0)?, "a value in its journal").map(|_| true)
+    })
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use host::EventFilter;
+pub(super) use host::verify_host_values;
 pub(super) use rows::{Rows, rebuild};
 
 use super::Session;
@@ -26,8 +27,7 @@ pub struct Journal<'a> {
 /// The answer to [`Journal::claim`].
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Claim {
+pub(crate) struct Claim {
     /// Runs whose handle is still open somewhere. If there are any, nothing was changed.
     pub live_runs: Vec<Text>,
     /// Runs whose handle was gone, and that are now ended as interrupted.
@@ -68,7 +68,7 @@ impl Journal<'_> {
 
     /// Unless some run is alive, ends every open run as interrupted and starts the run `run_id`. Of two
     /// processes that set out to recover a session, only one succeeds.
-    pub fn claim(&mut self, run_id: &Text) -> Result<Claim> {
+    pub(crate) fn claim(&mut self, run_id: &Text) -> Result<Claim> {
         let (presence, database) = (self.announce()?, self.session.database.file());
         let (claim, dead) = self.session.edit(|view| {
             let rows = Rows::of(view);

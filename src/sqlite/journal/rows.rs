@@ -94,7 +94,7 @@ impl<'t> Rows<'t> {
         };
         let (kind, id, scope) = columns(record.key());
         let sql = "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?5, NULL, NULL, ?6)
-                           ON CONFLICT DO UPDATE SET changed = ?5, record = ?6";
+                   ON CONFLICT DO UPDATE SET changed = ?5, record = ?6";
         self.tx.run(sql, (self.session, kind, id, scope, pos, sealed)).map(drop)
     }
 

@@ -1,21 +1,28 @@
 //! Full-text search. The index catches up when asked, so appends never pay for it.
 
-use std::collections::HashMap;
+mod index;
+
+use std::collections::{HashMap, hash_map};
 use std::ops::Range;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use index::{discard_index, merge_index};
+
+use self::index::{index_page, role_word};
 use super::chunks::{self, ANY_KIND, Chunk};
-use super::database::{Database, Pace};
 use super::logs::{self, Holding};
 use super::position::{Key, Pos, log_of};
 use super::tx::Tx;
 use super::{Store, catalog, catch_up};
-use crate::search::{Document, Query, for_each_word};
+use crate::error::unless_damaged;
+use crate::search::{Document, Query};
 use crate::{Entry, OnProgress, Result, Text};
 
 const DEFAULT_LIMIT: u32 = 20;
+
+const BY_RANK: &str =
+    "SELECT rowid, -bm25(search) AS score FROM search WHERE search MATCH ?1 ORDER BY score DESC, rowid DESC";
 
 /// Where to search.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -62,15 +69,12 @@ impl Store {
         if query.phrases.is_empty() {
             return Ok(Vec::new());
         }
-        let is_read_only = self.database.options.read_only;
-        if !is_read_only {
-            self.catch_up("searched", on_progress, index_page)?;
-        }
+        let is_indexed = self.catch_up("searched", on_progress, index_page)?;
         let limit = options.limit.unwrap_or(DEFAULT_LIMIT) as usize;
         let mut hits = self.read(|tx| {
             let mut finder = Finder { tx, query: &query, options, holdings: HashMap::new() };
             let mut hits = finder.in_index(limit)?;
-            for range in if is_read_only { catch_up::behind(tx, "searched")? } else { Vec::new() } {
+            for range in if is_indexed { Vec::new() } else { catch_up::behind(tx, "searched")? } {
                 finder.by_reading(range, limit, &mut hits)?;
             }
             Ok(hits)
@@ -78,30 +82,6 @@ impl Store {
         hits.truncate(limit);
         Ok(hits)
     }
-}
-
-fn index_page(page: &[(Pos, Entry)]) -> impl FnOnce(&Tx) -> Result<()> + use<> {
-    let rows: Vec<(Pos, String)> =
-        page.iter().filter_map(|(pos, entry)| Some((*pos, indexed_words(&Document::of(entry)?)))).collect();
-    move |tx| {
-        rows.iter().try_for_each(|row| {
-            tx.run("INSERT INTO search (rowid, words) VALUES (?1, ?2)", (row.0, &row.1)).map(drop)
-        })
-    }
-}
-
-fn indexed_words(document: &Document) -> String {
-    let mut words = role_word(&document.role);
-    for_each_word(&document.text, |word, _| {
-        words.push(' ');
-        words.push_str(word);
-    });
-    words
-}
-
-/// A word that no text can produce.
-fn role_word(role: &Text) -> String {
-    format!("§{:x}", role.fingerprint() >> 64)
 }
 
 struct Finder<'a> {
@@ -123,12 +103,11 @@ impl Finder<'_> {
             .chain(self.options.role.as_ref().map(role_word));
         let expression = phrases.map(|phrase| format!("\"{phrase}\"")).collect::<Vec<_>>().join(" ");
         let (tx, mut hits) = (self.tx, Vec::new());
-        tx.each("SELECT rowid, -bm25(search) AS score FROM search WHERE search MATCH ?1 ORDER BY score DESC, rowid DESC", [expression], |row| {
-            let pos = row.get(0)?;
-            if let Some(holder) = self.holder(pos)? {
-                let entry = Chunk::holding(tx, pos, ANY_KIND).and_then(|chunk| chunk.ok_or_else(|| chunks::damaged(pos))?.entry(pos));
-                let entry = entry.map_err(|error| logs::blame(tx, log_of(pos), error))?;
-                let score = row.get(1)?;
+        tx.each(BY_RANK, [expression], |row| {
+            let (pos, score) = (row.get(0)?, row.get(1)?);
+            if let Some(holder) = self.holder(pos)?
+                && let Some(entry) = self.past_damage(pos, entry_at(tx, pos))?
+            {
                 hits.extend(self.hit(holder, &entry).map(|hit| Hit { score, ..hit }));
             }
             Ok(hits.len() < limit)
@@ -136,19 +115,31 @@ impl Finder<'_> {
         Ok(hits)
     }
 
-    /// For entries that a read-only store cannot index.
+    /// For entries that the index lacks.
     fn by_reading(&mut self, mut range: Range<Pos>, limit: usize, hits: &mut Vec<Hit>) -> Result<()> {
         while !range.is_empty() {
-            let log = log_of(range.start);
-            for (pos, entry) in
-                chunks::next_page(self.tx, &mut range).map_err(|error| logs::blame(self.tx, log, error))?
-            {
+            let page = chunks::next_page(self.tx, &mut range);
+            let Some(page) = self.past_damage(range.start, page)? else {
+                range.start += 1;
+                continue;
+            };
+            for (pos, entry) in page {
                 hits.extend(self.holder(pos)?.and_then(|holder| self.hit(holder, &entry)));
             }
             hits.sort_by(|left, right| right.score.total_cmp(&left.score));
             hits.truncate(limit);
         }
         Ok(())
+    }
+
+    /// Damage at `pos` fails only a search that names a session which has that entry.
+    fn past_damage<T>(&mut self, pos: Pos, read: Result<T>) -> Result<Option<T>> {
+        match &self.options.session_id {
+            Some(id) if read.is_err() && self.holder(pos)?.is_some() => {
+                read.map(Some).map_err(|error| error.within(|| format!("session {id}")))
+            }
+            _ => unless_damaged(read),
+        }
     }
 
     fn holder(&mut self, pos: Pos) -> Result<Option<Holding>> {
@@ -158,8 +149,8 @@ impl Finder<'_> {
                 && session_id.as_ref().is_none_or(|id| *id == holding.id)
         };
         let holdings = match self.holdings.entry(log_of(pos)) {
-            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-            std::collections::hash_map::Entry::Vacant(unknown) => {
+            hash_map::Entry::Occupied(known) => known.into_mut(),
+            hash_map::Entry::Vacant(unknown) => {
                 unknown.insert(logs::holdings(self.tx, log_of(pos))?.into_iter().filter(passes).collect())
             }
         };
@@ -182,20 +173,6 @@ impl Finder<'_> {
     }
 }
 
-/// Merges the index into one segment, which is what drops the words of deleted entries from it.
-pub(super) fn merge_index(database: &Arc<Database>) -> Result<()> {
-    let mut pages = -64;
-    database.write_in_steps(Pace::Patient, |tx| {
-        let changes = || Result::Ok(tx.value::<i64>("SELECT total_changes()", [])?.unwrap_or_default());
-        let before: Result<i64> = changes();
-        tx.run("INSERT INTO search (search, rank) VALUES ('merge', ?1)", [pages])?;
-        pages = i32::abs(pages);
-        Ok(changes()? - before? >= 2)
-    })?;
-    // Finishes what other processes added or deleted meanwhile.
-    database.write(Pace::Patient, |tx| tx.script("INSERT INTO search (search) VALUES ('optimize')"))
-}
-
-pub(super) fn discard_index(tx: &Tx) -> Result<()> {
-    tx.script("INSERT INTO search (search) VALUES ('delete-all'); UPDATE logs SET searched = 0")
+fn entry_at(tx: &Tx, pos: Pos) -> Result<Entry> {
+    Chunk::holding(tx, pos, ANY_KIND)?.ok_or_else(|| chunks::damaged(pos))?.entry(pos)
 }

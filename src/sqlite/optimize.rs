@@ -1,17 +1,18 @@
-//! Shrinking and copying a store.
+//! Shrinking a store.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use super::checkpoint::Then;
 use super::database::{Database, Pace};
-use super::delete::{self, UNSCRUBBED};
 use super::pack::{self, Effort};
 use super::position::Key;
+use super::reap::{self, UNSCRUBBED};
 use super::tx::Tx;
 use super::{Store, search};
+use crate::error::unless_damaged;
 use crate::presence::Presence;
 use crate::progress::Meter;
 use crate::{ErrorKind, OnProgress, Result, files};
@@ -41,8 +42,10 @@ impl Store {
         let bytes_before = size();
         let mut optimize = || {
             database.require_writable()?;
-            delete::sweep(database, Pace::Patient)?;
-            database.file().map(Presence::forget_dead);
+            reap::sweep(database, Pace::Patient)?;
+            if let Some(file) = database.file() {
+                Presence::forget_dead(file);
+            }
             pack_everything(database, on_progress)?;
             scrub(database)?;
             return_space(database, Pace::Patient, 0)?;
@@ -50,19 +53,6 @@ impl Store {
         };
         optimize().map_err(|error| self.locate(error))?;
         Ok(Optimized { bytes_before, bytes_after: size() })
-    }
-
-    /// Writes a consistent copy to a new file while the store stays in use, and returns its size.
-    pub fn backup(&self, file: impl AsRef<Path>) -> Result<u64> {
-        files::write_atomically(&files::absolute(file.as_ref())?, false, |copy| {
-            let copied = self.database.with_link(Pace::Patient, |link| {
-                let tx = link.tx(Pace::Patient);
-                tx.script("PRAGMA query_only = OFF")?;
-                let copied = tx.run("VACUUM INTO ?1", [copy.to_string_lossy()]);
-                tx.script(&format!("PRAGMA query_only = {}", self.database.options.read_only)).and(copied)
-            });
-            copied.map(|_| files::size(copy)).map_err(|error| self.locate(error))
-        })
     }
 }
 
@@ -72,11 +62,9 @@ fn pack_everything(database: &Arc<Database>, on_progress: OnProgress) -> Result<
         database.read(Pace::Patient, |tx| tx.rows(SQL, [], |row| Ok((row.get(0)?, row.get(1)?))))?;
     let mut meter = Meter::new(loose.iter().map(|(_, entries)| u64::from(*entries)).sum(), on_progress);
     for (log, entries) in loose {
-        match pack::pack(database, log, Effort::Thorough) {
-            // A damaged log stays as it is, for `check` to report.
-            Err(error) if error.kind() != ErrorKind::Corrupt => return Err(error),
-            _ => meter.advance(entries.into())?,
-        }
+        // A damaged log stays as it is, for `check` to report.
+        unless_damaged(pack::pack(database, log, Effort::Thorough))?;
+        meter.advance(entries.into())?;
     }
     Ok(())
 }
@@ -106,16 +94,16 @@ pub(super) fn return_space(database: &Arc<Database>, pace: Pace, spare: i64) -> 
     })?;
     // The file only shrinks at a checkpoint. If one cannot run now, a later one will.
     if database.is_wal && spare == 0 {
-        _ = database.checkpoint(Pace::Brief, "TRUNCATE");
+        _ = database.checkpoint(Then::Truncate);
     }
     Ok(())
 }
 
 /// Tries in short bursts, since a waiting checkpoint holds up every writer.
 fn empty_log(database: &Database) -> Result<()> {
-    let deadline = Instant::now() + Duration::from_millis(database.options.busy_timeout_ms.into());
+    let deadline = Instant::now() + database.options.busy_timeout();
     loop {
-        match database.checkpoint(Pace::Brief, "TRUNCATE") {
+        match database.checkpoint(Then::Truncate) {
             Err(error) if error.kind() == ErrorKind::Busy && Instant::now() < deadline => {
                 std::thread::sleep(Duration::from_millis(50));
             }

@@ -1,0 +1,60 @@
+//! Readies a database for use, which many processes may try at once.
+
+use std::path::Path;
+
+use super::database::Pace;
+use super::link::Link;
+use super::tx::Tx;
+use super::{schema, waiting};
+use crate::{ErrorKind, JournalMode, Result, StoreOptions, files};
+
+/// Recorded, or the file server itself would switch back to the write-ahead log under its clients.
+const USES_ROLLBACK: &str = "rollback";
+
+/// Creates or migrates the store and settles its journal mode. True if that is the write-ahead log.
+pub(super) fn prepare(link: &Link, path: Option<&Path>, options: &StoreOptions) -> Result<bool> {
+    bring_to_current_format(link, path, options)?;
+    let tx = link.tx(Pace::Patient);
+    let is_wal = tx.value::<String>("PRAGMA journal_mode", [])?.is_some_and(|mode| mode == "wal");
+    let Some(path) = path.filter(|_| !options.read_only) else { return Ok(is_wal) };
+    let was_shared = tx.fact(USES_ROLLBACK)? == Some(1);
+    let wants_wal = match options.journal_mode {
+        JournalMode::Auto => !was_shared && !files::is_remote(path),
+        chosen => chosen == JournalMode::Wal,
+    };
+    if wants_wal != is_wal {
+        switch_journal(&tx, if wants_wal { "wal" } else { "delete" })?;
+    }
+    if was_shared == wants_wal {
+        tx.set_fact(USES_ROLLBACK, (!wants_wal).into())?;
+    }
+    Ok(wants_wal)
+}
+
+fn bring_to_current_format(link: &Link, path: Option<&Path>, options: &StoreOptions) -> Result<()> {
+    match link.version()? {
+        version if schema::is_current(version) => Ok(()),
+        0 if options.read_only || !options.create => {
+            let path = path.unwrap_or(Path::new(":memory:")).display();
+            Err(ErrorKind::NotFound.because(format!("{path} is empty: no store has been created in it")))
+        }
+        _ if options.read_only => {
+            Err(ErrorKind::ReadOnly.because("the store has an older format. Open it once without `readOnly`"))
+        }
+        _ => {
+            let tx = link.tx(Pace::Patient);
+            waiting::retry(|| tx.script("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL"))?;
+            tx.within("BEGIN IMMEDIATE", schema::migrate)
+        }
+    }
+}
+
+fn switch_journal(tx: &Tx, mode: &str) -> Result<()> {
+    match waiting::retry(|| tx.value::<String>(&format!("PRAGMA journal_mode = {mode}"), []))? {
+        Some(now) if now == mode => Ok(()),
+        _ => {
+            Err(ErrorKind::Io
+                .because(format!("the file system refuses the {mode} journal. Set `journalMode`")))
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Long work lets other writers in, is all or nothing to them, and waits for them in turn.
+#![allow(clippy::unwrap_used)]
+
+pub mod support;
+
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use pi_session_sqlite::{ForkOptions, JournalMode, ListOptions, SessionStorage, Store, StoreOptions};
+use rusqlite::Connection;
+use support::{create, import_chain, new_path, open};
+
+const HUGE: u32 = 300_000;
+
+fn count(connection: &Connection, table: &str) -> u32 {
+    connection.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
+}
+
+fn pause(_attempts: i32) -> bool {
+    thread::sleep(Duration::from_micros(500));
+    true
+}
+
+/// Takes the write lock when only some of a huge session's ids are stored, and copies the database as a
+/// kill at that moment would leave it. Fails if `work` never lets go of the lock at such a moment.
+fn interrupt(path: &Path, work: impl FnOnce() + Send) -> PathBuf {
+    let (mut other, copy) = (Connection::open(path).unwrap(), path.with_file_name("killed.db"));
+    other.busy_handler(Some(pause)).unwrap();
+    thread::scope(|scope| {
+        let worker = scope.spawn(work);
+        while !copy.exists() && !worker.is_finished() {
+            other.execute_batch("BEGIN IMMEDIATE").unwrap();
+            if (1..HUGE).contains(&count(&other, "entry_ids")) {
+                Connection::open(path).unwrap().execute("VACUUM INTO ?1", [copy.to_str()]).unwrap();
+            }
+            other.execute_batch("COMMIT").unwrap();
+            thread::sleep(Duration::from_millis(2));
+        }
+    });
+    assert!(copy.exists(), "no other writer got the lock meanwhile");
+    copy
+}
+
+fn assert_shows_nothing_and_is_cleared_by_the_next_writer(killed: &Path) {
+    let (store, raw) = (open(killed), Connection::open(killed).unwrap());
+    assert_eq!(store.list(&ListOptions::default()).unwrap(), []);
+    assert_eq!(store.check(false, &mut |_| std::ops::ControlFlow::Continue(())).unwrap().problems, []);
+    create(&store, "next");
+    // Only a hang should reach this.
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while count(&raw, "sessions") > 1 && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(20));
+    }
+    assert_eq!(["sessions", "chunks", "entry_ids"].map(|table| count(&raw, table)), [1, 0, 0]);
+}
+
+#[test]
+fn deleting_a_huge_session_lets_others_write_and_survives_a_kill() {
+    let (_folder, path) = new_path();
+    let store = open(&path);
+    let id = import_chain(&store, HUGE).metadata().id.clone();
+    let killed = interrupt(&path, || assert!(store.delete(&id).unwrap()));
+    assert_shows_nothing_and_is_cleared_by_the_next_writer(&killed);
+}
+
+#[test]
+fn forking_a_huge_session_from_another_store_lets_others_write_and_survives_a_kill() {
+    let (_folder, path) = new_path();
+    let (store, source) = (open(&path), import_chain(&open(":memory:"), HUGE));
+    let fork = || assert_eq!(store.fork(&source, &ForkOptions::default()).unwrap().entry_count(), Ok(HUGE));
+    assert_shows_nothing_and_is_cleared_by_the_next_writer(&interrupt(&path, fork));
+}
+
+#[test]
+fn a_fork_within_a_store_writes_no_row_for_an_entry() {
+    let (_folder, path) = new_path();
+    let (store, raw) = (open(&path), Connection::open(&path).unwrap());
+    let source = import_chain(&store, 1000);
+    let rows = || ["chunks", "entry_ids", "loans"].map(|table| count(&raw, table));
+    let [chunks, ids, _] = rows();
+    assert_eq!(store.fork(&source, &ForkOptions::default()).unwrap().entry_count(), Ok(1000));
+    assert_eq!(rows(), [chunks, ids, 1]);
+}
+
+/// Lets several openers all see the database as it is now, before any of them may change it.
+fn open_together(path: &Path, options: &StoreOptions) {
+    let holder = Connection::open(path).unwrap();
+    holder.execute_batch("BEGIN IMMEDIATE").unwrap();
+    thread::scope(|scope| {
+        for id in ["a", "b", "c", "d"] {
+            scope.spawn(move || create(&Store::open(path, options.clone()).unwrap(), id));
+        }
+        thread::sleep(Duration::from_millis(300));
+        holder.execute_batch("ROLLBACK").unwrap();
+    });
+    assert_eq!(open(path).list(&ListOptions::default()).unwrap().len(), 4);
+}
+
+#[test]
+fn of_openers_that_start_together_one_migrates_and_the_others_find_it_done() {
+    let (_folder, path) = new_path();
+    open_together(&path, &StoreOptions::default());
+}
+
+#[test]
+fn the_switch_to_the_write_ahead_log_waits_for_another_writer() {
+    let (_folder, path) = new_path();
+    let options = |journal_mode| StoreOptions { journal_mode, ..StoreOptions::default() };
+    Store::open(&path, options(JournalMode::Rollback)).unwrap().close();
+    open_together(&path, &options(JournalMode::Wal));
+}
