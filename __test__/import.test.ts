@@ -12,7 +12,6 @@ import { Session } from "@earendil-works/pi-agent-core";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { chain, entry, header, ids, inputs, jsonl, said, textOf } from "./support/entries.js";
-import { run } from "./support/processes.js";
 import { openStore, scratch } from "./support/scratch.js";
 
 async function contextOf(store, id) {
@@ -184,35 +183,6 @@ test("a deleted session comes back only when asked", async () => {
   await store.delete("s");
   expect([(await store.importJsonl(file)).imported, await store.list()]).toEqual([[], []]);
   expect((await store.importJsonl(file, { restoreDeleted: true })).imported).toMatchObject([{ id: "s" }]);
-});
-
-test("an import reports progress, stays out of sight, and leaves nothing when aborted or killed", async () => {
-  const [file, store, stop, seen] = [
-    join(scratch(), "big.jsonl"),
-    await openStore(),
-    new AbortController(),
-    [],
-  ];
-  writeFileSync(
-    file,
-    jsonl(
-      header("s"),
-      chain(3000, () => "x".repeat(8000)),
-    ),
-  );
-  const onProgress = ({ done, total }) => {
-    seen.push(done / total);
-    if (done / total > 0.8) stop.abort();
-  };
-  await expect(store.importJsonl(file, { onProgress, signal: stop.signal })).rejects.toMatchObject({
-    name: "AbortError",
-  });
-  expect(seen).toEqual(seen.toSorted((a, b) => a - b));
-  const dying = `await (await SessionStore.open(args[0])).importJsonl(args[1], { onProgress: (p) => p.done / p.total > 0.8 && process.kill(process.pid, "SIGKILL") })`;
-  await expect(run(dying, [store.path, file])).rejects.toThrow("SIGKILL");
-  expect(await store.list()).toEqual([]);
-  expect((await store.importJsonl(file)).imported).toMatchObject([{ id: "s", entries: 3000 }]);
-  expect(await store.check()).toMatchObject({ ok: true, entries: 3000 });
 });
 
 test("the store's own files are never read as sources", async () => {

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { hasCode, StoreError } from "../errors.js";
 import type { Reply } from "../native/addon.js";
@@ -23,7 +23,7 @@ export class SessionsRoot {
   readonly #database: string;
   readonly #fs: PathResolver | undefined;
   readonly #options: StoreOptions;
-  readonly #channels = new Map<string, StoreChannel>();
+  readonly #connections = new Map<string, { channel: StoreChannel; inode: bigint | undefined }>();
 
   constructor(folder: string, fs: PathResolver | undefined, options: StoreOptions) {
     this.#folder = folder;
@@ -70,7 +70,7 @@ export class SessionsRoot {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#channels.values()].map((channel) => channel.close()));
+    await Promise.all([...this.#connections.values()].map(({ channel }) => channel.close()));
   }
 
   async #find({ path, id }: Named): Promise<Place> {
@@ -95,11 +95,24 @@ export class SessionsRoot {
     return this.#connect(this.#database, true);
   }
 
+  /** A database that has been removed or replaced is let go, since a repo stands for whatever is there now. */
   async #connect(file: string, create: boolean): Promise<StoreChannel> {
-    const options = { ...this.#options, create };
-    const channel = this.#channels.get(file) ?? (await StoreChannel.open(file, options));
-    this.#channels.set(file, channel);
+    const known = this.#connections.get(file);
+    if (known && known.inode === inodeOf(file)) return known.channel;
+    this.#connections.delete(file);
+    await known?.channel.close();
+    const channel = await StoreChannel.open(file, { ...this.#options, create });
+    this.#connections.set(file, { channel, inode: inodeOf(file) });
     return channel;
+  }
+}
+
+function inodeOf(file: string): bigint | undefined {
+  try {
+    return statSync(file, { bigint: true }).ino;
+  } catch {
+    // Opening the file will say what is wrong.
+    return undefined;
   }
 }
 

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { StoreError } from "../errors.js";
 import { toJson } from "../json.js";
 import { Queue } from "../queue.js";
-import type { LongWorkOptions, StoreOptions } from "../store/types.js";
+import type { LongWorkOptions, OpenOptions } from "../store/types.js";
 import { addon, type NativeStore, type Reply } from "./addon.js";
 import { unwrap } from "./reply.js";
 
@@ -29,7 +29,7 @@ export class StoreChannel {
     this.path = this.#native.path;
   }
 
-  static async open(path: string, options: StoreOptions): Promise<StoreChannel> {
+  static async open(path: string, options: OpenOptions): Promise<StoreChannel> {
     return new StoreChannel(
       await start("open", { path: path === ":memory:" ? path : resolve(path), options }),
     );
