@@ -14,6 +14,11 @@ fn is_public(visibility: &Visibility) -> bool {
     matches!(visibility, Visibility::Public(_))
 }
 
+fn is_hidden(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("doc")
+        && attribute.parse_args::<syn::Ident>().is_ok_and(|word| word == "hidden")
+}
+
 /// Leaves only what a caller can depend on.
 struct Outline;
 
@@ -64,6 +69,7 @@ fn subject(item: &Item) -> Option<String> {
 
 fn items_of(file: &Path) -> Vec<Item> {
     let mut parsed = syn::parse_file(&fs::read_to_string(file).unwrap()).unwrap();
+    parsed.items.retain(|item| !matches!(item, Item::Impl(block) if block.attrs.iter().any(is_hidden)));
     Outline.visit_file_mut(&mut parsed);
     parsed.items
 }

@@ -6,6 +6,7 @@ use rusqlite::ErrorCode;
 
 use crate::{Error, ErrorKind};
 
+#[doc(hidden)]
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         // SQLite reports most failed system calls alike, and `errno` still tells them apart.
