@@ -56,6 +56,18 @@ test.skipIf(!can("prlimit", "--version"))(
   },
 );
 
+test.skipIf(!can("prlimit", "--version"))(
+  "a store that is cut off while its tables are made is made whole by the next opener (needs prlimit)",
+  async () => {
+    const path = join(scratch(), "s.db");
+    const source = "await SessionStore.open(args[0]).catch((error) => say(error.code));";
+    expect(await run(source, [path], ["prlimit", "--fsize=50000"])).toEqual(["disk_full"]);
+    const store = await openStore(path);
+    await (await store.create({ cwd: "/a" })).appendEntry(said("a", null));
+    expect(await store.check()).toMatchObject({ ok: true, entries: 1 });
+  },
+);
+
 test("a full disk is named, changes nothing, and is survived (needs the right to mount)", async ({
   skip,
 }) => {
@@ -116,3 +128,19 @@ test.skipIf(!can("python3", "-c", "import sqlite3"))(
     expect(ids(await session.getEntries())).toEqual(["a"]);
   },
 );
+
+test("a batch that fails halfway leaves nothing, on disk or in the handle", async () => {
+  const store = await openStore();
+  const session = await store.create({ cwd: "/a", id: "s" });
+  await session.appendEntry(said("a", null));
+  await session.getPathToRoot("a");
+  await expect(session.appendEntries([said("b", "a"), said("a", null, "other")])).rejects.toMatchObject({
+    code: "invalid_entry",
+  });
+  expect(await store.check()).toMatchObject({ ok: true, entries: 1 });
+  await session.appendEntry(said("c", await session.getLeafId()));
+  expect([ids(await session.getPathToRoot("c")), ids(await session.getEntries())]).toEqual([
+    ["a", "c"],
+    ["a", "c"],
+  ]);
+});

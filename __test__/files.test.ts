@@ -123,6 +123,14 @@ test.skipIf(process.platform === "win32")(
   },
 );
 
+test("stores that race to create one file all get it", async () => {
+  for (let round = 0; round < 20; round++) {
+    const file = join(scratch(), "new", "folder", "s.db");
+    await Promise.all(Array.from({ length: 8 }, async () => (await openStore(file)).create({ cwd: "/a" })));
+    expect(await (await openStore(file)).list()).toHaveLength(8);
+  }
+});
+
 test("a create that loses the race for its new file leaves the file to the winner", async () => {
   for (let round = 0; round < 20; round++) {
     const file = join(scratch(), "s.db");

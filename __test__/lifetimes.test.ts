@@ -1,10 +1,10 @@
 // Closing, and what happens without it.
 
-import { readdirSync, statSync } from "node:fs";
+import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { SqliteSessionRepo, SqliteSessionStorage } from "pi-session-sqlite";
 import { expect, test } from "vitest";
-import { chain, said } from "./support/entries.js";
+import { chain, header, jsonl, said } from "./support/entries.js";
 import { nodeArguments, run } from "./support/processes.js";
 import { openStore, scratch } from "./support/scratch.js";
 
@@ -36,6 +36,34 @@ test("workers share a database, and terminating them mid-write neither hangs nor
   const store = await openStore(path);
   expect((await store.list()).map(({ entryCount }) => entryCount >= 10)).toEqual(Array(9).fill(true));
   expect(await store.check()).toMatchObject({ ok: true });
+});
+
+test("a worker that is terminated while it hears of progress gives its import up", async () => {
+  const folder = scratch();
+  writeFileSync(
+    join(folder, "s.jsonl"),
+    jsonl(
+      header("s"),
+      chain(3000, () => "x".repeat(8000)),
+    ),
+  );
+  const work = `
+    import { parentPort, workerData } from "node:worker_threads";
+    function onProgress({ done, total }) { if (done / total > 0.8) { parentPort.postMessage(0); for (;;); } }
+    await (await SessionStore.open(workerData + "/s.db")).importJsonl(workerData, { onProgress });`;
+  const source = `
+    import { once } from "node:events";
+    import { readdirSync } from "node:fs";
+    import { setTimeout } from "node:timers/promises";
+    import { Worker } from "node:worker_threads";
+    const worker = new Worker(args[1], { eval: true, workerData: args[0] });
+    await once(worker, "message");
+    const isImporting = () => readdirSync(args[0]).some((name) => name.includes("-lock-"));
+    say(isImporting());
+    await worker.terminate();
+    while (isImporting()) await setTimeout(10);`;
+  expect(await run(source, [folder, nodeArguments(work)[2]])).toEqual([true]);
+  expect(await (await openStore(join(folder, "s.db"))).check()).toMatchObject({ ok: true, sessions: 0 });
 });
 
 test("close folds the log in, even while another store has the file open", async () => {

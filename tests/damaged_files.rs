@@ -5,8 +5,10 @@ pub mod support;
 
 use std::ops::ControlFlow::Continue;
 
+use pi_session_sqlite::journal::Transition;
 use pi_session_sqlite::{
-    Cursor, ErrorKind, ForkOptions, ListOptions, Result, SearchOptions, SessionStorage, Store, UsageOptions,
+    Cursor, ErrorKind, ForkOptions, Json, ListOptions, Result, SearchOptions, SessionStorage, Store,
+    UsageOptions,
 };
 use support::{open, said, tamper, tampered};
 
@@ -136,4 +138,24 @@ fn search_passes_over_a_damaged_entry_unless_it_is_asked_about_that_session() {
         assert_blames(search(Some("a")), "a");
         assert_blames(store.usage(UsageOptions::default(), &mut |_| Continue(())), "a");
     }
+}
+
+#[test]
+fn check_rebuilds_a_journal_and_reports_a_damaged_value_in_it() {
+    let (_folder, path) = tampered("");
+    let store = open(&path);
+    let mut session = store.session(&"a".into()).unwrap();
+    session.journal().record(&[Transition::StartRun { run_id: "run".into() }]).unwrap();
+    session.journal().set_state(Some(&Json::parse("\"kept\"").unwrap())).unwrap();
+
+    tamper(&path, "DELETE FROM records");
+    assert_eq!(
+        [check(&store, false), check(&store, true), check(&store, false)],
+        [(false, 1), (true, 1), (true, 0)]
+    );
+    assert_eq!(session.journal().open_runs().unwrap().len(), 1);
+
+    tamper(&path, "UPDATE host_state SET state = replace(state, 'kept', 'lost')");
+    assert_eq!(check(&store, true), (false, 1));
+    assert_blames(session.journal().state(), "a");
 }

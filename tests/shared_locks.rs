@@ -3,13 +3,16 @@
 
 pub mod support;
 
+use std::ops::ControlFlow::Continue;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pi_session_sqlite::{ForkOptions, JournalMode, ListOptions, SessionStorage, Store, StoreOptions};
+use pi_session_sqlite::{
+    ExportOptions, ForkOptions, JournalMode, ListOptions, Progress, SessionStorage, Store, StoreOptions,
+};
 use rusqlite::Connection;
-use support::{create, import_chain, new_path, open};
+use support::{create, import_chain, new_path, open, said};
 
 const HUGE: u32 = 300_000;
 
@@ -45,7 +48,7 @@ fn interrupt(path: &Path, work: impl FnOnce() + Send) -> PathBuf {
 fn assert_shows_nothing_and_is_cleared_by_the_next_writer(killed: &Path) {
     let (store, raw) = (open(killed), Connection::open(killed).unwrap());
     assert_eq!(store.list(&ListOptions::default()).unwrap(), []);
-    assert_eq!(store.check(false, &mut |_| std::ops::ControlFlow::Continue(())).unwrap().problems, []);
+    assert_eq!(store.check(false, &mut |_| Continue(())).unwrap().problems, []);
     create(&store, "next");
     // Only a hang should reach this.
     let deadline = Instant::now() + Duration::from_secs(60);
@@ -109,4 +112,24 @@ fn the_switch_to_the_write_ahead_log_waits_for_another_writer() {
     let options = |journal_mode| StoreOptions { journal_mode, ..StoreOptions::default() };
     Store::open(&path, options(JournalMode::Rollback)).unwrap().close();
     open_together(&path, &options(JournalMode::Wal));
+}
+
+#[test]
+fn a_long_read_holds_no_snapshot_that_would_make_the_log_grow() {
+    let (folder, path) = new_path();
+    let (store, other) = (open(&path), Connection::open(&path).unwrap());
+    let entries: Vec<_> = (0..100).map(|index| said(index, &"x".repeat(40_000))).collect();
+    create(&store, "s").append_entries(&entries, None).unwrap();
+    let mut blocked: Vec<bool> = Vec::new();
+    let mut fold_log_in = |_: &Progress| {
+        other.execute_batch("UPDATE logs SET updated_at = updated_at + 1").unwrap();
+        blocked.push(other.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).unwrap());
+        Continue(())
+    };
+    let reader = Store::open(&path, StoreOptions { read_only: true, ..StoreOptions::default() }).unwrap();
+    store.close();
+    reader
+        .export_jsonl(&"s".into(), folder.path().join("s.jsonl"), ExportOptions::default(), &mut fold_log_in)
+        .unwrap();
+    assert_eq!(blocked, [false, false]);
 }
