@@ -185,6 +185,20 @@ test("a deleted session comes back only when asked", async () => {
   expect((await store.importJsonl(file, { restoreDeleted: true })).imported).toMatchObject([{ id: "s" }]);
 });
 
+test.each([
+  ["", "it is empty"],
+  [JSON.stringify([header("s"), said("a", null)]), "one JSON array"],
+  [JSON.stringify([header("s"), said("a", null)], null, 2), "one JSON array"],
+  ["Dear diary", "no session header"],
+])("a file that is no session is refused with the cause (%#)", async (text, cause) => {
+  const file = join(scratch(), "s.jsonl");
+  writeFileSync(file, text);
+  expect(await (await openStore()).importJsonl(file)).toMatchObject({
+    imported: [],
+    failed: [{ message: expect.stringContaining(cause) }],
+  });
+});
+
 test("the store's own files are never read as sources", async () => {
   const store = await openStore();
   for (const file of [store.path, `${store.path}-shm`])

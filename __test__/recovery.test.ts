@@ -53,6 +53,16 @@ describe.each(HOSTS)("%s", (kind) => {
     expect(await session.journal.getRun("dead")).toMatchObject({ status: "interrupted" });
   });
 
+  test("a result that is not JSON fails recovery once, by name, and then reaches the model as an error", async () => {
+    const { session } = await crashed(PAY, ["started_idempotent"]);
+    const pay = vi.fn(async () => ({ ...text("Paid"), details: { cents: 5n } }));
+    const start = async () => (await createHost(kind, session, { tools: [tool("pay", pay)] })).guard();
+    await expect(start()).rejects.toThrow("details.cents` is a BigInt");
+    expect(await start()).toMatchObject({ recovered: [{ action: "replayed" }] });
+    expect((await resultsOf(session)).map(textOf)).toEqual([expect.stringContaining("could not be stored")]);
+    expect(pay).toHaveBeenCalledOnce();
+  });
+
   test.each(["started", "unrecorded"])(
     "a %s call of a tool named idempotent is run again",
     async (status) => {

@@ -4,7 +4,7 @@ import { Queue } from "../queue.js";
 import type { RunOutcome } from "../store/journal-types.js";
 import { StoredSession } from "../store/stored-session.js";
 import type { Entry, EntryBase, Message } from "../store/types.js";
-import { resultFields } from "./messages.js";
+import { errorResult, resultFields } from "./messages.js";
 import { type AgentEvent, type Tool, type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
 import { ToolWrappers } from "./tool-wrappers.js";
 import type { GuardOptions } from "./types.js";
@@ -129,12 +129,18 @@ export class Guard {
   async #finishCall({ toolCallId: callId = "", result, isError }: AgentEvent): Promise<void> {
     const call = this.#expected.get(callId);
     if (!call?.isStarted || call.twins.length > 1) return;
-    const finishing = this.session.journal.finishTool(
-      { entryId: call.entryId, callId },
-      resultFields({ ...result, isError }),
-    );
-    // The tool may have recorded its own result.
-    await finishing.catch((error) => ignore(error, "conflict"));
+    const finish = (outcome: object): Promise<unknown> =>
+      this.session.journal.finishTool({ entryId: call.entryId, callId }, resultFields(outcome));
+    try {
+      await finish({ ...result, isError });
+    } catch (error) {
+      // The tool may have recorded its own result.
+      if (hasCode(error, "conflict")) return;
+      // Left open, the call of an idempotent tool would be run and fail again at every start.
+      if (hasCode(error, "invalid_argument", "too_large"))
+        await finish(errorResult(`The tool ran, but its result could not be stored: ${error.message}`));
+      throw error;
+    }
   }
 
   async #endRun(outcome: RunOutcome): Promise<void> {

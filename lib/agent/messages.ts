@@ -1,5 +1,6 @@
 import type { StoredSession } from "../store/stored-session.js";
 import type { Entry, Message } from "../store/types.js";
+import type { ToolResult } from "./types.js";
 
 /** Appends messages at the leaf, all or none. */
 export async function appendMessages(session: StoredSession, messages: readonly Message[]): Promise<void> {
@@ -18,6 +19,10 @@ export async function appendMessages(session: StoredSession, messages: readonly 
 export function resultFields(result: object): object {
   const { content, details, usage, addedToolNames, isError = false } = result as Record<string, unknown>;
   return { content, details, usage, addedToolNames, isError };
+}
+
+export function errorResult(text: string): ToolResult {
+  return { content: [{ type: "text", text }], details: {}, isError: true };
 }
 
 const INTRODUCTIONS: Readonly<Record<string, string>> = {

@@ -1,7 +1,7 @@
 import * as is from "../arguments.js";
 import type { ToolCall } from "../store/journal-types.js";
 import type { Guard } from "./guard.js";
-import { resultFields } from "./messages.js";
+import { errorResult, resultFields } from "./messages.js";
 import type { Tool, ToolCallBlock } from "./pi-shapes.js";
 import type { RecoveredCall, ToolResult } from "./types.js";
 
@@ -16,7 +16,7 @@ const UNKNOWN =
   "It was not run again. Check whether it took effect before you repeat it.";
 
 export function errorVerdict(action: Verdict["action"], text: string): Verdict {
-  return { action, result: { content: [{ type: "text", text }], details: {}, isError: true } };
+  return { action, result: errorResult(text) };
 }
 
 export async function judge(

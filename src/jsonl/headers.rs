@@ -50,9 +50,15 @@ pub(crate) fn first_header(file: &Path) -> Result<Header> {
 }
 
 pub(super) fn not_a_session(file: &Path) -> Error {
-    let file = file.display();
-    ErrorKind::InvalidSession
-        .because(format!("{file} is not a pi session: it has no session header and no entries"))
+    let first = Items::open(file, 4096).and_then(|mut items| items.next());
+    let reason = match first.map(|item| item.map(|item| item.content)) {
+        Ok(None) => "it is empty",
+        Ok(Some(Content::Unreadable { bytes, .. })) if bytes.trim_ascii().starts_with(b"[") => {
+            "it looks like one JSON array, where a session has a record on each line. Convert it with `jq -c '.[]'`"
+        }
+        _ => "it has no session header and no entries",
+    };
+    ErrorKind::InvalidSession.because(format!("{} is not a pi session: {reason}", file.display()))
 }
 
 pub(super) fn read(record: &Object<String>, file: &Path) -> Result<Opening> {
