@@ -115,3 +115,10 @@ export async function workUntilKilled(kind, session, ledger, steps) {
   watch(session.journal, ["startTool", "finishTool", "interruptTool"]);
   await work(kind, session, ledger, step);
 }
+
+/** A host with the shop's tools, whose side effects are in `effects`. */
+export async function shop(kind, session, options = {}) {
+  const effects = [];
+  const tools = shopTools((order) => effects.push(order));
+  return { effects, ...(await createHost(kind, session, { tools, ...options })) };
+}
