@@ -246,6 +246,17 @@ describe("upkeep", () => {
     expect(attempt(["backup", "copy.db"])).toEqual(failure(/copy\.db/));
   });
 
+  test("delete takes one session, and only on a yes", () => {
+    const { attempt, json } = userWith("clean", [header("other")]);
+    expect(attempt(["delete", "cl"], { input: "n\n" })).toEqual(
+      failure(/Delete session clean\?.*Nothing was deleted/s),
+    );
+    expect(attempt(["delete", "nobody", "--yes"])).toEqual(failure(/not found: nobody/));
+    expect(json("list")).toHaveLength(2);
+    expect(attempt(["delete", "cl"], { input: "y\n" }).stdout).toContain("Deleted session clean");
+    expect([json("delete", "oth", "--yes"), json("list")]).toEqual([{ id: "other" }, []]);
+  });
+
   test("prune deletes nothing without a yes", () => {
     const { attempt, text, json } = userWith("clean");
     for (const input of ["", "\n", "n\n", "yes please\n"]) {

@@ -16,6 +16,7 @@ const NEED_A_STORE = [
   "tail clean",
   "check",
   "backup copy.db",
+  "delete clean --yes",
   "prune --older-than 1y --yes",
   "optimize",
 ];
@@ -41,7 +42,8 @@ describe("the command", () => {
     ["usage --since yesterday", /--since/],
     ["usage --until 2026-02-30", /--until/],
     ["prune", /--older-than/],
-    ["prune --older-than 30 --yes", /--older-than.*"30"/],
+    ["export clean -", /standard output/],
+    ["prune --older-than 30 --yes", /--older-than.*'30'.*such as 90d/],
   ])("refuses `%s` on stderr, with no stack trace", (line, message) => {
     const result = userWith("clean").attempt(line.split(" "));
     expect(result).toEqual(failure(message));

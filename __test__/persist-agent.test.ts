@@ -52,6 +52,14 @@ describe.each(AGENTS)("%s", (kind) => {
     expect(spoken(await messagesOf(session))).toEqual(["first"]);
   });
 
+  test("a prompt that does not wait for persistAgent still gets the history", async () => {
+    const { session } = await newSession();
+    await session.appendEntries([said("a", null), entry("message", "b", "a", { message: assistant("b") })]);
+    const { agent, guard, requests } = await createHost(kind, session);
+    const [{ canContinue }] = await Promise.all([guard(), agent.prompt("c")]);
+    expect([canContinue, spoken(requests[0])]).toEqual([false, ["a", "b", "c"]]);
+  });
+
   test("a message that could not be stored is stored before the next", async () => {
     const store = await openStore(undefined, { onConflict: "reject" });
     const session = await store.create({ cwd: "/shop", id: "s" });

@@ -88,7 +88,7 @@ test("a run is left alone while its process lives, and recovered once it is dead
   const entries = await session.getEntries();
 
   const guarded = await (await createHost("Agent 1.10", session, { calls: [call("pay", "a")] })).guard();
-  expect(guarded).toMatchObject({ liveRuns: [run.id], interruptedRuns: [] });
+  expect(guarded).toMatchObject({ liveRuns: [run.id], interruptedRuns: [], canContinue: false });
   expect(actions(guarded)).toEqual(["still_running"]);
   expect(await session.getEntries()).toEqual(entries);
   expect(await session.journal.getToolCall({ callId: "a" })).toMatchObject({ status: "started" });

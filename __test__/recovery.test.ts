@@ -76,12 +76,25 @@ describe.each(HOSTS)("%s", (kind) => {
     expect((await resultsOf(session)).map(textOf)).toEqual(["again"]);
   });
 
+  test.each([
+    ["started", true],
+    ["awaiting_approval", false],
+  ])("after a call left %s, canContinue is %s", async (status, canContinue) => {
+    const { session } = await crashed(PAY, [status]);
+    expect(await (await shop(kind, session)).guard()).toMatchObject({ canContinue });
+  });
+
   test("recovering again changes nothing", async () => {
     const { session } = await crashed([...PAY, call("pay", "b")], ["started", "requested"]);
     const host = await shop(kind, session);
     const guarded = await host.guard();
     const entries = await session.getEntries();
-    expect(await guarded.recover()).toEqual({ recovered: [], interruptedRuns: [], liveRuns: [] });
+    expect(await guarded.recover()).toEqual({
+      recovered: [],
+      interruptedRuns: [],
+      liveRuns: [],
+      canContinue: true,
+    });
     expect(await session.getEntries()).toEqual(entries);
     expect(host.effects).toEqual(["b"]);
   });

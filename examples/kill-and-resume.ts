@@ -89,14 +89,14 @@ if (childFolder) {
   say("Restarting.");
 
   const store = await SessionStore.open(join(folder, "sessions.db"));
-  const { recovered } = await persistAgent(agent, await store.session("shop"), {
+  const { recovered, canContinue } = await persistAgent(agent, await store.session("shop"), {
     idempotentTools: ["check_stock"],
     // Without this hook, the model would be told that the charge's outcome is unknown.
     resolveInterrupted: ({ arguments: { order } }) =>
       charges().includes(String(order)) ? result(`Charged order ${order}.`) : "retry",
   });
   for (const { toolName, action } of recovered) say(`Recovered ${toolName}: ${action}`);
-  await agent.continue();
+  if (canContinue) await agent.continue();
 
   const answer = agent.state.messages.at(-1);
   if (answer?.role === "assistant") say(`Model: ${contentText(answer.content)}`);

@@ -74,6 +74,10 @@ export function invalid(name: string, expected: string, value: unknown): StoreEr
 
 function describe(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.slice(0, 60));
-  if (typeof value === "object" && value !== null) return Array.isArray(value) ? "that array" : "that object";
+  if (value instanceof Promise) return "a Promise. Await it first";
+  if (typeof value === "object" && value !== null) {
+    const kind: unknown = value.constructor?.name;
+    return `that ${Array.isArray(value) ? "array" : kind && kind !== "Object" ? kind : "object"}`;
+  }
   return typeof value === "function" ? "a function" : String(value);
 }

@@ -1,5 +1,7 @@
 /** The drop-in for pi-agent-core 0.80.10 to 0.83: rename `Jsonl` to `Sqlite`. */
 
+/// <reference lib="esnext.disposable" preserve="true" />
+
 export { StoreError, type StoreErrorCode } from "./errors.js";
 export { SqliteSessionRepo, type SqliteSessionRepoOptions } from "./harness/repo.js";
 export { SqliteSession } from "./harness/session.js";

@@ -1,5 +1,7 @@
 /** The store itself. This entry needs no pi package. */
 
+/// <reference lib="esnext.disposable" preserve="true" />
+
 export { StoreError, type StoreErrorCode } from "./errors.js";
 export type { Journal } from "./store/journal.js";
 export type * from "./store/journal-types.js";

@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, cpSync, existsSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
+import { buildSync } from "esbuild";
 import { platform } from "../lib/native/platform.js";
 import { compile, install, manifestOf, npm, pack, root, run, tool } from "./package/project.js";
 
@@ -51,6 +52,18 @@ function checkWithoutPi(project: string): void {
   check("pi is not installed unasked", () => assert.ok(!existsSync(join(project, "node_modules", PI))));
   check("/store type-checks with no pi", () => compile(project, ["store"], { skipLibCheck: false }));
   checkProgram("/store runs with no pi", project, "store");
+}
+
+function checkBundling(project: string): void {
+  function bundle(outfile: string, external: string[]): string {
+    const options = { entryPoints: ["store.js"], bundle: true, platform: "node", format: "esm" } as const;
+    buildSync({ ...options, absWorkingDir: project, outfile, external });
+    return run(project, process.execPath, outfile);
+  }
+  check("a bundle that holds the package says to leave it out, and one that does runs", () => {
+    assert.throws(() => bundle("inside.js", []), /Mark it as external/);
+    assert.equal(bundle("outside.js", ["pi-session-sqlite"]), "passed\n");
+  });
 }
 
 function checkCommand(project: string): void {
@@ -135,6 +148,7 @@ check("Are The Types Wrong passes", () =>
 );
 const bare = install(join(scratch, "bare"), tarball);
 checkWithoutPi(bare);
+checkBundling(bare);
 checkCommand(bare);
 checkBinaries(bare);
 checkPools();

@@ -91,9 +91,9 @@ export async function work(kind, session, ledger, afterEffect = () => {}) {
   });
   const host = await createHost(kind, session, { calls: ORDERS, tools });
   const recovery = await host.guard({ idempotentTools: ["look"] });
-  const last = (await messagesOf(session)).at(-1);
-  if (!last || last.role === "system") await host.agent.prompt("Settle the orders");
-  else if (last.role !== "assistant") await host.resume();
+  const isNew = (await messagesOf(session)).every(({ role }) => role === "system");
+  if (recovery.canContinue) await host.resume();
+  else if (isNew) await host.agent.prompt("Settle the orders");
   return { ...recovery, requests: host.requests };
 }
 

@@ -1,5 +1,6 @@
 import * as is from "../arguments.js";
 import { hasCode } from "../errors.js";
+import { Queue } from "../queue.js";
 import type { ContextMessage, HistoryReplacement, Message } from "../store/types.js";
 import { Attachment } from "./attachment.js";
 import { Guard } from "./guard.js";
@@ -83,6 +84,7 @@ export async function persistAgent(
   const recovery = await attachment.start(() => {
     attachment.requireIdle(host.state.isStreaming);
     guardTools(host, guard, attachment);
+    holdRunsDuringUpkeep(host, guard, attachment);
     attachment.wrapHook(host, "convertToLlm", (convert) => keepingSummaries(convert.bind(host)));
     attachment.onDetach(
       host.subscribe(async (event, signal) => {
@@ -102,6 +104,16 @@ export async function persistAgent(
     detach: attachment.detach,
     replaceHistory: (replacement) => guard.upkeep.run(() => replaceHistory(replacement)),
   };
+}
+
+/** A run copies the agent's messages as it starts, so one that did not wait would lack what is being loaded. */
+function holdRunsDuringUpkeep(agent: Agent, { upkeep }: Guard, attachment: Attachment): void {
+  for (const name of ["prompt", "continue"] as const) {
+    const start = agent[name].bind(agent);
+    attachment.replace(agent, name, (...args) =>
+      upkeep.isIdle ? start(...args) : Queue.drain([upkeep]).then(() => start(...args)),
+    );
+  }
 }
 
 /** Wraps the agent's tools, also those that the host sets later. */

@@ -47,7 +47,8 @@ export interface Agent extends ToolHooks {
   state: Required<LoopContext> & { isStreaming: boolean };
   convertToLlm(messages: Message[]): Message[] | Promise<Message[]>;
   subscribe(listener: (event: AgentEvent, signal?: AbortSignal) => Promise<void>): () => void;
-  prompt(text: string): Promise<void>;
+  prompt(...input: unknown[]): Promise<void>;
+  continue(...none: unknown[]): Promise<void>;
   reset(): void;
 }
 

@@ -32,13 +32,16 @@ export async function recover(
   const context = await session.getContext();
   const open = findUnanswered(context);
   if (!open && (await session.journal.getOpenRuns()).length === 0)
-    return { context, recovery: { recovered: [], interruptedRuns: [], liveRuns: [] } };
+    return {
+      context,
+      recovery: { recovered: [], interruptedRuns: [], liveRuns: [], canContinue: awaitsModel(context) },
+    };
 
   const runId = randomUUID();
   const claim = await session.journal.claim(runId);
   if (claim.liveRuns.length > 0) {
     const recovered = open?.calls.map((call) => report(open, call, "still_running")) ?? [];
-    return { context, recovery: { ...claim, recovered } };
+    return { context, recovery: { ...claim, recovered, canContinue: false } };
   }
   try {
     // The last owner may have got further before it stopped.
@@ -47,13 +50,21 @@ export async function recover(
     const unanswered = findUnanswered(latest);
     const recovered = unanswered ? await settle(guard, await getHost(latest), unanswered) : [];
     await session.journal.endRun(runId, "completed");
-    return { recovery: { ...claim, recovered } };
+    const canContinue = unanswered
+      ? recovered.every(({ action }) => action !== "awaiting_approval")
+      : awaitsModel(latest);
+    return { recovery: { ...claim, recovered, canContinue } };
   } catch (error) {
     await session.journal.endRun(runId, "interrupted").catch(() => {});
     throw error;
   } finally {
     guard.forgetCalls();
   }
+}
+
+function awaitsModel(context: ContextMessage[]): boolean {
+  const role = context.at(-1)?.message.role;
+  return role === "user" || role === "toolResult";
 }
 
 /** Results must follow their response directly, so only the last one can still be answered. */

@@ -64,6 +64,8 @@ export interface Recovery {
   interruptedRuns: string[];
   /** Runs that are still going on somewhere. If there are any, nothing was changed. */
   liveRuns: string[];
+  /** Whether it is the model's turn: the context ends with a prompt or a full set of results, and no run is live. */
+  canContinue: boolean;
 }
 
 export interface Guarded extends Recovery {

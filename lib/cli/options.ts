@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InvalidArgumentError } from "commander";
-import { instant } from "../store/moments.js";
+import { cutoff, instant } from "../store/moments.js";
 
 export function wholeNumber(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
@@ -15,6 +15,22 @@ export function date(text: string): string {
   } catch {
     throw new InvalidArgumentError("Give a day such as 2026-03-01, or a time such as 2026-03-01T09:00Z.");
   }
+  return text;
+}
+
+/** Fixed to a moment, so that no session comes of age while a question waits. */
+export function age(text: string): Date {
+  try {
+    return new Date(cutoff("age", text));
+  } catch {
+    throw new InvalidArgumentError(
+      "Give an age such as 90d (s, min, h, d, w, y), or a day such as 2026-03-01.",
+    );
+  }
+}
+
+export function outputFile(text: string): string {
+  if (text === "-") throw new InvalidArgumentError("Name a file: this cannot go to standard output.");
   return text;
 }
 

@@ -5,7 +5,7 @@ import { yellow } from "./colour.js";
 import { CREATE, READ, withStore } from "./context.js";
 import { counted } from "./format.js";
 import { piSessionsFolder } from "./locations.js";
-import { examples } from "./options.js";
+import { examples, outputFile } from "./options.js";
 import { oneLine } from "./printable.js";
 import { withProgress } from "./progress.js";
 
@@ -50,7 +50,7 @@ export function addTransfer(program: Command): void {
     .command("export")
     .description("write a session as a JSONL file")
     .argument("<session>")
-    .argument("<file>")
+    .argument("<file>", "the JSONL file", outputFile)
     .addOption(
       new Option("--dialect <name>", "who is to read it: the harness, or the pi command")
         .choices(["harness", "cli"])

@@ -1,13 +1,15 @@
 import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
-import { cutoff } from "../store/moments.js";
+import { hasCode } from "../errors.js";
 import type { CheckReport, SessionSummary } from "../store.js";
 import { green, red, yellow } from "./colour.js";
 import { READ, WRITE, withStore } from "./context.js";
 import { counted, megabytes, sessionTable } from "./format.js";
-import { examples } from "./options.js";
+import { age, examples, outputFile } from "./options.js";
 import { oneLine } from "./printable.js";
 import { withProgress } from "./progress.js";
+
+const WIPE_HINT = "Run `pi-sessions optimize` to wipe deleted text from the store's files.";
 
 export function addUpkeep(program: Command): void {
   program
@@ -28,7 +30,7 @@ export function addUpkeep(program: Command): void {
   program
     .command("backup")
     .description("write a consistent copy, even while the store is in use")
-    .argument("<file>")
+    .argument("<file>", "the copy", outputFile)
     .addHelpText("after", examples("backup sessions-copy.db"))
     .action((file: string, _options: object, command: Command) =>
       withStore(command, READ, async ({ store, output }) => {
@@ -39,26 +41,39 @@ export function addUpkeep(program: Command): void {
     );
 
   program
+    .command("delete")
+    .description("delete one session")
+    .argument("<session>")
+    .option("-y, --yes", "do not ask first")
+    .addHelpText("after", examples("delete 019a", "delete 019a --yes"))
+    .action((prefix: string, { yes }: { yes?: boolean }, command: Command) =>
+      withStore(command, WRITE, async ({ store, output, idOf }) => {
+        const id = await idOf(prefix);
+        // A damaged session is not listed and may not open, and can still be deleted by its whole id.
+        await store.session(id).catch((error) => {
+          if (!hasCode(error, "corrupt")) throw error;
+        });
+        if (!yes) await confirm(`Delete session ${oneLine(id)}?`);
+        await store.delete(id);
+        await output({ id }, () => [`Deleted session ${oneLine(id)}`, WIPE_HINT]);
+      }),
+    );
+
+  program
     .command("prune")
     .description("delete sessions that have not been written to for a while")
-    .requiredOption("--older-than <age>", "such as 90d, 12w, 1y or 2026-03-01")
+    .requiredOption("--older-than <age>", "such as 90d, 12w, 1y or 2026-03-01", age)
     .option("--dry-run", "only list them")
     .option("-y, --yes", "do not ask first")
     .addHelpText("after", examples("prune --older-than 90d --dry-run", "prune --older-than 1y --yes"))
     .action(
-      (
-        { dryRun, yes, ...options }: { olderThan: string; dryRun?: boolean; yes?: boolean },
-        command: Command,
-      ) =>
+      ({ olderThan, dryRun, yes }: { olderThan: Date; dryRun?: boolean; yes?: boolean }, command: Command) =>
         withStore(command, dryRun ? READ : WRITE, async ({ store, output }) => {
-          // Fixed now, so that no session comes of age while the question waits.
-          const olderThan = new Date(cutoff("--older-than", options.olderThan));
-          if (!dryRun && !yes) await confirm(await store.prune({ olderThan, dryRun: true }));
+          if (!dryRun && !yes) await confirmPruning(await store.prune({ olderThan, dryRun: true }));
           await output(await store.prune({ olderThan, dryRun }), function* (sessions) {
             if (sessions.length > 0 && (dryRun || yes)) yield* sessionTable(sessions);
             yield `${dryRun ? "Would delete" : "Deleted"} ${counted(sessions.length, "session")}`;
-            if (sessions.length > 0 && !dryRun)
-              yield "Run `pi-sessions optimize` to wipe their text from the store's files.";
+            if (sessions.length > 0 && !dryRun) yield WIPE_HINT;
           });
         }),
     );
@@ -84,11 +99,13 @@ function* describeCheck({ ok, sessions, entries, problems }: CheckReport): Itera
   yield `Checked ${counted(sessions, "session")} and ${counted(entries, "entry", "entries")}${ok ? `: ${green("ok")}` : ""}`;
 }
 
-async function confirm(sessions: SessionSummary[]): Promise<void> {
-  if (sessions.length === 0) return;
-  process.stderr.write(
-    `${sessionTable(sessions).join("\n")}\nDelete ${counted(sessions.length, "session")}? [y/N] `,
-  );
+async function confirmPruning(sessions: SessionSummary[]): Promise<void> {
+  if (sessions.length > 0)
+    await confirm(`${sessionTable(sessions).join("\n")}\nDelete ${counted(sessions.length, "session")}?`);
+}
+
+async function confirm(question: string): Promise<void> {
+  process.stderr.write(`${question} [y/N] `);
   let answer = "";
   for await (answer of createInterface({ input: process.stdin })) break;
   process.stdin.destroy();

@@ -33,7 +33,7 @@ export class SessionsRoot {
   }
 
   async create(options: CreateOptions): Promise<SqliteSessionStorage> {
-    return toStorage(await this.#own(), "create", options);
+    return toStorage(await this.#ownWithFree(options.id), "create", options);
   }
 
   async open(session: Named): Promise<SqliteSessionStorage> {
@@ -62,7 +62,7 @@ export class SessionsRoot {
     const { id, path } = await opened.stored.getMetadata();
     await opened.close();
     const database = path.slice(0, -id.length - 1);
-    return toStorage(await this.#own(), "fork", {
+    return toStorage(await this.#ownWithFree(options.id), "fork", {
       id,
       options,
       database: database === this.#database ? null : database,
@@ -93,6 +93,13 @@ export class SessionsRoot {
 
   #own(): Promise<StoreChannel> {
     return this.#connect(this.#database, true);
+  }
+
+  /** The database by itself does not know the ids of JSONL sessions that have not been opened yet. */
+  async #ownWithFree(id: string | undefined): Promise<StoreChannel> {
+    const channel = await this.#own();
+    if (id) unwrap(await channel.call("refuseJsonlTwin", { id, root: this.#folder }));
+    return channel;
   }
 
   /** A database that has been removed or replaced is let go, since a repo stands for whatever is there now. */

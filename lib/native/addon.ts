@@ -26,16 +26,22 @@ interface Addon {
 }
 
 function load(): Addon {
-  const require = createRequire(import.meta.url);
+  // A bundler has moved this code away from the binary, and may have emptied `import.meta`.
+  const isBundled = !import.meta.url?.endsWith("/native/addon.js");
   const target = platform();
   const failures: string[] = [];
   for (const source of [`../../pi-session-sqlite.${target}.node`, `pi-session-sqlite-${target}`]) {
     try {
-      return require(source);
+      return createRequire(import.meta.url)(source);
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
       if (code !== "MODULE_NOT_FOUND") failures.push(`\n${source} did not load: ${message}`);
     }
+  }
+  if (isBundled) {
+    throw new Error(
+      "pi-session-sqlite has a native binary, and cannot be bundled. Mark it as external in your bundler",
+    );
   }
   throw new Error(
     `pi-session-sqlite has no working binary for ${target}. Install the package pi-session-sqlite-${target}, ` +

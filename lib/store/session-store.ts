@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import * as is from "../arguments.js";
+import { StoreError } from "../errors.js";
 import { unwrap, unwrapList } from "../native/reply.js";
 import { StoreChannel } from "../native/store-channel.js";
 import { cutoff, endOf, instant } from "./moments.js";
@@ -32,6 +33,11 @@ export class SessionStore implements AsyncDisposable {
   readonly #channel: StoreChannel;
 
   private constructor(channel: StoreChannel) {
+    if (!(channel instanceof StoreChannel))
+      throw new StoreError(
+        "invalid_argument",
+        "A store is made by `await SessionStore.open(path)`, not by `new`",
+      );
     this.#channel = channel;
     this.path = channel.path;
   }
@@ -43,14 +49,16 @@ export class SessionStore implements AsyncDisposable {
   }
 
   async create(options: CreateOptions): Promise<StoredSession> {
-    return new StoredSession(
-      await this.#channel.call("create", is.checkOptions(options, createRules)),
-      this.#channel,
-    );
+    return this.#session("create", is.checkOptions(options, createRules));
   }
 
   async session(id: string): Promise<StoredSession> {
-    return new StoredSession(await this.#channel.call("session", { id: sessionId(id) }), this.#channel);
+    return this.#session("session", { id: sessionId(id) });
+  }
+
+  /** Opens the session `id`, or creates it with these options if there is none. */
+  async openOrCreate(options: CreateOptions & { id: string }): Promise<StoredSession> {
+    return this.#session("openOrCreate", is.checkOptions(options, { ...createRules, id: is.nonEmpty }));
   }
 
   /** Summaries, newest activity first. */
@@ -62,8 +70,7 @@ export class SessionStore implements AsyncDisposable {
 
   /** The fork shares its entries with the source, so it costs almost no time or space. */
   async fork(id: string, options: ForkOptions = {}): Promise<StoredSession> {
-    const request = { id: sessionId(id), options: forkRequest(options) };
-    return new StoredSession(await this.#channel.call("fork", request), this.#channel);
+    return this.#session("fork", { id: sessionId(id), options: forkRequest(options) });
   }
 
   /** Resolves also if there is no such session. */
@@ -174,6 +181,10 @@ export class SessionStore implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  async #session(name: string, args: object): Promise<StoredSession> {
+    return new StoredSession(await this.#channel.call(name, args), this.#channel);
   }
 }
 

@@ -39,6 +39,7 @@ const APPEND = encode("append", {});
  * Reads that return entries take the entry type as a type argument. It is not checked.
  */
 export class StoredSession implements AsyncDisposable {
+  readonly id: string;
   readonly journal: Journal;
   /** @internal Each gives journal transitions that must be stored before an entry is. */
   readonly beforeAppend = new Set<(entry: EntryBase) => object[]>();
@@ -58,6 +59,7 @@ export class StoredSession implements AsyncDisposable {
     const [metadata, leaf]: [SessionMetadata, [string | null] | null] = JSON.parse(native.opened);
     this.#channel = new SessionChannel(native, store);
     this.#metadata = toMetadata(metadata);
+    this.id = metadata.id;
     this.#leafId = leaf?.[0];
     this.journal = new Journal(this.#channel);
   }

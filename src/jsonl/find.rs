@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::{Error, ErrorKind, Result, files};
+use crate::{Error, ErrorKind, Result, Text, files};
 
 /// Tells that a file has changed without reading it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +73,10 @@ pub(crate) fn alias(path: &str) -> String {
     }
     files::canonical(Path::new(path))
         .map_or_else(|_| path.to_owned(), |path| path.to_string_lossy().into_owned())
+}
+
+pub(crate) fn is_named_for(file: &Path, id: &Text) -> bool {
+    file.file_name().and_then(|name| id_in_name(name.to_str()?)) == Some(&id.to_string_lossy())
 }
 
 /// The id in a name such as `2026-03-02T09-00-00-000Z_<id>.jsonl`.

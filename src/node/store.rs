@@ -31,6 +31,7 @@ enum Opening {
 enum Request {
     Create(NewSession),
     Session { id: Text },
+    OpenOrCreate(NewSession),
     SingleId {},
     List(ListOptions),
     Fork { id: Text, database: Option<PathBuf>, options: ForkOptions },
@@ -46,6 +47,7 @@ enum Request {
     Backup { file: PathBuf },
     ListRepo { root: PathBuf, cwd: Option<Text> },
     OpenInRepo { id: Text, root: PathBuf },
+    RefuseJsonlTwin { id: Text, root: PathBuf },
     OpenJsonl { file: PathBuf, id: Option<Text> },
     DeleteJsonl { file: PathBuf, id: Option<Text> },
     Close {},
@@ -55,6 +57,7 @@ fn answer(store: &Store, request: &str, on_progress: OnProgress) -> Result<Reply
     match reply::request(request)? {
         Request::Create(session) => handle(store.create(&session)?),
         Request::Session { id } => handle(store.session(&id)?),
+        Request::OpenOrCreate(session) => handle(store.open_or_create(&session)?),
         Request::SingleId {} => value(store.single_id()?),
         Request::List(options) => list(&store.list(&options)?, SUMMARIES_PER_LINE),
         Request::Fork { id, database, options } => {
@@ -80,6 +83,7 @@ fn answer(store: &Store, request: &str, on_progress: OnProgress) -> Result<Reply
             list(&Store::list_repo(Some(store), &root, cwd.as_ref())?, SUMMARIES_PER_LINE)
         }
         Request::OpenInRepo { id, root } => handle(store.open_in_repo(&id, &root)?),
+        Request::RefuseJsonlTwin { id, root } => value(store.refuse_jsonl_twin(&id, &root)?),
         Request::OpenJsonl { file, id } => handle(store.open_jsonl(&file, id.as_ref())?),
         Request::DeleteJsonl { file, id } => value(store.delete_jsonl(&file, id.as_ref())?),
         Request::Close {} => {

@@ -99,11 +99,12 @@ pub(super) fn not_found(id: &Text) -> Error {
     ErrorKind::NotFound.because(format!("Session not found: {id}"))
 }
 
+pub(super) fn taken(id: &Text) -> Error {
+    ErrorKind::AlreadyExists.because(format!("Session {id} already exists. Open it, or choose another id"))
+}
+
 pub(super) fn refuse_taken(tx: &Tx, id: &Text) -> Result<()> {
-    key_of(tx, id)?.map_or(Ok(()), |_| {
-        Err(ErrorKind::AlreadyExists
-            .because(format!("Session {id} already exists. Open it, or choose another id")))
-    })
+    key_of(tx, id)?.map_or(Ok(()), |_| Err(taken(id)))
 }
 
 /// Adds a row that no reader sees yet.

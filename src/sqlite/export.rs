@@ -64,6 +64,12 @@ impl Store {
             return Err(ErrorKind::AlreadyExists
                 .because(format!("{} belongs to a database. Choose another file", file.display())));
         }
+        if !options.overwrite && file.exists() {
+            return Err(ErrorKind::AlreadyExists.because(format!(
+                "{} already exists. Choose another file, or ask to `overwrite` it",
+                file.display()
+            )));
+        }
         let failed = |error| Error::io("write", &file, &error);
         let mut meter = Meter::new(session.seen.into(), on_progress);
         files::write_atomically(&file, options.overwrite, |temporary| {

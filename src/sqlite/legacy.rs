@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::import::sources::{self, Receipt, SourceFile};
-use super::{ImportOptions, ImportReport, Session, Store};
-use crate::{ErrorKind, Metadata, Result, Text, jsonl};
+use super::import::sources::{self, Receipt, Source};
+use super::{ImportOptions, ImportReport, Session, Store, catalog};
+use crate::jsonl::{self, Plan};
+use crate::{ErrorKind, Metadata, Result, Text, files};
 
 impl Store {
     /// The sessions of `store`, and the JSONL sessions under `root` that it has not seen, newest first.
@@ -12,9 +13,7 @@ impl Store {
         let cwd = cwd.filter(|cwd| !cwd.is_empty());
         let mut sessions = store.map(|store| store.metadata_by_age(cwd)).transpose()?.unwrap_or_default();
         for file in jsonl::files_in_repo(root) {
-            let canonical = sources::canonical(&file)?;
-            if store
-                .map_or(Ok(true), |store| store.read(|tx| Ok(sources::of_file(tx, &canonical)?.is_empty())))?
+            if store.map_or(Ok(true), |store| store.sources_of(&file).map(|known| known.is_empty()))?
                 && let Ok(header) = jsonl::first_header(&file)
                 && cwd.is_none_or(|cwd| *cwd == header.cwd)
             {
@@ -45,12 +44,9 @@ impl Store {
         if sources.is_empty() {
             return Ok(session);
         }
-        let root = sources::canonical(root)?;
-        sources
-            .iter()
-            .map(|source| Path::new(&source.file))
-            .filter(|file| file.starts_with(&root))
-            .for_each(|file| self.take_growth(file));
+        let root = files::canonical(root)?;
+        let files = sources.iter().map(|source| self.path_of(source));
+        files.filter(|file| file.starts_with(&root)).for_each(|file| self.take_growth(&file));
         self.session(id)
     }
 
@@ -58,18 +54,37 @@ impl Store {
     pub(crate) fn delete_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<()> {
         match self.imported_from(file, id)? {
             Known::As(id) => self.delete(&id).map(drop),
-            Known::Not if file.exists() => {
-                let (source, origin) = (SourceFile::at(file)?, jsonl::first_header(file)?.id);
-                let receipt = Receipt { stamp: source.stamp, sessions: 1, ..Receipt::default() };
-                self.write(|tx| sources::save(tx, &source, &origin, None, &receipt))
-            }
+            Known::Not if file.exists() => self.record_as_deleted(file, id),
             Known::Not | Known::Deleted => Ok(()),
         }
     }
 
+    /// Fails if a JSONL session under `root` that is not imported yet has this id, as its file's name tells.
+    pub(crate) fn refuse_jsonl_twin(&self, id: &Text, root: &Path) -> Result<()> {
+        for file in jsonl::files_in_repo(root).filter(|file| jsonl::is_named_for(file, id)) {
+            if self.sources_of(&file)?.is_empty() {
+                return Err(catalog::taken(id));
+            }
+        }
+        Ok(())
+    }
+
+    fn record_as_deleted(&self, file: &Path, id: Option<&Text>) -> Result<()> {
+        let source = self.source_file(file)?;
+        let (plan, outlines) = Plan::make(file, source.stamp.size, |_| Ok(()))?;
+        let named = outlines.iter().find(|outline| Some(&outline.header.id) == id).or(outlines.first());
+        let Some(outline) = named else { return Ok(()) };
+        let receipt = Receipt::blank(&source, &plan, &outlines).covering(outline, outline.len());
+        self.write(|tx| sources::save(tx, &source, &outline.header.id, None, &receipt))
+    }
+
+    fn sources_of(&self, file: &Path) -> Result<Vec<Source>> {
+        let recorded = self.recorded_name(file)?;
+        self.read(|tx| sources::of_file(tx, &recorded))
+    }
+
     fn imported_from(&self, file: &Path, id: Option<&Text>) -> Result<Known> {
-        let canonical = sources::canonical(file)?;
-        let mut known = self.read(|tx| sources::of_file(tx, &canonical))?;
+        let mut known = self.sources_of(file)?;
         known.sort_by_key(|source| Some(&source.origin) != id);
         Ok(known
             .into_iter()

@@ -35,7 +35,10 @@ impl Store {
                 return Err(ErrorKind::NotAStore
                     .because(format!("{} is not a file. Name the database in it", path.display())));
             }
-            Err(_) if options.create && !options.read_only => _ = link::create_file(&path)?,
+            Err(_) if options.create && !options.read_only => {
+                refuse_session_path(&path)?;
+                link::create_file(&path)?;
+            }
             Err(error) => return Err(Error::io("open", &path, &error)),
         }
         let opened = Database::open(Some(&path), options);
@@ -89,6 +92,18 @@ impl Store {
         self.database.read(Pace::Patient, open).map_err(|error| in_session(error, &self.database, id))
     }
 
+    /// Opens the session with this id, or creates it if there is none. Processes that race all get the same one.
+    pub fn open_or_create(&self, session: &NewSession) -> Result<Session> {
+        let Some(id) = &session.id else { return self.create(session) };
+        match self.session(id) {
+            Err(error) if error.kind() == ErrorKind::NotFound => match self.create(session) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => self.session(id),
+                created => created,
+            },
+            opened => opened,
+        }
+    }
+
     /// The id of the session that [`Store::create_single`] made, or else of the only one there is.
     pub(crate) fn single_id(&self) -> Result<Text> {
         let mut ids: Vec<Text> = self.read(|tx| {
@@ -136,6 +151,16 @@ fn create(tx: &Tx, header: &Header, now: time::Micros) -> Result<Listing> {
         tx,
         Debut { header, layout: &layout, state: State::default(), updated: now, parent_file: None },
     )
+}
+
+/// `<database>#<id>` names a session, so a new database by that name is surely a mistake.
+fn refuse_session_path(path: &Path) -> Result<()> {
+    let name = path.to_string_lossy();
+    match name.match_indices('#').map(|(at, _)| &name[..at]).find(|start| Path::new(start).is_file()) {
+        Some(database) if link::is_database(Path::new(database)) => Err(ErrorKind::InvalidArgument
+            .because(format!("{name} names a session. Open {database}, and then the session by its id"))),
+        _ => Ok(()),
+    }
 }
 
 fn explain_jsonl(error: Error, path: &Path) -> Error {

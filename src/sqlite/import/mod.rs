@@ -13,7 +13,7 @@ use std::path::Path;
 pub use report::{Failed, ImportOptions, ImportReport, Imported, Unchanged};
 pub use unreadable::Unreadable;
 
-use self::sources::{Receipt, SourceFile};
+use self::sources::Receipt;
 use self::target::Target;
 use super::{Store, link};
 use crate::jsonl::{self, Plan};
@@ -85,7 +85,7 @@ impl Store {
         report: &mut ImportReport,
         on_read: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<()> {
-        let file = SourceFile::at(path)?;
+        let file = self.source_file(path)?;
         if let Some(ids) = self.read(|tx| sources::ids_if_unchanged(tx, &file, options.restore_deleted))? {
             report.unchanged.extend(ids.into_iter().map(|id| Unchanged { id, file: file.name.clone() }));
             return Ok(());
@@ -109,12 +109,7 @@ impl Store {
                 file.name, damage.line
             )));
         }
-        let receipt = Receipt {
-            stamp: file.stamp,
-            sessions: outlines.len(),
-            last_line: plan.last_line,
-            ..Receipt::default()
-        };
+        let receipt = Receipt::blank(&file, &plan, &outlines);
         let mut targets = HashMap::new();
         plan.follow(
             |read| on_read(file.stamp.size + read),

@@ -1,40 +1,58 @@
 //! The record of what has been imported from where.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use crate::entry::Seq;
-use crate::jsonl::{self, Outline, Stamp};
+use crate::jsonl::{self, Outline, Plan, Stamp};
 use crate::sqlite::position::Key;
 use crate::sqlite::seal::Sealed;
 use crate::sqlite::tx::Tx;
-use crate::{Result, Text, files};
+use crate::{Result, Store, Text, files};
 
-const SELECT: &str =
-    "SELECT file, origin, session, sessions.id, receipt FROM sources LEFT JOIN sessions ON key = session";
+const SELECT: &str = "SELECT file, origin, session, sessions.id, receipt, alias
+                      FROM sources LEFT JOIN sessions ON key = session";
 
 #[derive(Debug, Clone)]
 pub(in crate::sqlite) struct SourceFile {
     /// As the caller knows it.
     pub name: String,
-    pub canonical: String,
+    /// As the store knows it.
+    pub recorded: String,
+    pub alias: String,
     pub stamp: Stamp,
 }
 
-impl SourceFile {
-    pub fn at(path: &Path) -> Result<Self> {
-        Ok(Self {
+impl Store {
+    pub(in crate::sqlite) fn source_file(&self, path: &Path) -> Result<SourceFile> {
+        Ok(SourceFile {
             name: path.to_string_lossy().into_owned(),
-            canonical: canonical(path)?,
+            recorded: self.recorded_name(path)?,
+            alias: jsonl::alias(&files::canonical(path)?.to_string_lossy()),
             stamp: Stamp::of(path)?,
         })
     }
-}
 
-pub(in crate::sqlite) fn canonical(path: &Path) -> Result<String> {
-    Ok(files::canonical(path)?.to_string_lossy().into_owned())
+    /// A file below the database's folder goes by its path from there, so that the folder can be moved
+    /// or copied as a whole.
+    pub(in crate::sqlite) fn recorded_name(&self, path: &Path) -> Result<String> {
+        let path = files::canonical(path)?;
+        Ok(match self.folder().and_then(|folder| path.strip_prefix(folder).ok()) {
+            Some(below) => below.iter().map(OsStr::to_string_lossy).collect::<Vec<_>>().join("/"),
+            None => path.to_string_lossy().into_owned(),
+        })
+    }
+
+    pub(in crate::sqlite) fn path_of(&self, source: &Source) -> PathBuf {
+        self.folder().unwrap_or(Path::new("")).join(&source.file)
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        self.database.file()?.parent()
+    }
 }
 
 /// How much of a file's session the store has taken.
@@ -57,6 +75,11 @@ pub(in crate::sqlite) struct Receipt {
 }
 
 impl Receipt {
+    /// With only what is known of the file filled in.
+    pub fn blank(file: &SourceFile, plan: &Plan, outlines: &[Outline]) -> Self {
+        Self { stamp: file.stamp, sessions: outlines.len(), last_line: plan.last_line, ..Self::default() }
+    }
+
     pub fn is_prefix_of(&self, outline: &Outline) -> bool {
         outline.digest(self.records) == Some(self.digest)
     }
@@ -67,7 +90,9 @@ impl Receipt {
 }
 
 pub(in crate::sqlite) struct Source {
+    /// Its recorded name.
     pub file: String,
+    pub alias: String,
     /// The session's id in the file.
     pub origin: Text,
     /// None once deleted.
@@ -83,12 +108,12 @@ impl Source {
             .open(0, "a receipt")
             .unwrap_or(Receipt { records: usize::MAX, ..Receipt::default() });
         let session = row.get::<_, Option<Key>>(2)?.zip(row.get(3)?);
-        Ok(Self { file: row.get(0)?, origin: row.get(1)?, session, receipt })
+        Ok(Self { file: row.get(0)?, alias: row.get(5)?, origin: row.get(1)?, session, receipt })
     }
 }
 
-pub(in crate::sqlite) fn of_file(tx: &Tx, canonical: &str) -> Result<Vec<Source>> {
-    tx.rows(&format!("{SELECT} WHERE file = ?1 ORDER BY session"), [canonical], Source::read)
+pub(in crate::sqlite) fn of_file(tx: &Tx, recorded: &str) -> Result<Vec<Source>> {
+    tx.rows(&format!("{SELECT} WHERE file = ?1 ORDER BY session"), [recorded], Source::read)
 }
 
 pub(in crate::sqlite) fn of_session(tx: &Tx, session: Key) -> Result<Vec<Source>> {
@@ -104,7 +129,7 @@ pub(super) fn ids_if_unchanged(
     file: &SourceFile,
     restore_deleted: bool,
 ) -> Result<Option<Vec<Text>>> {
-    let mut sources = of_file(tx, &file.canonical)?;
+    let mut sources = of_file(tx, &file.recorded)?;
     sources.retain(|source| {
         source.receipt.stamp == file.stamp && (source.session.is_some() || !restore_deleted)
     });
@@ -121,7 +146,7 @@ pub(in crate::sqlite) fn save(
     session: Option<Key>,
     receipt: &Receipt,
 ) -> Result<()> {
-    let row = (&file.canonical, origin, jsonl::alias(&file.canonical), session, Sealed::new(receipt, 0)?);
+    let row = (&file.recorded, origin, &file.alias, session, Sealed::new(receipt, 0)?);
     tx.run("INSERT OR REPLACE INTO sources VALUES (?1, ?2, ?3, ?4, ?5)", row).map(drop)
 }
 
@@ -129,5 +154,5 @@ pub(in crate::sqlite) fn save(
 pub(super) fn relatives(tx: &Tx, file: &SourceFile, parent_alias: Option<&str>) -> Result<Vec<Text>> {
     const SQL: &str = "SELECT id FROM sources JOIN sessions ON key = session WHERE alias = ?2
                        UNION ALL SELECT id FROM sessions WHERE parent_file IN (?1, ?2) LIMIT 4";
-    tx.column(SQL, (jsonl::alias(&file.canonical), parent_alias))
+    tx.column(SQL, (&file.alias, parent_alias))
 }

@@ -1,7 +1,5 @@
 //! Decides where a file's session goes.
 
-use std::path::Path;
-
 use super::fresh::Fresh;
 use super::growth::Growth;
 use super::sources::{self, Receipt, Source, SourceFile};
@@ -21,7 +19,6 @@ pub(super) enum Target {
 }
 
 impl Target {
-    /// `blank` is the receipt with only what is known of the file filled in.
     pub fn choose(
         store: &Store,
         file: &SourceFile,
@@ -30,7 +27,7 @@ impl Target {
         options: ImportOptions,
     ) -> Result<Self> {
         let origin = outline.header.id.clone();
-        match store.read(|tx| earlier_import(tx, file, outline))? {
+        match store.read(|tx| earlier_import(store, tx, file, outline))? {
             Some(Source { session: Some((_, id)), receipt, .. }) => {
                 return Ok(Self::Growth(Box::new(Growth::begin(
                     store.session(&id)?,
@@ -75,19 +72,20 @@ impl Target {
 
 /// The stored session that this one continues: from the same file, from where the file was before it
 /// moved, or an exact copy of it.
-fn earlier_import(tx: &Tx, file: &SourceFile, outline: &Outline) -> Result<Option<Source>> {
+fn earlier_import(store: &Store, tx: &Tx, file: &SourceFile, outline: &Outline) -> Result<Option<Source>> {
     let origin = &outline.header.id;
     let has_same_header = |listing: &Listing| {
         (&listing.header.cwd, &listing.header.timestamp) == (&outline.header.cwd, &outline.header.timestamp)
     };
     let mut candidates = sources::of_origin(tx, origin)?;
-    candidates.sort_by_key(|source| source.file != file.canonical);
+    candidates.sort_by_key(|source| source.file != file.recorded);
     for source in candidates.into_iter().filter(|source| source.receipt.is_prefix_of(outline)) {
         let listing =
             source.session.as_ref().map(|(key, _)| Listing::by_key(tx, *key)).transpose()?.flatten();
-        let is_copy_or_move = source.receipt.records == outline.len() || !Path::new(&source.file).exists();
-        if source.file == file.canonical || (is_copy_or_move && listing.as_ref().is_some_and(has_same_header))
-        {
+        let is_copy_or_move = source.receipt.records == outline.len() || !store.path_of(&source).exists();
+        // Of a deleted session no header is left, so its file's name has to tell.
+        let is_same = listing.as_ref().map_or(source.alias == file.alias, has_same_header);
+        if source.file == file.recorded || (is_copy_or_move && is_same) {
             return Ok(Some(source));
         }
     }
@@ -97,7 +95,8 @@ fn earlier_import(tx: &Tx, file: &SourceFile, outline: &Outline) -> Result<Optio
     let receipt =
         Receipt { records: outline.len(), digest: state.digest, count: state.count, ..Receipt::default() };
     let source = Source {
-        file: file.canonical.clone(),
+        file: file.recorded.clone(),
+        alias: file.alias.clone(),
         origin: origin.clone(),
         session: Some((listing.key, origin.clone())),
         receipt,

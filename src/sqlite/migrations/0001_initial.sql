@@ -78,7 +78,7 @@ CREATE TABLE marks (
 
 -- What has been imported. A row whose session is gone keeps it from coming back.
 CREATE TABLE sources (
-  file    TEXT NOT NULL,
+  file    TEXT NOT NULL,  -- from the database's folder if it lies below that, else absolute
   origin  TEXT NOT NULL,  -- the session's id in the file
   alias   TEXT NOT NULL,
   session INTEGER,
