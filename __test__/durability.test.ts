@@ -68,6 +68,21 @@ test.skipIf(!can("prlimit", "--version"))(
   },
 );
 
+test.skipIf(!can("prlimit", "--version"))(
+  "a log that hits a size limit is folded in, so the next try works while the database has room (needs prlimit)",
+  async () => {
+    const source = `
+    const session = await (await SessionStore.open(args[0])).create({ cwd: "/a" });
+    for (let i = 0; i < 500; i++) {
+      const append = () => session.appendEntry(said("e" + i, null));
+      await append().catch((error) => { say(error.code); return append(); });
+    }
+    say(await session.getEntryCount());`;
+    const told = await run(source, [join(scratch(), "s.db")], ["prlimit", "--fsize=1000000"]);
+    expect(new Set(told)).toEqual(new Set(["disk_full", 500]));
+  },
+);
+
 test("a full disk is named, changes nothing, and is survived (needs the right to mount)", async ({
   skip,
 }) => {

@@ -29,6 +29,7 @@ test.skipIf(process.platform === "win32")(
 test("readOnly writes nothing and creates nothing", async () => {
   const path = join(scratch(), "s.db");
   await expect(openStore(path, { readOnly: true })).rejects.toMatchObject({ code: "not_found" });
+  expect(existsSync(path)).toBe(false);
   await run(
     `await (await (await SessionStore.open(args[0])).create({ cwd: "/a", id: "s" })).appendEntry(said("a", null));`,
     [path],
