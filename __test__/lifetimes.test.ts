@@ -82,6 +82,8 @@ test.each(["", "process.exit()"])(
     const source = `
     globalThis.kept = await (await SessionStore.open(args[0])).create({ cwd: "/a", id: "s" });
     for (let i = 0; i < 200; i++) await kept.appendEntry(said("e" + i, null));
+    // Exiting never waits for the tidying that a first write sets off.
+    await new Promise((resolve) => setTimeout(resolve, 300));
     ${end}`;
     await run(source, [join(folder, "s.db")]);
     expect(readdirSync(folder)).toEqual(["s.db"]);
