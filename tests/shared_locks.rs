@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pi_session_sqlite::{
-    ExportOptions, ForkOptions, JournalMode, ListOptions, Progress, SessionStorage, Store, StoreOptions,
+    ExportOptions, ForkOptions, JournalMode, Json, ListOptions, Progress, SessionStorage, Store, StoreOptions,
 };
 use rusqlite::Connection;
 use support::{create, import_chain, new_path, open, said};
@@ -132,4 +132,20 @@ fn a_long_read_holds_no_snapshot_that_would_make_the_log_grow() {
         .export_jsonl(&"s".into(), folder.path().join("s.jsonl"), ExportOptions::default(), &mut fold_log_in)
         .unwrap();
     assert_eq!(blocked, [false, false]);
+}
+
+#[test]
+fn the_log_stays_bounded_under_writers_that_each_write_once_and_never_close() {
+    let (_folder, path) = new_path();
+    let bystander = open(&path);
+    create(&bystander, "s");
+    let mut largest = 0;
+    for _ in 0..80 {
+        // A value of the journal sets off no packing, which would fold the log in by the way.
+        let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(1_400_000).collect();
+        let state = Json::parse(format!("\"{noise}\"")).unwrap();
+        open(&path).session(&"s".into()).unwrap().journal().set_state(Some(&state)).unwrap();
+        largest = largest.max(path.with_extension("db-wal").metadata().unwrap().len());
+    }
+    assert!((1..50_000_000).contains(&largest), "the log reached {largest} bytes");
 }

@@ -105,13 +105,15 @@ impl Database {
     /// Commits all of `work` or none of it.
     pub fn write<T>(self: &Arc<Self>, pace: Pace, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         let may_sync = self.options.durability == Durability::Power || !self.has_written.load(Relaxed);
-        let must_checkpoint = if pace == Pace::Brief { self.wal.is_due() } else { self.wal.is_overdue() };
-        if pace == Pace::Now && (may_sync || must_checkpoint) {
+        let must_checkpoint = || if pace == Pace::Brief { self.wal.is_due() } else { self.wal.is_overdue() };
+        if pace == Pace::Now && (may_sync || must_checkpoint()) {
             return Err(busy());
-        } else if must_checkpoint {
-            self.checkpoint_if_due();
         }
         let outcome = self.exclusively(pace, |link| link.transact(pace, "BEGIN IMMEDIATE", work));
+        // Afterwards, since only a commit tells the log's length, and it may be the process's only one.
+        if outcome.is_ok() && pace != Pace::Now && must_checkpoint() {
+            self.checkpoint_if_due();
+        }
         match &outcome {
             Ok(_) if !self.has_written.swap(true, Relaxed) => self.request(Chore::Tidy),
             Ok(_) if self.wal.is_due() => self.request(Chore::Checkpoint),
