@@ -101,6 +101,8 @@ impl Link {
     fn new(mut connection: Connection, guarded_log: Option<PathBuf>, is_snapshot: bool) -> Result<Self> {
         connection.busy_handler(Some(|_| waiting::pause()))?;
         connection.set_prepared_statement_cache_capacity(96);
+        // Otherwise SQLite plans some statements again for each new value of a parameter.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         Ok(Self { connection, guarded_log, is_snapshot })
     }
 
