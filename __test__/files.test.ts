@@ -1,7 +1,16 @@
 // What the store does with its own files, and with those of others.
 
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { SqliteSessionRepo, SqliteSessionStorage } from "pi-session-sqlite";
@@ -121,6 +130,28 @@ test.skipIf(process.platform === "win32")(
     expect(await (await openStore(join(sessionsRoot, "sessions.db"))).list()).toMatchObject([
       { id: "new", entryCount: 1 },
     ]);
+  },
+);
+
+test.skipIf(process.platform === "win32")(
+  "a repo whose database is swapped under its log refuses to go on, and harms neither file",
+  async () => {
+    const sessionsRoot = scratch();
+    const [file, aside, copy] = ["sessions.db", "aside.db", "copy.db"].map((name) =>
+      join(sessionsRoot, name),
+    );
+    const repo = closing(new SqliteSessionRepo({ sessionsRoot }));
+    await repo.create({ cwd: "/a", id: "first" });
+    await (await openStore(file)).backup(copy);
+    await repo.create({ cwd: "/a", id: "second" });
+    renameSync(file, aside);
+    await expect(repo.create({ cwd: "/a" })).rejects.toThrow("-wal still holds its last writes");
+    renameSync(copy, file);
+    await expect(repo.list()).rejects.toMatchObject({ cause: { code: "conflict" } });
+    renameSync(file, copy);
+    renameSync(aside, file);
+    expect(ids(await repo.list())).toEqual(["second", "first"]);
+    expect(await (await openStore(copy)).check()).toMatchObject({ ok: true, sessions: 1 });
   },
 );
 

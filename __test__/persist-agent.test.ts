@@ -52,11 +52,14 @@ describe.each(AGENTS)("%s", (kind) => {
     expect(spoken(await messagesOf(session))).toEqual(["first"]);
   });
 
-  test("a prompt that does not wait for persistAgent still gets the history", async () => {
+  test("a prompt that does not wait for persistAgent is refused, rather than sent without the history", async () => {
     const { session } = await newSession();
     await session.appendEntries([said("a", null), entry("message", "b", "a", { message: assistant("b") })]);
     const { agent, guard, requests } = await createHost(kind, session);
-    const [{ canContinue }] = await Promise.all([guard(), agent.prompt("c")]);
+    const loading = guard();
+    await expect(agent.prompt("too soon")).rejects.toThrow("Await persistAgent");
+    const { canContinue } = await loading;
+    await agent.prompt("c");
     expect([canContinue, spoken(requests[0])]).toEqual([false, ["a", "b", "c"]]);
   });
 

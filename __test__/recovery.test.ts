@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { actions, barrier, crashed, newSession } from "./support/agent-crash.js";
 import {
+  AGENTS,
   call,
   createHost,
   HOSTS,
@@ -164,8 +165,13 @@ describe.each(HOSTS)("%s", (kind) => {
 
   test.each([
     ["a second recovery", (_host, guarded) => guarded.recover()],
-    ["a prompt", (host) => host.agent.prompt("Next")],
-  ])("%s waits for the recovery that is going on", async (_what, overlap) => {
+    AGENTS.includes(kind)
+      ? [
+          "a prompt, which is refused,",
+          (host) => expect(host.agent.prompt("Next")).rejects.toMatchObject({ code: "conflict" }),
+        ]
+      : ["a prompt, which waits,", (host) => host.agent.prompt("Next")],
+  ])("%s does not disturb the recovery that is going on", async (_what, overlap) => {
     const { session } = await crashed(PAY, ["awaiting_approval"]);
     const point = barrier();
     const host = await shop(kind, session, { gate: point.wait });

@@ -1,20 +1,12 @@
 // A repo on a folder that the JSONL repo has been using.
 
-import { cpSync, readFileSync, renameSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { JsonlSessionRepo } from "@earendil-works/pi-agent-core";
-import { NodeExecutionEnv } from "@earendil-works/pi-agent-core/node";
 import { SqliteSessionRepo, SqliteSessionStorage } from "pi-session-sqlite";
 import { expect, test } from "vitest";
 import { ids, user } from "./support/entries.js";
-import { closing, openStore, scratch } from "./support/scratch.js";
-
-async function swapped() {
-  const options = { fs: new NodeExecutionEnv({ cwd: "/" }), sessionsRoot: scratch() };
-  const old = await new JsonlSessionRepo(options).create({ cwd: "/shop", id: "old", metadata: { a: 1 } });
-  await old.appendMessage(user("before"));
-  return { options, old, saved: await old.getMetadata(), repo: closing(new SqliteSessionRepo(options)) };
-}
+import { closing, openStore } from "./support/scratch.js";
+import { swapped } from "./support/swap.js";
 
 test("old sessions are listed once, and open from metadata saved before the swap", async () => {
   const { repo, saved } = await swapped();
@@ -55,40 +47,17 @@ test.each([true, false])(
   },
 );
 
-test.each([
-  ["moved", renameSync],
-  ["copied", (from, to) => cpSync(from, to, { recursive: true })],
-])("a folder that is %s keeps its sessions single, and its deleted ones deleted", async (_, relocate) => {
-  const { repo, saved, options } = await swapped();
-  await (await repo.open(saved)).appendMessage(user("after"));
-  for (const id of ["opened", "unopened"]) {
-    const doomed = await new JsonlSessionRepo(options).create({ cwd: "/shop", id });
-    await doomed.appendMessage(user("secret"));
-    if (id === "opened") await repo.open(await doomed.getMetadata());
-    await repo.delete(await doomed.getMetadata());
-  }
-  await repo.close();
-  const sessionsRoot = join(scratch(), "elsewhere");
-  relocate(options.sessionsRoot, sessionsRoot);
-
-  const there = closing(new SqliteSessionRepo({ sessionsRoot }));
-  expect(ids(await there.list())).toEqual(["old"]);
-  const file = { ...saved, path: saved.path.replace(options.sessionsRoot, sessionsRoot) };
-  await (await new JsonlSessionRepo({ ...options, sessionsRoot }).open(file)).appendMessage(user("later"));
-  expect(await (await there.open((await there.list())[0])).getSessionStats()).toMatchObject({
-    messageCount: 3,
-  });
-  const store = await openStore(join(sessionsRoot, "sessions.db"));
-  expect(await store.importJsonl(sessionsRoot)).toMatchObject({ imported: [], failed: [] });
-});
-
-test("a deleted session stays deleted when pi's files move away from the store", async () => {
-  const [{ options }, store, elsewhere] = [await swapped(), await openStore(), join(scratch(), "elsewhere")];
-  await store.importJsonl(options.sessionsRoot);
-  await store.delete("old");
-  renameSync(options.sessionsRoot, elsewhere);
-  expect(await store.importJsonl(elsewhere)).toMatchObject({ imported: [], unchanged: [{ id: "old" }] });
-});
+test.each(["its file", "its place in the database"])(
+  "what a file gained before its session was deleted by %s does not bring it back",
+  async (way) => {
+    const { repo, saved, old, options } = await swapped();
+    const stored = await (await repo.open(saved)).getMetadata();
+    await old.appendMessage(user("later"));
+    await repo.delete(way === "its file" ? saved : stored);
+    const store = await openStore(join(options.sessionsRoot, "sessions.db"));
+    expect(await store.importJsonl(options.sessionsRoot)).toMatchObject({ imported: [], failed: [] });
+  },
+);
 
 test("the id of an old session is taken before it is first opened, and free once it is deleted", async () => {
   const { repo, saved } = await swapped();

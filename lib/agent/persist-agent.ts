@@ -1,6 +1,5 @@
 import * as is from "../arguments.js";
-import { hasCode } from "../errors.js";
-import { Queue } from "../queue.js";
+import { hasCode, StoreError } from "../errors.js";
 import type { ContextMessage, HistoryReplacement, Message } from "../store/types.js";
 import { Attachment } from "./attachment.js";
 import { Guard } from "./guard.js";
@@ -84,7 +83,7 @@ export async function persistAgent(
   const recovery = await attachment.start(() => {
     attachment.requireIdle(host.state.isStreaming);
     guardTools(host, guard, attachment);
-    holdRunsDuringUpkeep(host, guard, attachment);
+    refuseRunsDuringUpkeep(host, guard, attachment);
     attachment.wrapHook(host, "convertToLlm", (convert) => keepingSummaries(convert.bind(host)));
     attachment.onDetach(
       host.subscribe(async (event, signal) => {
@@ -106,12 +105,14 @@ export async function persistAgent(
   };
 }
 
-/** A run copies the agent's messages as it starts, so one that did not wait would lack what is being loaded. */
-function holdRunsDuringUpkeep(agent: Agent, { upkeep }: Guard, attachment: Attachment): void {
+/** A run copies the agent's messages as it starts, so one begun now would lack what is being loaded. */
+function refuseRunsDuringUpkeep(agent: Agent, { upkeep }: Guard, attachment: Attachment): void {
+  const message =
+    "The agent's history is still being loaded. Await persistAgent, recover or replaceHistory first";
   for (const name of ["prompt", "continue"] as const) {
     const start = agent[name].bind(agent);
     attachment.replace(agent, name, (...args) =>
-      upkeep.isIdle ? start(...args) : Queue.drain([upkeep]).then(() => start(...args)),
+      upkeep.isIdle ? start(...args) : Promise.reject(new StoreError("conflict", message)),
     );
   }
 }

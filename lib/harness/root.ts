@@ -1,11 +1,12 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { hasCode, StoreError } from "../errors.js";
 import type { Reply } from "../native/addon.js";
 import { unwrap } from "../native/reply.js";
-import { StoreChannel, start } from "../native/store-channel.js";
+import { type StoreChannel, start } from "../native/store-channel.js";
 import { StoredSession } from "../store/stored-session.js";
 import type { CreateOptions, ForkOptions, StoreOptions } from "../store/types.js";
+import { Connections } from "./connections.js";
 import { idAt, type Location, locate, type PathResolver } from "./paths.js";
 import { SqliteSessionStorage } from "./storage.js";
 
@@ -22,14 +23,13 @@ export class SessionsRoot {
   readonly #folder: string;
   readonly #database: string;
   readonly #fs: PathResolver | undefined;
-  readonly #options: StoreOptions;
-  readonly #connections = new Map<string, { channel: StoreChannel; inode: bigint | undefined }>();
+  readonly #connections: Connections;
 
   constructor(folder: string, fs: PathResolver | undefined, options: StoreOptions) {
     this.#folder = folder;
     this.#database = join(folder, "sessions.db");
     this.#fs = fs;
-    this.#options = options;
+    this.#connections = new Connections(options);
   }
 
   async create(options: CreateOptions): Promise<SqliteSessionStorage> {
@@ -46,14 +46,14 @@ export class SessionsRoot {
 
   async list(cwd: string | undefined): Promise<Reply> {
     const request = { root: this.#folder, cwd };
-    const channel = await this.#connect(this.#database, false).catch(unlessMissing);
+    const channel = await this.#connections.to(this.#database, false).catch(unlessMissing);
     return channel ? channel.call("listRepo", request) : start("listRepo", request);
   }
 
   async delete(session: Named): Promise<void> {
     const place = await this.#find(session).catch(unlessMissing);
     if (place && "jsonl" in place) unwrap(await (await this.#own()).call("deleteJsonl", place.jsonl));
-    else if (place) unwrap(await place.channel.call("delete", { id: place.id }));
+    else if (place) unwrap(await place.channel.call("deleteInRepo", { id: place.id, root: this.#folder }));
   }
 
   async fork(source: Named, options: ForkOptions): Promise<SqliteSessionStorage> {
@@ -69,8 +69,8 @@ export class SessionsRoot {
     });
   }
 
-  async close(): Promise<void> {
-    await Promise.all([...this.#connections.values()].map(({ channel }) => channel.close()));
+  close(): Promise<void> {
+    return this.#connections.close();
   }
 
   async #find({ path, id }: Named): Promise<Place> {
@@ -80,7 +80,7 @@ export class SessionsRoot {
       : await locate(this.#fs, path);
     const jsonl = { file: location.file, id: typeof id === "string" ? id : undefined };
     try {
-      const channel = await this.#connect(location.file, false);
+      const channel = await this.#connections.to(location.file, false);
       return { channel, id: await idAt(location, channel) };
     } catch (error) {
       if (location.id === undefined && hasCode(error, "not_a_store")) return { jsonl };
@@ -92,7 +92,7 @@ export class SessionsRoot {
   }
 
   #own(): Promise<StoreChannel> {
-    return this.#connect(this.#database, true);
+    return this.#connections.to(this.#database, true);
   }
 
   /** The database by itself does not know the ids of JSONL sessions that have not been opened yet. */
@@ -100,26 +100,6 @@ export class SessionsRoot {
     const channel = await this.#own();
     if (id) unwrap(await channel.call("refuseJsonlTwin", { id, root: this.#folder }));
     return channel;
-  }
-
-  /** A database that has been removed or replaced is let go, since a repo stands for whatever is there now. */
-  async #connect(file: string, create: boolean): Promise<StoreChannel> {
-    const known = this.#connections.get(file);
-    if (known && known.inode === inodeOf(file)) return known.channel;
-    this.#connections.delete(file);
-    await known?.channel.close();
-    const channel = await StoreChannel.open(file, { ...this.#options, create });
-    this.#connections.set(file, { channel, inode: inodeOf(file) });
-    return channel;
-  }
-}
-
-function inodeOf(file: string): bigint | undefined {
-  try {
-    return statSync(file, { bigint: true }).ino;
-  } catch {
-    // Opening the file will say what is wrong.
-    return undefined;
   }
 }
 

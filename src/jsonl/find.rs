@@ -54,10 +54,19 @@ pub(crate) fn files_under(root: &Path) -> Result<(Vec<PathBuf>, Vec<Unlisted>)> 
     Ok((found, unlisted))
 }
 
-/// The files that the harness's repo lists: those in the folders directly under `root`.
-pub(crate) fn files_in_repo(root: &Path) -> impl Iterator<Item = PathBuf> {
-    let items = WalkDir::new(root).min_depth(2).max_depth(2).into_iter().flatten();
-    items.map(|item| item.path().to_owned()).filter(|path| is_session_file(path))
+/// The files that the harness's repo lists: those in the folders directly under `root`. It goes into a
+/// linked folder only when it is asked for one `cwd`.
+pub(crate) fn files_in_repo(root: &Path, follows_links: bool) -> impl Iterator<Item = PathBuf> {
+    let walk = WalkDir::new(root).follow_links(follows_links).min_depth(2).max_depth(2);
+    walk.into_iter().flatten().map(|item| item.path().to_owned()).filter(|path| is_session_file(path))
+}
+
+/// The files in a repo that are named for the session `id`.
+pub(crate) fn files_named_for(root: &Path, id: &Text) -> impl Iterator<Item = PathBuf> {
+    let is_named = |file: &PathBuf| {
+        file.file_name().and_then(|name| id_in_name(name.to_str()?)) == Some(&id.to_string_lossy())
+    };
+    files_in_repo(root, true).filter(is_named)
 }
 
 fn is_session_file(path: &Path) -> bool {
@@ -73,10 +82,6 @@ pub(crate) fn alias(path: &str) -> String {
     }
     files::canonical(Path::new(path))
         .map_or_else(|_| path.to_owned(), |path| path.to_string_lossy().into_owned())
-}
-
-pub(crate) fn is_named_for(file: &Path, id: &Text) -> bool {
-    file.file_name().and_then(|name| id_in_name(name.to_str()?)) == Some(&id.to_string_lossy())
 }
 
 /// The id in a name such as `2026-03-02T09-00-00-000Z_<id>.jsonl`.

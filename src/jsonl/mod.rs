@@ -16,7 +16,7 @@ mod sorter;
 
 use serde::Serialize;
 
-pub(crate) use find::{Stamp, alias, files_in_repo, files_under, is_named_for};
+pub(crate) use find::{Stamp, alias, files_in_repo, files_named_for, files_under};
 pub(crate) use headers::first_header;
 pub(crate) use outline::Outline;
 pub(crate) use plan::{Mended, Plan};

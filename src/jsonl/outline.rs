@@ -75,6 +75,11 @@ impl Outline {
         count.checked_sub(1).map_or(Some(0), |last| self.nodes.get(last).map(|node| node.digest))
     }
 
+    /// Of the first `count` records, if there are so many.
+    pub fn last_id(&self, count: usize) -> Option<&Text> {
+        Some(&self.nodes.get(count.checked_sub(1)?)?.id)
+    }
+
     pub(super) fn warn(&mut self, line: u32, message: impl Into<String>) {
         self.warnings.push(Warning { line, message: message.into() });
     }

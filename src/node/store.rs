@@ -47,6 +47,7 @@ enum Request {
     Backup { file: PathBuf },
     ListRepo { root: PathBuf, cwd: Option<Text> },
     OpenInRepo { id: Text, root: PathBuf },
+    DeleteInRepo { id: Text, root: PathBuf },
     RefuseJsonlTwin { id: Text, root: PathBuf },
     OpenJsonl { file: PathBuf, id: Option<Text> },
     DeleteJsonl { file: PathBuf, id: Option<Text> },
@@ -83,6 +84,7 @@ fn answer(store: &Store, request: &str, on_progress: OnProgress) -> Result<Reply
             list(&Store::list_repo(Some(store), &root, cwd.as_ref())?, SUMMARIES_PER_LINE)
         }
         Request::OpenInRepo { id, root } => handle(store.open_in_repo(&id, &root)?),
+        Request::DeleteInRepo { id, root } => value(store.delete_in_repo(&id, &root)?),
         Request::RefuseJsonlTwin { id, root } => value(store.refuse_jsonl_twin(&id, &root)?),
         Request::OpenJsonl { file, id } => handle(store.open_jsonl(&file, id.as_ref())?),
         Request::DeleteJsonl { file, id } => value(store.delete_jsonl(&file, id.as_ref())?),

@@ -1,8 +1,10 @@
 //! JSONL sessions that lie beside a repo's database, which come in when they are first used.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use super::import::sources::{self, Receipt, Source};
+use super::position::Key;
 use super::{ImportOptions, ImportReport, Session, Store, catalog};
 use crate::jsonl::{self, Plan};
 use crate::{ErrorKind, Metadata, Result, Text, files};
@@ -12,8 +14,10 @@ impl Store {
     pub(crate) fn list_repo(store: Option<&Self>, root: &Path, cwd: Option<&Text>) -> Result<Vec<Metadata>> {
         let cwd = cwd.filter(|cwd| !cwd.is_empty());
         let mut sessions = store.map(|store| store.metadata_by_age(cwd)).transpose()?.unwrap_or_default();
-        for file in jsonl::files_in_repo(root) {
-            if store.map_or(Ok(true), |store| store.sources_of(&file).map(|known| known.is_empty()))?
+        let mut seen = HashSet::new();
+        for file in jsonl::files_in_repo(root, cwd.is_some()) {
+            if seen.insert(files::canonical(&file)?)
+                && store.map_or(Ok(true), |store| store.sources_of(&file).map(|known| known.is_empty()))?
                 && let Ok(header) = jsonl::first_header(&file)
                 && cwd.is_none_or(|cwd| *cwd == header.cwd)
             {
@@ -40,20 +44,32 @@ impl Store {
     /// Opens a session, after taking in what its JSONL files under `root` have gained.
     pub(crate) fn open_in_repo(&self, id: &Text, root: &Path) -> Result<Session> {
         let session = self.session(id)?;
-        let sources = self.read(|tx| sources::of_session(tx, session.identity.key))?;
-        if sources.is_empty() {
+        let files = self.files_of(session.identity.key, root)?;
+        if files.is_empty() {
             return Ok(session);
         }
-        let root = files::canonical(root)?;
-        let files = sources.iter().map(|source| self.path_of(source));
-        files.filter(|file| file.starts_with(&root)).for_each(|file| self.take_growth(&file));
+        for (file, _) in &files {
+            self.take_growth(file);
+        }
         self.session(id)
+    }
+
+    /// Deletes a session, and with it whatever its JSONL files under `root` have gained.
+    pub(crate) fn delete_in_repo(&self, id: &Text, root: &Path) -> Result<()> {
+        let key = self.read(|tx| catalog::key_of(tx, id))?;
+        let files = key.map(|key| self.files_of(key, root)).transpose()?.unwrap_or_default();
+        self.delete(id)?;
+        for (file, origin) in &files {
+            // The session is gone, even if its file can no longer be read.
+            _ = self.record_as_deleted(file, Some(origin));
+        }
+        Ok(())
     }
 
     /// Deletes the session of a JSONL file for good, imported or not, and leaves the file alone.
     pub(crate) fn delete_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<()> {
         match self.imported_from(file, id)? {
-            Known::As(id) => self.delete(&id).map(drop),
+            Known::As(stored) => self.delete(&stored).map(|_| _ = self.record_as_deleted(file, id)),
             Known::Not if file.exists() => self.record_as_deleted(file, id),
             Known::Not | Known::Deleted => Ok(()),
         }
@@ -61,7 +77,7 @@ impl Store {
 
     /// Fails if a JSONL session under `root` that is not imported yet has this id, as its file's name tells.
     pub(crate) fn refuse_jsonl_twin(&self, id: &Text, root: &Path) -> Result<()> {
-        for file in jsonl::files_in_repo(root).filter(|file| jsonl::is_named_for(file, id)) {
+        for file in jsonl::files_named_for(root, id) {
             if self.sources_of(&file)?.is_empty() {
                 return Err(catalog::taken(id));
             }
@@ -71,6 +87,10 @@ impl Store {
 
     fn record_as_deleted(&self, file: &Path, id: Option<&Text>) -> Result<()> {
         let source = self.source_file(file)?;
+        let is_recorded = |known: &Source| known.session.is_none() && known.receipt.stamp == source.stamp;
+        if self.sources_of(file)?.iter().any(|known| Some(&known.origin) == id && is_recorded(known)) {
+            return Ok(());
+        }
         let (plan, outlines) = Plan::make(file, source.stamp.size, |_| Ok(()))?;
         let named = outlines.iter().find(|outline| Some(&outline.header.id) == id).or(outlines.first());
         let Some(outline) = named else { return Ok(()) };
@@ -78,9 +98,23 @@ impl Store {
         self.write(|tx| sources::save(tx, &source, &outline.header.id, None, &receipt))
     }
 
-    fn sources_of(&self, file: &Path) -> Result<Vec<Source>> {
-        let recorded = self.recorded_name(file)?;
-        self.read(|tx| sources::of_file(tx, &recorded))
+    /// The files under `root` that a session came from, and its id in each.
+    fn files_of(&self, session: Key, root: &Path) -> Result<Vec<(PathBuf, Text)>> {
+        let mut found = Vec::new();
+        for source in self.read(|tx| sources::of_session(tx, session))? {
+            let file = self.path_of(&source);
+            if file.starts_with(files::canonical(root)?) && file.exists() {
+                found.push((file, source.origin));
+                continue;
+            }
+            // The file has moved, or is in the repo as a link.
+            for file in jsonl::files_named_for(root, &source.origin) {
+                if self.sources_of(&file)?.iter().any(|known| known.session == source.session) {
+                    found.push((file, source.origin.clone()));
+                }
+            }
+        }
+        Ok(found)
     }
 
     fn imported_from(&self, file: &Path, id: Option<&Text>) -> Result<Known> {

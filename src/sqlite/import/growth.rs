@@ -78,7 +78,10 @@ impl Growth {
         let (key, mut receipt) = (self.session.identity.key, self.receipt.clone());
         let wants_packing = self.session.edit(|view| {
             let (tx, stored_leaf) = (view.tx, view.head.state.leaf.clone());
-            receipt.diverged |= view.head.state.count != receipt.count;
+            let state = &view.head.state;
+            // What the session has gained may have come from another copy of this file.
+            let is_prefix = outline.last_id(state.count as usize) == state.last_id.as_ref();
+            receipt.diverged |= state.count != receipt.count && !is_prefix;
             let mut appender = Appender::new(view, stored_leaf.clone());
             for record in self.batch.drain(..) {
                 let entry = with_free_id(&mut appender, outline, record, &mut receipt)?;
@@ -125,5 +128,6 @@ fn with_free_id(
     outline.rename(at, id.clone());
     outline.warn_at(at, format!("The id {} is taken in the store; this entry is now {id}", entry.id()));
     receipt.renamed.push((at, id));
+    receipt.diverged = true;
     outline.entry(at, record)
 }

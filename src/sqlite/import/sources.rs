@@ -31,18 +31,30 @@ impl Store {
         Ok(SourceFile {
             name: path.to_string_lossy().into_owned(),
             recorded: self.recorded_name(path)?,
-            alias: jsonl::alias(&files::canonical(path)?.to_string_lossy()),
+            alias: alias_of(path)?,
             stamp: Stamp::of(path)?,
         })
     }
 
     /// A file below the database's folder goes by its path from there, so that the folder can be moved
     /// or copied as a whole.
-    pub(in crate::sqlite) fn recorded_name(&self, path: &Path) -> Result<String> {
+    fn recorded_name(&self, path: &Path) -> Result<String> {
         let path = files::canonical(path)?;
         Ok(match self.folder().and_then(|folder| path.strip_prefix(folder).ok()) {
             Some(below) => below.iter().map(OsStr::to_string_lossy).collect::<Vec<_>>().join("/"),
             None => path.to_string_lossy().into_owned(),
+        })
+    }
+
+    /// What has been taken from a file, also before the file or the database was moved.
+    pub(in crate::sqlite) fn sources_of(&self, path: &Path) -> Result<Vec<Source>> {
+        let (recorded, alias) = (self.recorded_name(path)?, alias_of(path)?);
+        self.read(|tx| match of_file(tx, &recorded)? {
+            here if here.is_empty() => Ok(of_alias(tx, &alias)?
+                .into_iter()
+                .filter(|source| !self.path_of(source).exists())
+                .collect()),
+            here => Ok(here),
         })
     }
 
@@ -53,6 +65,10 @@ impl Store {
     fn folder(&self) -> Option<&Path> {
         self.database.file()?.parent()
     }
+}
+
+fn alias_of(path: &Path) -> Result<String> {
+    Ok(jsonl::alias(&files::canonical(path)?.to_string_lossy()))
 }
 
 /// How much of a file's session the store has taken.
@@ -112,12 +128,16 @@ impl Source {
     }
 }
 
-pub(in crate::sqlite) fn of_file(tx: &Tx, recorded: &str) -> Result<Vec<Source>> {
+fn of_file(tx: &Tx, recorded: &str) -> Result<Vec<Source>> {
     tx.rows(&format!("{SELECT} WHERE file = ?1 ORDER BY session"), [recorded], Source::read)
 }
 
 pub(in crate::sqlite) fn of_session(tx: &Tx, session: Key) -> Result<Vec<Source>> {
     tx.rows(&format!("{SELECT} WHERE session = ?1"), [session], Source::read)
+}
+
+fn of_alias(tx: &Tx, alias: &str) -> Result<Vec<Source>> {
+    tx.rows(&format!("{SELECT} WHERE alias = ?1 ORDER BY session"), [alias], Source::read)
 }
 
 pub(super) fn of_origin(tx: &Tx, origin: &Text) -> Result<Vec<Source>> {

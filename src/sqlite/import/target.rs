@@ -1,5 +1,7 @@
 //! Decides where a file's session goes.
 
+use std::cmp::Reverse;
+
 use super::fresh::Fresh;
 use super::growth::Growth;
 use super::sources::{self, Receipt, Source, SourceFile};
@@ -78,7 +80,8 @@ fn earlier_import(store: &Store, tx: &Tx, file: &SourceFile, outline: &Outline) 
         (&listing.header.cwd, &listing.header.timestamp) == (&outline.header.cwd, &outline.header.timestamp)
     };
     let mut candidates = sources::of_origin(tx, origin)?;
-    candidates.sort_by_key(|source| source.file != file.recorded);
+    let is_first_import = candidates.is_empty();
+    candidates.sort_by_key(|source| (source.file != file.recorded, Reverse(source.receipt.records)));
     for source in candidates.into_iter().filter(|source| source.receipt.is_prefix_of(outline)) {
         let listing =
             source.session.as_ref().map(|(key, _)| Listing::by_key(tx, *key)).transpose()?.flatten();
@@ -89,11 +92,11 @@ fn earlier_import(store: &Store, tx: &Tx, file: &SourceFile, outline: &Outline) 
             return Ok(Some(source));
         }
     }
-    // The file may be an export of a session that began in the store.
+    // The file may be an export. If the session began in the store, pi may have gone on with it since.
     let Some(listing) = Listing::by_id(tx, origin)?.filter(has_same_header) else { return Ok(None) };
     let state = Head::load(tx, &listing.identity())?.state;
-    let receipt =
-        Receipt { records: outline.len(), digest: state.digest, count: state.count, ..Receipt::default() };
+    let records = if is_first_import { state.count as usize } else { outline.len() };
+    let receipt = Receipt { records, digest: state.digest, count: state.count, ..Receipt::default() };
     let source = Source {
         file: file.recorded.clone(),
         alias: file.alias.clone(),
