@@ -1,10 +1,10 @@
 // A database written by each released format must open whole, for good. Never regenerate a fixture.
 
-import { copyFileSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { said } from "./support/entries.js";
+import { header, jsonl, said } from "./support/entries.js";
 import { readEverything } from "./support/everything.js";
 import { openStore, scratch } from "./support/scratch.js";
 
@@ -20,6 +20,13 @@ test.each(readdirSync(folder).filter((name) => name.endsWith(".db")))(
     expect(await readEverything(store)).toMatchObject(
       JSON.parse(readFileSync(join(folder, name.replace(".db", ".json")), "utf8")),
     );
+
+    // The fixture has imported this file, from beside it.
+    const beside = join(dirname(path), "--shop--", "beside.jsonl");
+    mkdirSync(dirname(beside));
+    writeFileSync(beside, jsonl(header("beside"), said("b0", null, "a file beside the database")));
+    await store.delete("beside");
+    expect(await store.importJsonl(beside)).toMatchObject({ imported: [], unchanged: [{ id: "beside" }] });
 
     await (await store.session("fork")).appendEntry(said("new", "e3", "afterwards"));
     await store.delete("main");
