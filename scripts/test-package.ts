@@ -56,8 +56,8 @@ function checkWithoutPi(project: string): void {
 
 function checkBundling(project: string): void {
   function bundle(outfile: string, external: string[]): string {
-    const options = { entryPoints: ["store.js"], bundle: true, platform: "node", format: "esm" } as const;
-    buildSync({ ...options, absWorkingDir: project, outfile, external });
+    const files = { absWorkingDir: project, entryPoints: ["store.js"], outfile };
+    buildSync({ ...files, bundle: true, platform: "node", format: "esm", external });
     return run(project, process.execPath, outfile);
   }
   check("a bundle that holds the package says to leave it out, and one that does runs", () => {

@@ -33,11 +33,11 @@ impl Store {
         let gone = || ErrorKind::NotFound.because(format!("Session not found: {}", file.display()));
         match self.imported_from(file, id)? {
             Known::Deleted => return Err(gone()),
-            Known::As(_) => self.take_growth(file),
+            Known::As { .. } => self.take_growth(file),
             Known::Not if !file.exists() => return Err(gone()),
             Known::Not => self.import_quietly(file)?,
         }
-        let Known::As(id) = self.imported_from(file, id)? else { return Err(gone()) };
+        let Known::As { id, .. } = self.imported_from(file, id)? else { return Err(gone()) };
         self.session(&id)
     }
 
@@ -61,7 +61,7 @@ impl Store {
         self.delete(id)?;
         for (file, origin) in &files {
             // The session is gone, even if its file can no longer be read.
-            _ = self.record_as_deleted(file, Some(origin));
+            _ = self.record_as_deleted(file, origin);
         }
         Ok(())
     }
@@ -69,8 +69,8 @@ impl Store {
     /// Deletes the session of a JSONL file for good, imported or not, and leaves the file alone.
     pub(crate) fn delete_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<()> {
         match self.imported_from(file, id)? {
-            Known::As(stored) => self.delete(&stored).map(|_| _ = self.record_as_deleted(file, id)),
-            Known::Not if file.exists() => self.record_as_deleted(file, id),
+            Known::As { id, origin } => self.delete(&id).map(|_| _ = self.record_as_deleted(file, &origin)),
+            Known::Not if file.exists() => self.record_as_deleted(file, &jsonl::first_header(file)?.id),
             Known::Not | Known::Deleted => Ok(()),
         }
     }
@@ -85,17 +85,18 @@ impl Store {
         Ok(())
     }
 
-    fn record_as_deleted(&self, file: &Path, id: Option<&Text>) -> Result<()> {
+    fn record_as_deleted(&self, file: &Path, origin: &Text) -> Result<()> {
         let source = self.source_file(file)?;
         let is_recorded = |known: &Source| known.session.is_none() && known.receipt.stamp == source.stamp;
-        if self.sources_of(file)?.iter().any(|known| Some(&known.origin) == id && is_recorded(known)) {
+        if self.sources_of(file)?.iter().any(|known| known.origin == *origin && is_recorded(known)) {
             return Ok(());
         }
         let (plan, outlines) = Plan::make(file, source.stamp.size, |_| Ok(()))?;
-        let named = outlines.iter().find(|outline| Some(&outline.header.id) == id).or(outlines.first());
-        let Some(outline) = named else { return Ok(()) };
+        let Some(outline) = outlines.iter().find(|outline| outline.header.id == *origin) else {
+            return Ok(());
+        };
         let receipt = Receipt::blank(&source, &plan, &outlines).covering(outline, outline.len());
-        self.write(|tx| sources::save(tx, &source, &outline.header.id, None, &receipt))
+        self.write(|tx| sources::save(tx, &source, origin, None, &receipt))
     }
 
     /// The files under `root` that a session came from, and its id in each.
@@ -120,10 +121,11 @@ impl Store {
     fn imported_from(&self, file: &Path, id: Option<&Text>) -> Result<Known> {
         let mut known = self.sources_of(file)?;
         known.sort_by_key(|source| Some(&source.origin) != id);
-        Ok(known
-            .into_iter()
-            .next()
-            .map_or(Known::Not, |source| source.session.map_or(Known::Deleted, |(_, id)| Known::As(id))))
+        Ok(match known.into_iter().next() {
+            Some(Source { session: Some((_, id)), origin, .. }) => Known::As { id, origin },
+            Some(_) => Known::Deleted,
+            None => Known::Not,
+        })
     }
 
     fn import_quietly(&self, file: &Path) -> Result<()> {
@@ -139,6 +141,10 @@ impl Store {
 
 enum Known {
     Not,
-    As(Text),
+    /// `id` in the store, and `origin` in the file.
+    As {
+        id: Text,
+        origin: Text,
+    },
     Deleted,
 }
