@@ -57,17 +57,26 @@ pub(crate) fn create_folder_of(path: &Path) -> Result<&Path> {
     Ok(folder)
 }
 
+/// What to do about a file that is in the way.
+#[derive(Clone, Copy)]
+pub(crate) enum IfTaken {
+    Replace,
+    /// With what the user can do, other than choose another file.
+    Refuse(&'static str),
+}
+
 /// Has `write` fill a temporary file, which then becomes `path` whole or not at all.
 pub(crate) fn write_atomically<T>(
     path: &Path,
-    overwrite: bool,
+    if_taken: IfTaken,
     write: impl FnOnce(&Path) -> Result<T>,
 ) -> Result<T> {
-    let failed = |error: io::Error| match error.kind() {
-        io::ErrorKind::AlreadyExists => ErrorKind::AlreadyExists
-            .because(format!("{} already exists. Choose another file, or remove it first", path.display())),
+    let failed = |error: io::Error| match (error.kind(), if_taken) {
+        (io::ErrorKind::AlreadyExists, IfTaken::Refuse(advice)) => ErrorKind::AlreadyExists
+            .because(format!("{} already exists. Choose another file, or {advice}", path.display())),
         _ => Error::io("write", path, &error),
     };
+    let overwrite = matches!(if_taken, IfTaken::Replace);
     if !overwrite && path.symlink_metadata().is_ok() {
         return Err(failed(io::ErrorKind::AlreadyExists.into()));
     }

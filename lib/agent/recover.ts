@@ -14,7 +14,7 @@ interface Unanswered extends ContextMessage {
 
 interface Outcome {
   recovery: Recovery;
-  /** The session's context, if recovery has read it and changed nothing since. */
+  /** The session's context, if recovery has read it and appended nothing since. */
   context?: ContextMessage[];
 }
 
@@ -53,7 +53,7 @@ export async function recover(
     const canContinue = unanswered
       ? recovered.every(({ action }) => action !== "awaiting_approval")
       : awaitsModel(latest);
-    return { recovery: { ...claim, recovered, canContinue } };
+    return { context: unanswered ? undefined : latest, recovery: { ...claim, recovered, canContinue } };
   } catch (error) {
     await session.journal.endRun(runId, "interrupted").catch(() => {});
     throw error;

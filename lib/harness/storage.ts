@@ -28,7 +28,7 @@ export class SqliteSessionStorage implements SessionStorage<JsonlSessionMetadata
   readonly #origin: Origin;
 
   /** @internal */
-  constructor(stored: StoredSession, origin: Origin = {}) {
+  constructor(stored: StoredSession, origin: Origin) {
     this.stored = stored;
     this.journal = stored.journal;
     this.#origin = origin;

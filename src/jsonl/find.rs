@@ -57,8 +57,7 @@ pub(crate) fn files_under(root: &Path) -> Result<(Vec<PathBuf>, Vec<Unlisted>)> 
 /// The files that the harness's repo lists: those in the folders directly under `root`. It goes into a
 /// linked folder only when it is asked for one `cwd`.
 pub(crate) fn files_in_repo(root: &Path, follows_links: bool) -> impl Iterator<Item = PathBuf> {
-    let walk = WalkDir::new(root).follow_links(follows_links).min_depth(2).max_depth(2);
-    walk.into_iter().flatten().map(|item| item.path().to_owned()).filter(|path| is_session_file(path))
+    paths_in_repo(root, follows_links).filter(|path| is_session_file(path))
 }
 
 /// The files in a repo that are named for the session `id`.
@@ -66,7 +65,12 @@ pub(crate) fn files_named_for(root: &Path, id: &Text) -> impl Iterator<Item = Pa
     let is_named = |file: &PathBuf| {
         file.file_name().and_then(|name| id_in_name(name.to_str()?)) == Some(&id.to_string_lossy())
     };
-    files_in_repo(root, true).filter(is_named)
+    paths_in_repo(root, true).filter(is_named).filter(|path| is_session_file(path))
+}
+
+fn paths_in_repo(root: &Path, follows_links: bool) -> impl Iterator<Item = PathBuf> {
+    let walk = WalkDir::new(root).follow_links(follows_links).min_depth(2).max_depth(2);
+    walk.into_iter().flatten().map(|item| item.path().to_owned())
 }
 
 fn is_session_file(path: &Path) -> bool {

@@ -5,13 +5,14 @@ use std::path::Path;
 use super::Store;
 use super::database::Pace;
 use super::link::SIDE_FILES;
-use crate::{ErrorKind, Result, files};
+use crate::files::{self, IfTaken};
+use crate::{ErrorKind, Result};
 
 impl Store {
     /// Writes a consistent copy to a new file while the store stays in use, and returns its size.
     pub fn backup(&self, file: impl AsRef<Path>) -> Result<u64> {
         let file = files::absolute(file.as_ref())?;
-        files::write_atomically(&file, false, |copy| {
+        files::write_atomically(&file, IfTaken::Refuse("remove it first"), |copy| {
             refuse_leftovers(&file)?;
             let copied = self.database.with_link(Pace::Patient, |link| {
                 let tx = link.tx(Pace::Patient);

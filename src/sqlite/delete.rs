@@ -51,7 +51,7 @@ impl Store {
 fn hide(tx: &Tx, key: Key) -> Result<()> {
     const SQL: &str =
         "UPDATE sessions SET id = NULL, cwd = NULL, active_at = NULL, parent_file = NULL, header = NULL
-                       WHERE key = ?1";
+         WHERE key = ?1";
     tx.run(SQL, [key])?;
     tx.run("UPDATE logs SET head = NULL WHERE key = ?1", [key])?;
     tx.run("UPDATE sources SET session = NULL WHERE session = ?1", [key]).map(drop)

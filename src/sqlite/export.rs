@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::{self, Listing};
 use super::{Session, Store, link};
+use crate::files::{self, IfTaken};
 use crate::jsonl::cli;
 use crate::progress::Meter;
-use crate::{Entry, Error, ErrorKind, OnProgress, Result, Text, files};
+use crate::{Entry, Error, ErrorKind, OnProgress, Result, Text};
 
 /// Which program is to read an export.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -64,15 +65,11 @@ impl Store {
             return Err(ErrorKind::AlreadyExists
                 .because(format!("{} belongs to a database. Choose another file", file.display())));
         }
-        if !options.overwrite && file.exists() {
-            return Err(ErrorKind::AlreadyExists.because(format!(
-                "{} already exists. Choose another file, or ask to `overwrite` it",
-                file.display()
-            )));
-        }
+        let if_taken =
+            if options.overwrite { IfTaken::Replace } else { IfTaken::Refuse("ask to `overwrite` it") };
         let failed = |error| Error::io("write", &file, &error);
         let mut meter = Meter::new(session.seen.into(), on_progress);
-        files::write_atomically(&file, options.overwrite, |temporary| {
+        files::write_atomically(&file, if_taken, |temporary| {
             let mut output = BufWriter::with_capacity(1 << 20, File::create(temporary).map_err(failed)?);
             let mut write = |line: &str| writeln!(output, "{line}").map_err(failed);
             write(header.fields.as_str())?;

@@ -28,27 +28,24 @@ pub(in crate::sqlite) struct SourceFile {
 
 impl Store {
     pub(in crate::sqlite) fn source_file(&self, path: &Path) -> Result<SourceFile> {
-        Ok(SourceFile {
-            name: path.to_string_lossy().into_owned(),
-            recorded: self.recorded_name(path)?,
-            alias: alias_of(path)?,
-            stamp: Stamp::of(path)?,
-        })
+        let (recorded, alias) = self.names_of(path)?;
+        Ok(SourceFile { name: path.to_string_lossy().into_owned(), recorded, alias, stamp: Stamp::of(path)? })
     }
 
-    /// A file below the database's folder goes by its path from there, so that the folder can be moved
-    /// or copied as a whole.
-    fn recorded_name(&self, path: &Path) -> Result<String> {
+    /// A file's recorded name and its alias. One below the database's folder is recorded by its path from
+    /// there, so that the folder can be moved or copied as a whole.
+    fn names_of(&self, path: &Path) -> Result<(String, String)> {
         let path = files::canonical(path)?;
-        Ok(match self.folder().and_then(|folder| path.strip_prefix(folder).ok()) {
+        let recorded = match self.folder().and_then(|folder| path.strip_prefix(folder).ok()) {
             Some(below) => below.iter().map(OsStr::to_string_lossy).collect::<Vec<_>>().join("/"),
             None => path.to_string_lossy().into_owned(),
-        })
+        };
+        Ok((recorded, jsonl::alias(&path.to_string_lossy())))
     }
 
     /// What has been taken from a file, also before the file or the database was moved.
     pub(in crate::sqlite) fn sources_of(&self, path: &Path) -> Result<Vec<Source>> {
-        let (recorded, alias) = (self.recorded_name(path)?, alias_of(path)?);
+        let (recorded, alias) = self.names_of(path)?;
         self.read(|tx| match of_file(tx, &recorded)? {
             here if here.is_empty() => Ok(of_alias(tx, &alias)?
                 .into_iter()
@@ -65,10 +62,6 @@ impl Store {
     fn folder(&self) -> Option<&Path> {
         self.database.file()?.parent()
     }
-}
-
-fn alias_of(path: &Path) -> Result<String> {
-    Ok(jsonl::alias(&files::canonical(path)?.to_string_lossy()))
 }
 
 /// How much of a file's session the store has taken.
