@@ -1,13 +1,25 @@
 import { defineConfig } from "vitest/config";
+import { ENGINES } from "./__test__/support/engines.js";
 
-export default defineConfig(({ mode }) => ({
-  test: {
-    include: ["__test__/**/*.test.ts"],
-    env: { STRESS: mode === "stress" ? "full" : "short" },
-    // Only a hang should reach these. Speed is the benchmark's business.
-    testTimeout: mode === "stress" ? 3_600_000 : 300_000,
-    hookTimeout: 300_000,
-    // Tests run the built package as Node loads it.
-    server: { deps: { external: [/\/dist\//] } },
-  },
-}));
+/** These run once for each engine. */
+const BEHAVIOUR = ["__test__/{store,harness,agent,cli,stress}/**/*.test.ts"];
+
+export default defineConfig(({ mode }) => {
+  const project = (name: string, engine: string, include: string[]) => ({
+    test: {
+      name,
+      include,
+      env: { TEST_ENGINE: engine, STRESS: mode === "stress" ? "full" : "short" },
+      // Only a hang should reach these. Speed is the benchmark's business.
+      testTimeout: mode === "stress" ? 3_600_000 : 300_000,
+      hookTimeout: 300_000,
+      // Tests run the built package as Node loads it.
+      server: { deps: { external: [/\/dist\//] } },
+    },
+  });
+  const projects = [
+    ...Object.keys(ENGINES).map((engine) => project(engine, engine, BEHAVIOUR)),
+    project("files", "sqlite", ["__test__/{sqlite,package}/**/*.test.ts"]),
+  ];
+  return { test: { projects } };
+});

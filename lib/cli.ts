@@ -2,12 +2,12 @@
 
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
-import { addBrowsing } from "./cli/browse.js";
+import { addBrowsing } from "./cli/commands/browse.js";
+import { addReports } from "./cli/commands/reports.js";
+import { addTransfer } from "./cli/commands/transfer.js";
+import { addUpkeep } from "./cli/commands/upkeep.js";
 import { defaultDatabase } from "./cli/locations.js";
-import { printable } from "./cli/printable.js";
-import { addReports } from "./cli/reports.js";
-import { addTransfer } from "./cli/transfer.js";
-import { addUpkeep } from "./cli/upkeep.js";
+import { printable } from "./cli/render/printable.js";
 
 const { version }: { version: string } = createRequire(import.meta.url)("../package.json");
 

@@ -2,8 +2,8 @@
 
 /// <reference lib="esnext.disposable" preserve="true" />
 
-export { StoreError, type StoreErrorCode } from "./errors.js";
 export { SqliteSessionRepo, type SqliteSessionRepoOptions } from "./harness/repo.js";
 export { SqliteSession } from "./harness/session.js";
 export { loadSqliteSessionMetadata, SqliteSessionStorage } from "./harness/storage.js";
 export type { StoreOptions } from "./store/types.js";
+export { StoreError, type StoreErrorCode } from "./support/errors.js";

@@ -2,9 +2,9 @@
 
 /// <reference lib="esnext.disposable" preserve="true" />
 
-export { StoreError, type StoreErrorCode } from "./errors.js";
 export type { Journal } from "./store/journal.js";
 export type * from "./store/journal-types.js";
 export { SessionStore } from "./store/session-store.js";
 export type { StoredSession } from "./store/stored-session.js";
 export type * from "./store/types.js";
+export { StoreError, type StoreErrorCode } from "./support/errors.js";

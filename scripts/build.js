@@ -2,8 +2,10 @@
 // Plain JavaScript, because it runs before anything is installed.
 
 import { execFileSync, execSync } from "node:child_process";
-import { chmodSync, copyFileSync, existsSync, renameSync, rmSync, statSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { generateTypes } from "./generate-types.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
@@ -21,16 +23,18 @@ if (isStale || !existsSync("node_modules/typescript")) {
   execSync("npm ci --ignore-scripts --include=dev --loglevel=error", { stdio: loud.stdio });
 }
 
-rmSync("dist", { recursive: true, force: true });
-execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"], loud);
-chmodSync("dist/cli.js", 0o755);
-
-/** @type {{ platform: () => string }} */
-const { platform } = await import(pathToFileURL("dist/native/platform.js").href);
+// napi-rs describes the addon's classes here as it compiles them.
+const typeFolder = resolve("target/napi-types");
+mkdirSync(typeFolder, { recursive: true });
 const messages = execFileSync(
   "cargo",
   ["build", "--release", "--locked", "--message-format=json-render-diagnostics"],
-  { stdio: ["ignore", "pipe", 2], encoding: "utf8", maxBuffer: 1 << 28 },
+  {
+    stdio: ["ignore", "pipe", 2],
+    encoding: "utf8",
+    maxBuffer: 1 << 28,
+    env: { ...process.env, NAPI_TYPE_DEF_TMP_FOLDER: typeFolder },
+  },
 );
 const library = messages
   .trim()
@@ -39,6 +43,13 @@ const library = messages
   .findLast((file) => /pi_session_sqlite\.(so|dylib|dll)$/.test(file));
 if (!library) throw new Error("cargo built no shared library");
 
+generateTypes(library, typeFolder);
+rmSync("dist", { recursive: true, force: true });
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"], loud);
+chmodSync("dist/cli.js", 0o755);
+
+/** @type {{ platform: () => string }} */
+const { platform } = await import(pathToFileURL("dist/native/platform.js").href);
 // Writing over an addon that a process has loaded would crash that process.
 const addon = `pi-session-sqlite.${platform()}.node`;
 copyFileSync(library, `${addon}.new`);

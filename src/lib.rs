@@ -24,47 +24,24 @@
 
 #![cfg_attr(not(feature = "node"), allow(dead_code, reason = "some calls serve only the drop-in"))]
 
-mod context;
-mod cursor;
-mod entry;
-mod error;
-mod files;
-mod header;
-pub mod journal;
-mod json;
+mod base;
+mod engine;
 mod jsonl;
+mod model;
 #[cfg(feature = "node")]
 mod node;
-mod options;
-mod presence;
-mod progress;
-mod search;
-mod settings;
-mod spend;
 mod sqlite;
-mod state;
-mod stats;
-mod storage;
-mod text;
-mod time;
-mod tree;
+mod store;
 
-pub use context::{Compaction, ContextMessage};
-pub use cursor::Cursor;
-pub use entry::Entry;
-pub use error::{Error, ErrorKind, Result};
-pub use header::{Metadata, NewSession};
-pub use json::Json;
-pub use jsonl::Warning;
-pub use options::{Durability, JournalMode, OnConflict, StoreOptions};
-pub use progress::{OnProgress, Progress};
-pub use settings::Settings;
-pub use sqlite::{
-    Appended, CheckReport, Dialect, EventFilter, ExportOptions, Exported, Failed, ForkOptions, Grouping, Hit,
-    ImportOptions, ImportReport, Imported, Journal, ListOptions, Optimized, Problem, SearchOptions, Session,
-    Store, Summary, Unchanged, Unreadable, UsageOptions, UsageRow,
+pub use base::{AbortHandle, Error, ErrorKind, Json, OnProgress, Progress, Result, Text};
+pub use model::journal;
+pub use model::{
+    CheckReport, Compaction, ContextMessage, Cursor, Dialect, Durability, Entry, EventFilter, ExportOptions,
+    Exported, Failed, ForkOptions, Grouping, Hit, ImportOptions, ImportReport, Imported, JournalMode,
+    ListOptions, Metadata, NewSession, OnConflict, Optimized, Position, Problem, RecoveryOptions,
+    SearchOptions, Settings, Stats, StoreOptions, Summary, Unchanged, Unreadable, UsageOptions, UsageRow,
+    Verdict, Warning,
 };
-pub use stats::Stats;
-pub use storage::SessionStorage;
-pub use text::Text;
-pub use tree::Position;
+pub use store::{
+    Appended, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Session, SessionStorage, Status, Store,
+};

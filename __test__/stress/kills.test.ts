@@ -1,9 +1,8 @@
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { start } from "../support/processes.js";
-import { openStore, scratch } from "../support/scratch.js";
+import { newLocation, openStore } from "../support/scratch.js";
 
 const KILLS = process.env.STRESS === "full" ? 1000 : 30;
 
@@ -11,7 +10,7 @@ const KILLS = process.env.STRESS === "full" ? 1000 : 30;
 const WRITER = `
   let seed = Number(args[1]);
   const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-  const store = await SessionStore.open(args[0]);
+  const store = await engine.open(args[0]);
   const session = await store.session("main");
   const forks = (await store.list()).map(({ id }) => id).filter((id) => id !== "main");
   say("ready");
@@ -42,7 +41,7 @@ test(`${KILLS} kills amid appends, batches, forks, deletes and packing lose noth
     .sample(fc.noBias(fc.integer({ min: 0, max: 120 })), { seed: 3, numRuns: KILLS })
     .entries()) {
     if (round % 10 === 0) {
-      [path, expected, forks] = [join(scratch(), "s.db"), [], new Map()];
+      [path, expected, forks] = [newLocation(), [], new Map()];
       const fresh = await openStore(path);
       await fresh.create({ cwd: "/a", id: "main" });
       await fresh.close();

@@ -110,9 +110,9 @@ export async function workUntilKilled(kind, session, ledger, steps) {
       target[name] = (...args) => write(...args).then(step);
     }
   }
-  watch(session, ["appendEntry", "appendEntries"]);
+  watch(session, ["append", "appendResults"]);
   watch(session.journal, ["claim", "startRun", "endRun", "startTurn", "checkpoint", "finishTurn"]);
-  watch(session.journal, ["startTool", "finishTool", "interruptTool"]);
+  watch(session.journal, ["startTool", "finishTool"]);
   await work(kind, session, ledger, step);
 }
 

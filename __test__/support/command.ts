@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { engine } from "./engines.js";
 import { assistant, entry, inputs, jsonl } from "./entries.js";
 import { root } from "./processes.js";
 import { scratch } from "./scratch.js";
@@ -13,7 +14,7 @@ const bin = join(root, manifest.bin["pi-sessions"]);
 /** A user with an empty home folder, which is also where the command runs. */
 export function newUser() {
   const home = scratch();
-  const db = join(home, "store.db");
+  const db = engine.newLocation(home);
   const { PATH, SystemRoot } = process.env;
   const base = { PATH, SystemRoot, HOME: home, USERPROFILE: home, TZ: "UTC", TERM: "xterm" };
 
@@ -72,3 +73,19 @@ export function answered(id, parentId, text, fields) {
 export function failure(message) {
   return { status: 1, stdout: "", stderr: expect.stringMatching(message) };
 }
+
+/** Every subcommand but `import`, with arguments that work on `clean.jsonl`. */
+export const NEED_A_STORE = [
+  "export clean out.jsonl",
+  "list",
+  "show clean",
+  "tree clean",
+  "search a",
+  "usage",
+  "tail clean",
+  "check",
+  "backup copy.db",
+  "delete clean --yes",
+  "prune --older-than 1y --yes",
+  "optimize",
+];

@@ -9,6 +9,7 @@ export const root = fileURLToPath(new URL("../..", import.meta.url));
 const PRELUDE = `
   import { writeSync } from "node:fs";
   import { SessionStore } from "pi-session-sqlite/store";
+  import { engine } from "${new URL("engines.js", import.meta.url)}";
   const args = process.argv.slice(1);
   const say = (value) => writeSync(1, JSON.stringify(value) + "\\n");
   const said = (id, parentId, text = id) =>
@@ -19,7 +20,7 @@ export function nodeArguments(source, args = []) {
   return ["--input-type=module", "--eval", PRELUDE + source, "--", ...args.map(String)];
 }
 
-/** Runs a module in a new Node process. It has `args`, `SessionStore`, `said`, and `say` to report a value. */
+/** Runs a module in a new Node process. It has `args`, `engine`, `SessionStore`, `said`, and `say` to report a value. */
 export function start(source, args = [], wrapper = []) {
   const [command, ...rest] = [...wrapper, process.execPath, ...nodeArguments(source, args)];
   const child = spawn(command, rest, { cwd: root });
@@ -67,3 +68,12 @@ export function can(command, ...args) {
     return false;
   }
 }
+
+/** Takes a location, a session id, a name for itself, a count of entries and their size. */
+export const WRITER = `
+  const store = await engine.open(args[0]);
+  const session = await store.create({ cwd: "/a", id: args[1] }).catch((error) => {
+    if (error.code !== "already_exists") throw error;
+    return store.session(args[1]);
+  });
+  for (let i = 0; i < Number(args[3]); i++) await session.appendEntry(said(args[2] + "." + i, await session.getLeafId(), "x".repeat(Number(args[4]))));`;

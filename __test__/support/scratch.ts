@@ -1,8 +1,8 @@
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { SessionStore } from "pi-session-sqlite/store";
 import { onTestFinished } from "vitest";
+import { engine } from "./engines.js";
 
 /** A folder that lasts as long as the test. */
 export function scratch() {
@@ -16,6 +16,11 @@ export function closing(handle) {
   return handle;
 }
 
-export async function openStore(path = join(scratch(), "sessions.db"), options = {}) {
-  return closing(await SessionStore.open(path, options));
+/** Where a new store of the engine under test can be made. */
+export function newLocation() {
+  return engine.newLocation(scratch());
+}
+
+export async function openStore(location = newLocation(), options = {}) {
+  return closing(await engine.open(location, options));
 }

@@ -1,4 +1,4 @@
-import { StoreError } from "../errors.js";
+import { StoreError } from "../support/errors.js";
 import type { Guard } from "./guard.js";
 
 const attached = new WeakSet<object>();
@@ -7,15 +7,23 @@ const attached = new WeakSet<object>();
 export class Attachment {
   readonly #guard: Guard;
   readonly #undo: (() => void)[] = [];
-  #isAttached = true;
+  readonly #detachment = new AbortController();
 
   constructor(host: object, guard: Guard) {
     if (attached.has(host))
       throw new StoreError("conflict", "This agent already has a session. Call detach() first");
     attached.add(host);
-    guard.attach();
     this.#guard = guard;
     this.onDetach(() => attached.delete(host));
+  }
+
+  get isAttached(): boolean {
+    return !this.signal.aborted;
+  }
+
+  /** Fires on detaching, with a `closed` error as its reason. */
+  get signal(): AbortSignal {
+    return this.#detachment.signal;
   }
 
   onDetach(undo: () => void): void {
@@ -42,7 +50,7 @@ export class Attachment {
   }
 
   requireIdle(isBusy: boolean): void {
-    if (!this.#isAttached) throw new StoreError("closed", "The agent has been detached from its session");
+    this.signal.throwIfAborted();
     if (isBusy) throw new StoreError("conflict", "The agent is running. Wait until it is idle");
   }
 
@@ -57,7 +65,7 @@ export class Attachment {
   }
 
   readonly detach = async (): Promise<void> => {
-    this.#isAttached = false;
+    this.#detachment.abort(new StoreError("closed", "The agent has been detached from its session"));
     for (const undo of this.#undo.splice(0).reverse()) undo();
     await this.#guard.detach();
   };

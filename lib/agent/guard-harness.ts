@@ -1,20 +1,33 @@
-import * as is from "../arguments.js";
+import type { Transition } from "../native/generated.js";
+import type { EntryBase } from "../store/types.js";
+import * as is from "../support/arguments.js";
 import { Attachment } from "./attachment.js";
+import { hearEveryEvent } from "./events.js";
 import { Guard } from "./guard.js";
-import type { Agent, AgentClass, LoopContext, ToolHooks } from "./pi-shapes.js";
-import { recover } from "./recover.js";
+import type { Agent, AgentClass, Converter, Listener, LoopContext, ToolHooks } from "./pi-shapes.js";
+import { type Host, recover } from "./recover.js";
+import { validRequest } from "./request.js";
+import { RunGate } from "./run-gate.js";
 import type { Guarded, GuardOptions, HarnessLike, Recovery } from "./types.js";
 
+const PROMPTS = ["prompt", "skill", "promptFromTemplate"] as const;
+/** These move the leaf too, so they need the session as much as a prompt does. */
+const REWRITES = ["compact", "navigateTree"] as const;
+
+type Starters = Record<(typeof PROMPTS | typeof REWRITES)[number], (...args: unknown[]) => Promise<unknown>>;
+
 /**
- * Private members of `AgentHarness`, which are the same in every version that has our `SessionStorage`.
+ * `AgentHarness` with private members, which are the same in every version that has our `SessionStorage`.
  * Its public hooks will not do: they run before other gates do, and `setTools` appends an entry.
  */
-interface Harness extends Pick<Agent, "subscribe"> {
+interface Harness extends Pick<Agent, "subscribe" | "waitForIdle">, Starters {
   session: object;
   phase: string;
+  abort(): Promise<unknown>;
+  handleAgentEvent: Listener;
   createTurnState(): Promise<object>;
   createContext(turn: object, systemPrompt?: string): LoopContext;
-  createLoopConfig(getTurn: () => object, setTurn: () => void): ToolHooks;
+  createLoopConfig(getTurn: () => object, setTurn: () => void): ToolHooks & { convertToLlm: Converter };
 }
 
 /**
@@ -22,38 +35,82 @@ interface Harness extends Pick<Agent, "subscribe"> {
  * every tool call. Register the harness's `tool_call` hooks first, so that recovery obeys them.
  */
 export async function guardHarness(harness: HarnessLike, options: GuardOptions = {}): Promise<Guarded> {
-  const host = harness as unknown as Harness;
-  if (typeof host?.createContext !== "function" || typeof host.createTurnState !== "function") {
+  const pi = harness as unknown as Harness;
+  if (typeof pi?.createContext !== "function" || typeof pi.createTurnState !== "function") {
     throw is.invalid("harness", "an AgentHarness of pi-agent-core 0.80.10 to 0.83", harness);
   }
-  const guard = new Guard(host.session, options);
-  const attachment = new Attachment(host, guard);
-  const createContext = host.createContext.bind(host);
-  attachment.replace(host, "createContext", (turn, systemPrompt) => {
-    const context = createContext(turn, systemPrompt);
-    return { ...context, tools: context.tools?.map((tool) => guard.tools.wrap(tool)) };
-  });
-  attachment.onDetach(host.subscribe((event, signal) => guard.onEvent(event, signal)));
-
-  async function recoverHarness(): Promise<Recovery> {
-    attachment.requireIdle(host.phase !== "idle");
-    const { recovery } = await recover(guard, async () => {
+  const guard = new Guard(pi.session, options);
+  const attachment = new Attachment(pi, guard);
+  const host: Host = {
+    guard,
+    async toolRunner() {
       const { Agent } = await import("@earendil-works/pi-agent-core");
-      const turn = await host.createTurnState();
-      const { beforeToolCall, afterToolCall } = host.createLoopConfig(
+      const turn = await pi.createTurnState();
+      const { beforeToolCall, afterToolCall } = pi.createLoopConfig(
         () => turn,
         () => {},
       );
       return {
         Agent: Agent as unknown as AgentClass,
-        context: host.createContext(turn),
+        context: pi.createContext(turn),
         beforeToolCall,
         afterToolCall,
       };
-    });
-    return recovery;
-  }
+    },
+  };
+  guardTurns(pi, guard, attachment);
+  guardRuns(pi, host, attachment);
+  hearEveryEvent(pi, "handleAgentEvent", { guard, attachment }, (event, signal) =>
+    guard.onEvent(event, signal),
+  );
 
-  const recoverInTurn = (): Promise<Recovery> => guard.upkeep.run(recoverHarness);
-  return { ...(await attachment.start(recoverInTurn)), recover: recoverInTurn, detach: attachment.detach };
+  const recoverHarness = async (): Promise<Recovery> => {
+    // Checked before queueing, since a prompt that comes later waits for this and seems to run meanwhile.
+    attachment.requireIdle(pi.phase !== "idle");
+    return guard.upkeep.run(() => recover(host));
+  };
+  return { ...(await attachment.start(recoverHarness)), recover: recoverHarness, detach: attachment.detach };
+}
+
+function guardTurns(pi: Harness, guard: Guard, attachment: Attachment): void {
+  const [createContext, createLoopConfig] = [pi.createContext.bind(pi), pi.createLoopConfig.bind(pi)];
+  attachment.replace(pi, "createContext", (turn, systemPrompt) => {
+    const context = createContext(turn, systemPrompt);
+    return { ...context, tools: context.tools?.map((tool) => guard.tools.wrap(tool)) };
+  });
+  attachment.replace(pi, "createLoopConfig", (getTurn, setTurn) => {
+    const config = createLoopConfig(getTurn, setTurn);
+    const convertToLlm: Converter = async (messages) => {
+      const converted = await config.convertToLlm(messages);
+      return attachment.isAttached ? validRequest(guard.session, converted) : converted;
+    };
+    return { ...config, convertToLlm };
+  });
+  const requestCalls = (entry: EntryBase): Transition[] =>
+    guard.isInTurn ? guard.transitionsFor(entry) : [];
+  guard.session.beforeAppend.add(requestCalls);
+  attachment.onDetach(() => guard.session.beforeAppend.delete(requestCalls));
+}
+
+function guardRuns(pi: Harness, host: Host, attachment: Attachment): void {
+  const gate = new RunGate(host, {
+    get: () => pi.phase !== "idle",
+    set: (isBusy) => Object.assign(pi, { phase: isBusy ? "turn" : "idle" }),
+  });
+  for (const name of host.guard.isExclusive ? [...PROMPTS, ...REWRITES] : PROMPTS) {
+    const start = pi[name].bind(pi);
+    attachment.replace(pi, name, (...args) =>
+      gate.pass((signal) => {
+        signal?.throwIfAborted();
+        return start(...args);
+      }),
+    );
+  }
+  const [abort, waitForIdle] = [pi.abort.bind(pi), pi.waitForIdle.bind(pi)];
+  attachment.replace(pi, "abort", () => {
+    gate.abort();
+    return abort();
+  });
+  attachment.replace(pi, "waitForIdle", () => gate.idle().then(waitForIdle));
+  attachment.onDetach(() => gate.abort(attachment.signal.reason));
 }

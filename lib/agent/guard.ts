@@ -1,157 +1,154 @@
-import * as is from "../arguments.js";
-import { hasCode, type StoreErrorCode } from "../errors.js";
-import { Queue } from "../queue.js";
-import type { RunOutcome } from "../store/journal-types.js";
+import type { Transition } from "../native/generated.js";
 import { StoredSession } from "../store/stored-session.js";
 import type { Entry, EntryBase, Message } from "../store/types.js";
-import { errorResult, resultFields } from "./messages.js";
-import { type AgentEvent, type Tool, type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
+import { unlessAborted } from "../support/abort.js";
+import * as is from "../support/arguments.js";
+import { ignoring } from "../support/errors.js";
+import { Queue } from "../support/queue.js";
+import { type AgentEvent, toolCallsOf } from "./pi-shapes.js";
+import { Run } from "./run.js";
+import { ToolCalls } from "./tool-calls.js";
 import { ToolWrappers } from "./tool-wrappers.js";
-import type { GuardOptions } from "./types.js";
+import type { GuardOptions, OnLiveRun } from "./types.js";
 
-/** The calls of one response that have the same id, which is nearly always one. */
-interface Expected {
-  entryId: string;
-  twins: ToolCallBlock[];
-  start?: Promise<unknown>;
-  isStarted?: boolean;
-}
-
-/** Journals an agent's runs, turns and tool calls as they happen. */
+/** Journals the runs, turns and tool calls of one agent or harness as they happen. */
 export class Guard {
   readonly session: StoredSession;
   readonly options: GuardOptions;
+  readonly onLiveRun: OnLiveRun;
+  readonly calls: ToolCalls;
+  /** Each runs only once its start is stored. */
+  readonly tools = new ToolWrappers((callId, tool) => this.calls.enter(callId, tool));
   /** Recoveries and history replacements, which must overlap neither each other nor a run. */
   readonly upkeep = new Queue();
-  /** Each runs only once its start is stored. */
-  readonly tools = new ToolWrappers((callId, tool) => this.startCall(callId, [tool]));
-  #expected = new Map<string, Expected>();
-  #runId: string | undefined;
-  #turnId: string | undefined;
-  #runSignal: AbortSignal | undefined;
+  /** Whether the last run failed or was aborted, and so may have left calls without a result. */
+  needsRecovery = false;
+  /** Whether the end of a tool is heard even after its run has failed. */
+  hearsLateEvents = false;
+  #run: Run | undefined;
+  /** The end of the last run, until it is stored. */
+  #ending: Promise<void> | undefined;
 
   constructor(session: object, options: GuardOptions) {
     this.session = storedSessionOf(session);
     this.options = is.checkOptions(options, {
       idempotentTools: is.optional(is.arrayOf(is.string)),
       resolveInterrupted: is.optional(is.callback),
+      onLiveRun: is.optional(is.oneOf("branch", "wait", "reject")),
     });
+    this.onLiveRun = options.onLiveRun ?? (this.session.rejectsConflicts ? "reject" : "branch");
+    this.calls = new ToolCalls(this.session.journal, options.idempotentTools ?? []);
   }
 
-  attach(): void {
-    this.session.beforeAppend.add(this.#requestCalls);
+  /** Whether a run takes the session for itself. */
+  get isExclusive(): boolean {
+    return this.onLiveRun !== "branch";
   }
 
-  /** The calls in flight stay expected: one that ran with no start stored would be run again. */
+  /** Whether nothing is left to do for an earlier run. */
+  get isSettled(): boolean {
+    return !this.#run && !this.#ending && !this.needsRecovery && this.upkeep.isIdle;
+  }
+
+  /** Makes a run the current one. It is not in the journal yet. */
+  newRun(): Run {
+    this.#run = new Run(this.session);
+    return this.#run;
+  }
+
+  /** Starts the run as `onLiveRun` says. With the session to itself, it goes on from the last writer's leaf. */
+  async startRun(run: Run, signal: AbortSignal | undefined): Promise<void> {
+    if (!this.isExclusive) return run.start();
+    await (this.onLiveRun === "wait" ? run.claimInTurn(signal) : run.claimOrReject());
+    await this.session.refresh();
+  }
+
+  /**
+   * Ends the run, if it is still the current one. pi ends a failed run without waiting for its other tools,
+   * and then the run stays live in the background until their results are recorded.
+   */
+  async endRun(run = this.#run, { keepCalls = false } = {}): Promise<void> {
+    if (!run || run !== this.#run) return;
+    this.#run = undefined;
+    this.needsRecovery ||= run.isStarted && run.outcome !== "completed";
+    if (!this.hearsLateEvents) this.calls.stopWaiting();
+    const isPrompt = this.calls.isIdle;
+    const ending = run.end(async () => {
+      await this.calls.idle();
+      await this.calls.recordLateResults();
+      if (run.signal?.aborted) await this.calls.denyUnstarted();
+    });
+    this.#ending = ending
+      .catch(() => {})
+      .then(() => {
+        if (!keepCalls) this.calls.forget();
+        this.#ending = undefined;
+      });
+    if (!isPrompt) return;
+    await this.#ending;
+    await ending;
+  }
+
+  /** Ends a run whose end was never heard of, and waits until everything about the last run is stored. */
+  async finishLastRun(signal?: AbortSignal): Promise<void> {
+    await this.endRun();
+    if (this.#ending) await unlessAborted(this.#ending, this.calls.isIdle ? undefined : signal);
+    await this.calls.recordLateResults();
+  }
+
+  /** The calls of the last response stay expected: one that ran with no start stored would be run again. */
   async detach(): Promise<void> {
-    this.session.beforeAppend.delete(this.#requestCalls);
-    await this.#endRun("cancelled").catch((error) => ignore(error, "closed", "not_found"));
+    if (this.#run) this.#run.outcome = "cancelled";
+    await this.endRun(this.#run, { keepCalls: true }).catch(ignoring("closed", "not_found"));
+  }
+
+  /**
+   * What to commit along with an entry. A response's calls are recorded with it, so that a call with no record
+   * is never taken for one that has not started.
+   */
+  transitionsFor(entry: EntryBase): Transition[] {
+    const calls = entry?.type === "message" ? toolCallsOf((entry as Entry).message as Message) : [];
+    if (calls.length === 0) return [];
+    const turnId = this.#run?.turnId;
+    const checkpoints = turnId ? [{ checkpoint: { turnId, checkpoint: { nextAction: "run_tools" } } }] : [];
+    return [...this.calls.expect(entry.id, calls), ...checkpoints];
+  }
+
+  get isInTurn(): boolean {
+    return this.#run?.turnId !== undefined;
   }
 
   async onEvent(event: AgentEvent, signal?: AbortSignal): Promise<void> {
-    const { journal } = this.session;
+    const run = this.#run;
     if (event.type === "agent_start") {
-      this.#runSignal = signal;
-      await Queue.drain([this.upkeep]);
-      await this.abandonRun();
-      this.#runId = (await journal.startRun()).id;
-    } else if (event.type === "turn_start" && this.#runId) {
-      this.#turnId = (await journal.startTurn(this.#runId)).id;
-      await journal.checkpoint(this.#turnId, { nextAction: "call_model" });
+      await this.#onLoopStart(signal);
     } else if (event.type === "tool_execution_end") {
-      await this.#finishCall(event);
-    } else if (event.type === "turn_end" && this.#turnId) {
-      await journal.finishTurn(this.#turnId);
-      this.#turnId = undefined;
-    } else if (event.type === "agent_end" && signal === this.#runSignal) {
-      // A harness is idle before its listeners hear of the end, so the next run may have begun already.
-      this.forgetCalls();
+      await this.calls.finish(event);
+    } else if (event.type === "turn_start" && run?.isStarted) {
+      await run.startTurn();
+    } else if (event.type === "turn_end") {
+      await run?.finishTurn();
+    } else if (event.type === "agent_end" && run && run.signal === signal) {
+      // The signals are compared because a harness may begin its next run before this event arrives.
       const reason = signal?.aborted ? "aborted" : event.messages?.at(-1)?.stopReason;
-      await this.#endRun(
-        reason === "aborted" ? "cancelled" : reason === "error" ? "interrupted" : "completed",
-      );
+      run.outcome = reason === "aborted" ? "cancelled" : reason === "error" ? "interrupted" : "completed";
+      // A later subscriber can still fail and add a message, so a run that holds the session ends after them all.
+      if (!this.isExclusive || run.endsWithLoop) await this.endRun(run);
     }
   }
 
-  /** Ends a run whose end was never heard of, as when a listener or a write failed. */
-  async abandonRun(): Promise<void> {
-    this.forgetCalls();
-    await this.#endRun("interrupted");
-  }
-
-  /** Names all the calls of the response whose calls are about to be run. */
-  expect(entryId: string, calls: readonly ToolCallBlock[]): void {
-    this.#expected = new Map(
-      calls.map(({ id }) => [id, { entryId, twins: calls.filter((call) => call.id === id) }]),
-    );
-  }
-
-  forgetCalls(): void {
-    this.#expected.clear();
-  }
-
-  hasTwin(callId: string): boolean {
-    return (this.#expected.get(callId)?.twins.length ?? 0) > 1;
-  }
-
-  isIdempotent(toolName: string, tools: readonly Tool[]): boolean {
-    const isNamed = this.options.idempotentTools?.includes(toolName) ?? false;
-    return isNamed || tools.some((tool) => tool.name === toolName && tool.replay === "safe");
-  }
-
-  /** Resolves once the start is stored. A call that a tool makes of another tool is not expected. */
-  async startCall(callId: string, tools: readonly Tool[]): Promise<void> {
-    const call = this.#expected.get(callId);
-    if (!call) return;
-    const idempotent = call.twins.every((twin) => this.isIdempotent(twin.name, tools));
-    call.start ??= this.session.journal.startTool({ entryId: call.entryId, callId }, { idempotent });
-    await call.start;
-    call.isStarted = true;
-  }
-
-  wasStarted(callId: string): boolean {
-    return this.#expected.get(callId)?.isStarted ?? false;
-  }
-
-  /** Stored ahead of the response, so that a call with no record is never taken for one not yet started. */
-  readonly #requestCalls = (entry: EntryBase): object[] => {
-    const calls =
-      this.#turnId && entry?.type === "message" ? toolCallsOf((entry as Entry).message as Message) : [];
-    if (calls.length === 0) return [];
-    this.expect(entry.id, calls);
-    const requests = [...this.#expected].map(([callId, { twins }]) => ({
-      requestTool: { entryId: entry.id, callId, toolName: twins[0]?.name },
-    }));
-    return [...requests, { checkpoint: { turnId: this.#turnId, checkpoint: { nextAction: "run_tools" } } }];
-  };
-
-  /** Twins cannot be told apart, so they stay "started" and recovery never hands one the other's result. */
-  async #finishCall({ toolCallId: callId = "", result, isError }: AgentEvent): Promise<void> {
-    const call = this.#expected.get(callId);
-    if (!call?.isStarted || call.twins.length > 1) return;
-    const finish = (outcome: object): Promise<unknown> =>
-      this.session.journal.finishTool({ entryId: call.entryId, callId }, resultFields(outcome));
-    try {
-      await finish({ ...result, isError });
-    } catch (error) {
-      // The tool may have recorded its own result.
-      if (hasCode(error, "conflict")) return;
-      // Left open, the call of an idempotent tool would be run and fail again at every start.
-      if (hasCode(error, "invalid_argument", "too_large"))
-        await finish(errorResult(`The tool ran, but its result could not be stored: ${error.message}`));
-      throw error;
+  async #onLoopStart(signal: AbortSignal | undefined): Promise<void> {
+    let run = this.#run;
+    // A loop that began some other way than through the guarded methods has no run yet.
+    if (!run || run.signal) {
+      await Queue.drain([this.upkeep]);
+      await this.finishLastRun(signal);
+      run = this.newRun();
+      run.endsWithLoop = true;
     }
+    run.signal = signal;
+    if (!run.isStarted) await this.startRun(run, signal);
   }
-
-  async #endRun(outcome: RunOutcome): Promise<void> {
-    if (this.#runId)
-      await this.session.journal.endRun(this.#runId, outcome).catch((error) => ignore(error, "conflict"));
-    this.#runId = this.#turnId = undefined;
-  }
-}
-
-function ignore(error: unknown, ...codes: StoreErrorCode[]): void {
-  if (!hasCode(error, ...codes)) throw error;
 }
 
 function storedSessionOf(session: object): StoredSession {

@@ -1,19 +1,6 @@
-import type { StoredSession } from "../store/stored-session.js";
-import type { Entry, Message } from "../store/types.js";
+import type { Message } from "../store/types.js";
+import type { Converter } from "./pi-shapes.js";
 import type { ToolResult } from "./types.js";
-
-/** Appends messages at the leaf, all or none. */
-export async function appendMessages(session: StoredSession, messages: readonly Message[]): Promise<void> {
-  const entries = new Map<string, Entry>();
-  let parentId = await session.getLeafId();
-  for (const message of messages) {
-    let id = await session.createEntryId();
-    while (entries.has(id)) id = await session.createEntryId();
-    entries.set(id, { type: "message", id, parentId, timestamp: new Date().toISOString(), message });
-    parentId = id;
-  }
-  if (entries.size > 0) await session.appendEntries([...entries.values()]);
-}
 
 /** What a `toolResult` message keeps of a tool's result. The rest need not be JSON. */
 export function resultFields(result: object): object {
@@ -29,8 +16,6 @@ const INTRODUCTIONS: Readonly<Record<string, string>> = {
   compactionSummary: "Earlier parts of this conversation were replaced by this summary:",
   branchSummary: "This conversation tried another branch and came back. That branch in summary:",
 };
-
-type Converter = (messages: Message[]) => Message[] | Promise<Message[]>;
 
 /** A bare agent's own converter drops summaries, which would leave the model with no history at all. */
 export function keepingSummaries(convert: Converter): Converter {

@@ -1,11 +1,15 @@
-import * as is from "../arguments.js";
-import { hasCode, StoreError } from "../errors.js";
-import type { ContextMessage, HistoryReplacement, Message } from "../store/types.js";
+import type { HistoryReplacement, Message } from "../store/types.js";
+import * as is from "../support/arguments.js";
+import { StoreError } from "../support/errors.js";
 import { Attachment } from "./attachment.js";
+import { hearEveryEvent } from "./events.js";
 import { Guard } from "./guard.js";
-import { appendMessages, keepingSummaries } from "./messages.js";
-import type { Agent, AgentClass, Tool } from "./pi-shapes.js";
-import { recover } from "./recover.js";
+import { keepingSummaries } from "./messages.js";
+import { type Agent, baseClassOf, currentSystemMessage, type Tool } from "./pi-shapes.js";
+import { endingRun, type Host, recover } from "./recover.js";
+import { validRequest } from "./request.js";
+import { RunGate } from "./run-gate.js";
+import { Transcript } from "./transcript.js";
 import type { AgentLike, GuardedSession, GuardOptions, PersistedAgent, Recovery } from "./types.js";
 
 /**
@@ -18,82 +22,73 @@ export async function persistAgent(
   options: GuardOptions = {},
 ): Promise<PersistedAgent> {
   if (!Array.isArray(agent?.state?.messages)) throw is.invalid("agent", "pi's Agent", agent);
-  const host = agent as unknown as Agent;
+  const pi = agent as unknown as Agent;
   const guard = new Guard(session, options);
-  const attachment = new Attachment(host, guard);
-  const Agent = baseClassOf(host);
-  /** A message that could not be stored is tried again before the next, so the session has no gap. */
-  const unsaved: Message[] = [];
-
-  async function save(): Promise<void> {
-    for (let next = unsaved[0]; next; next = unsaved[0]) {
-      await appendMessages(guard.session, [next]).catch((error) => {
-        if (hasCode(error, "invalid_entry", "too_large")) unsaved.shift();
-        throw error;
-      });
-      unsaved.shift();
-    }
-  }
-
-  async function load(context: ContextMessage[]): Promise<void> {
-    const stored = context.map(({ message }) => message);
-    const [first] = host.state.messages;
-    // On pi 1.x the system prompt is the first message, which a session from elsewhere lacks.
-    const lacksPrompt = first?.role === "system" && stored[0]?.role !== "system";
-    if (stored.length === 0) await appendMessages(guard.session, host.state.messages);
-    else host.state.messages = lacksPrompt ? [first, ...stored] : stored;
-  }
+  const attachment = new Attachment(pi, guard);
+  const transcript = new Transcript(pi, guard);
+  const host: Host = {
+    guard,
+    transcript,
+    async toolRunner() {
+      await transcript.follow();
+      const { messages, tools, systemPrompt } = pi.state;
+      const { beforeToolCall, afterToolCall, toolExecution } = pi;
+      const context = { messages, tools, systemPrompt };
+      return { Agent: baseClassOf(pi), context, beforeToolCall, afterToolCall, toolExecution };
+    },
+  };
+  const gate = new RunGate(host, {
+    get: () => pi.state.isStreaming,
+    set: (isStreaming) => Object.assign(pi.state, { isStreaming }),
+  });
 
   async function recoverAgent(): Promise<Recovery> {
-    attachment.requireIdle(host.state.isStreaming);
-    await save();
-    const { recovery, context } = await recover(guard, async (before) => {
-      await load(before);
-      const { messages, tools, systemPrompt } = host.state;
-      const { beforeToolCall, afterToolCall, toolExecution } = host;
-      return {
-        Agent,
-        context: { messages, tools, systemPrompt },
-        beforeToolCall,
-        afterToolCall,
-        toolExecution,
-      };
-    });
-    await load(context ?? (await guard.session.getContext()));
+    attachment.requireIdle(pi.state.isStreaming);
+    const recovery = await recover(host);
+    // A session with a live run is that run's to write to.
+    await (recovery.liveRuns.length > 0 && guard.isExclusive ? transcript.load() : transcript.loadOrSeed());
     return recovery;
   }
 
   async function replaceHistory(replacement: HistoryReplacement): Promise<string> {
-    attachment.requireIdle(host.state.isStreaming);
-    const tail = is.check(
-      "retainedTail",
-      is.check("options", replacement, is.object).retainedTail ?? [],
-      is.arrayOf(is.object),
-    );
-    await save();
-    const id = await guard.session.replaceHistory({
-      ...replacement,
-      retainedTail: tail.filter((message) => (message as Message).role !== "system"),
-      systemMessage: currentSystemMessage(Agent, host.state.messages),
+    attachment.requireIdle(pi.state.isStreaming);
+    const { retainedTail } = is.check("options", replacement, is.object);
+    const tail = is.check("retainedTail", retainedTail ?? [], is.arrayOf(is.object));
+    await guard.finishLastRun(attachment.signal);
+    const run = guard.newRun();
+    return endingRun(guard, run, async () => {
+      if (guard.isExclusive) await guard.startRun(run, attachment.signal);
+      run.outcome = "completed";
+      await transcript.save();
+      if (guard.isExclusive && !(await transcript.matchesLeaf())) {
+        await transcript.follow();
+        throw new StoreError(
+          "conflict",
+          "The session has messages that the summary does not cover. The agent has them now: summarise again",
+        );
+      }
+      const id = await guard.session.replaceHistory({
+        ...replacement,
+        retainedTail: tail.filter((message) => (message as Message).role !== "system"),
+        systemMessage: currentSystemMessage(pi),
+      });
+      await transcript.load();
+      return id;
     });
-    await load(await guard.session.getContext());
-    return id;
   }
 
   const recovery = await attachment.start(() => {
-    attachment.requireIdle(host.state.isStreaming);
-    guardTools(host, guard, attachment);
-    refuseRunsDuringUpkeep(host, guard, attachment);
-    attachment.wrapHook(host, "convertToLlm", (convert) => keepingSummaries(convert.bind(host)));
-    attachment.onDetach(
-      host.subscribe(async (event, signal) => {
-        if (event.type === "message_end" && event.message) {
-          unsaved.push(event.message);
-          await save();
-        }
-        await guard.onEvent(event, signal);
-      }),
-    );
+    attachment.requireIdle(pi.state.isStreaming);
+    guardTools(pi, guard, attachment);
+    guardRuns(pi, gate, guard, attachment);
+    attachment.wrapHook(pi, "convertToLlm", (convert) => async (messages) => {
+      const converted = await keepingSummaries(convert.bind(pi))(messages);
+      return attachment.isAttached ? validRequest(guard.session, converted) : converted;
+    });
+    hearEveryEvent(pi, "processEvents", { guard, attachment }, async (event, signal) => {
+      if (event.type === "message_end" && event.message) await transcript.add(event.message);
+      await guard.onEvent(event, signal);
+    });
     return guard.upkeep.run(recoverAgent);
   });
 
@@ -105,16 +100,31 @@ export async function persistAgent(
   };
 }
 
-/** A run copies the agent's messages as it starts, so one begun now would lack what is being loaded. */
-function refuseRunsDuringUpkeep(agent: Agent, { upkeep }: Guard, attachment: Attachment): void {
-  const message =
-    "The agent's history is still being loaded. Await persistAgent, recover or replaceHistory first";
+function guardRuns(agent: Agent, gate: RunGate, { upkeep }: Guard, attachment: Attachment): void {
+  const [abort, waitForIdle] = [agent.abort.bind(agent), agent.waitForIdle.bind(agent)];
   for (const name of ["prompt", "continue"] as const) {
     const start = agent[name].bind(agent);
-    attachment.replace(agent, name, (...args) =>
-      upkeep.isIdle ? start(...args) : Promise.reject(new StoreError("conflict", message)),
-    );
+    attachment.replace(agent, name, async (...args) => {
+      if (!upkeep.isIdle) {
+        throw new StoreError(
+          "conflict",
+          "The agent's history is still being loaded. Await persistAgent, recover or replaceHistory first",
+        );
+      }
+      return gate.pass((signal) => {
+        attachment.signal.throwIfAborted();
+        const running = start(...args);
+        if (signal?.aborted) abort();
+        return running;
+      });
+    });
   }
+  attachment.replace(agent, "abort", () => {
+    gate.abort();
+    abort();
+  });
+  attachment.replace(agent, "waitForIdle", () => gate.idle().then(waitForIdle));
+  attachment.onDetach(() => gate.abort(attachment.signal.reason));
 }
 
 /** Wraps the agent's tools, also those that the host sets later. */
@@ -140,21 +150,7 @@ function guardTools(agent: Agent, guard: Guard, attachment: Attachment): void {
     const verdict = await gate?.(call, signal);
     const tool = call.context.tools?.find(({ name }) => name === call.toolCall.name);
     if (tool && !guard.tools.isWrapper(tool) && !verdict?.block)
-      await guard.startCall(call.toolCall.id, [tool]);
+      await guard.calls.start(call.toolCall.id, tool);
     return verdict;
   });
-}
-
-/** pi's own class, of the agent's version, since a subclass may take other arguments. */
-function baseClassOf(agent: Agent): AgentClass {
-  let base = agent.constructor;
-  while (Object.getPrototypeOf(base).prototype?.subscribe) base = Object.getPrototypeOf(base);
-  return base as AgentClass;
-}
-
-/** pi 1.x folds all of a transcript's system messages into one when it resets an agent. */
-function currentSystemMessage(Agent: AgentClass, messages: Message[]): Message | undefined {
-  const scratch = new Agent({ initialState: { messages }, streamFn: () => {} });
-  scratch.reset();
-  return scratch.state.messages[0];
 }

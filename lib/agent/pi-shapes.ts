@@ -26,6 +26,10 @@ export interface AgentEvent {
   isError?: boolean;
 }
 
+export type Listener = (event: AgentEvent, signal?: AbortSignal) => Promise<void>;
+
+export type Converter = (messages: Message[]) => Message[] | Promise<Message[]>;
+
 export interface LoopContext {
   messages: Message[];
   tools?: Tool[];
@@ -45,10 +49,15 @@ export interface ToolHooks {
 
 export interface Agent extends ToolHooks {
   state: Required<LoopContext> & { isStreaming: boolean };
-  convertToLlm(messages: Message[]): Message[] | Promise<Message[]>;
-  subscribe(listener: (event: AgentEvent, signal?: AbortSignal) => Promise<void>): () => void;
+  signal?: AbortSignal;
+  convertToLlm: Converter;
+  /** Private to pi. */
+  processEvents?: Listener;
+  subscribe(listener: Listener): () => void;
   prompt(...input: unknown[]): Promise<void>;
   continue(...none: unknown[]): Promise<void>;
+  abort(): void;
+  waitForIdle(): Promise<void>;
   reset(): void;
 }
 
@@ -61,4 +70,21 @@ export function toolCallsOf(message: Message | undefined): ToolCallBlock[] {
   return message.content.filter(
     (block) => block?.type === "toolCall" && typeof block.id === "string" && typeof block.name === "string",
   );
+}
+
+/** pi's own class, of the agent's version, since a subclass may take other arguments. */
+export function baseClassOf(agent: Agent): AgentClass {
+  let base = agent.constructor;
+  while (Object.getPrototypeOf(base).prototype?.subscribe) base = Object.getPrototypeOf(base);
+  return base as AgentClass;
+}
+
+/** pi 1.x folds all of a transcript's system messages into one when it resets an agent. */
+export function currentSystemMessage(agent: Agent): Message | undefined {
+  const scratch = new (baseClassOf(agent))({
+    initialState: { messages: agent.state.messages },
+    streamFn: () => {},
+  });
+  scratch.reset();
+  return scratch.state.messages[0];
 }

@@ -1,132 +1,85 @@
-import { randomUUID } from "node:crypto";
-import type { ContextMessage, Message } from "../store/types.js";
+// Brings a session and its host into a state that a run can start from.
+
+import { sessionCall } from "../native/calls.js";
+import type { Status } from "../native/generated.js";
 import type { Guard } from "./guard.js";
-import { appendMessages, resultFields } from "./messages.js";
-import { type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
-import { type Host, runCalls } from "./run-calls.js";
-import type { RecoveredCall, Recovery, ToolResult } from "./types.js";
-import { errorVerdict, judge, type Verdict } from "./verdict.js";
+import type { Run } from "./run.js";
+import type { ToolRunner } from "./run-calls.js";
+import { settleOpenCalls } from "./settle.js";
+import type { Transcript } from "./transcript.js";
+import type { RecoveredCall, Recovery } from "./types.js";
 
-/** A response whose calls do not all have a result. */
-interface Unanswered extends ContextMessage {
-  calls: ToolCallBlock[];
+/** An agent or harness, as recovery sees it. */
+export interface Host {
+  guard: Guard;
+  /** A harness has none, as it reads its messages from the session. */
+  transcript?: Transcript;
+  toolRunner(): Promise<ToolRunner>;
 }
 
-interface Outcome {
-  recovery: Recovery;
-  /** The session's context, if recovery has read it and appended nothing since. */
-  context?: ContextMessage[];
-}
+/** Settles what a kill or a failure left open. This is itself a run, so another process leaves it alone. */
+export async function recover(host: Host): Promise<Recovery> {
+  const { guard, transcript } = host;
+  await guard.endRun();
+  // A tool that has outlived its run keeps that run live, and is reported rather than waited for.
+  if (guard.calls.isIdle) await guard.finishLastRun();
+  if (!guard.isExclusive) await transcript?.save();
+  const status = await guard.session.refreshStatus();
+  const hasWork = status.openCalls.length > 0 || status.deadRuns.length > 0 || transcript?.hasUnsaved;
+  if (status.liveRuns.length > 0 || !hasWork) return untouched(status);
 
-/**
- * Settles what a crash left open. Recovery is itself a run, so a second process leaves it alone, and
- * each step is journalled, so a kill in the middle of it loses nothing.
- */
-export async function recover(
-  guard: Guard,
-  getHost: (context: ContextMessage[]) => Promise<Host>,
-): Promise<Outcome> {
-  const { session } = guard;
-  await guard.abandonRun();
-  await session.refresh();
-  const context = await session.getContext();
-  const open = findUnanswered(context);
-  if (!open && (await session.journal.getOpenRuns()).length === 0)
-    return {
-      context,
-      recovery: { recovered: [], interruptedRuns: [], liveRuns: [], canContinue: awaitsModel(context) },
-    };
-
-  const runId = randomUUID();
-  const claim = await session.journal.claim(runId);
-  if (claim.liveRuns.length > 0) {
-    const recovered = open?.calls.map((call) => report(open, call, "still_running")) ?? [];
-    return { context, recovery: { ...claim, recovered, canContinue: false } };
-  }
-  try {
+  const run = guard.newRun();
+  return endingRun(guard, run, async () => {
+    const { isGranted, liveRuns, interruptedRuns } = await run.claim();
+    if (!isGranted) return untouched({ ...status, liveRuns, canContinue: false });
     // The last owner may have got further before it stopped.
-    await session.refresh();
-    const latest = await session.getContext();
-    const unanswered = findUnanswered(latest);
-    const recovered = unanswered ? await settle(guard, await getHost(latest), unanswered) : [];
-    await session.journal.endRun(runId, "completed");
-    const canContinue = unanswered
-      ? recovered.every(({ action }) => action !== "awaiting_approval")
-      : awaitsModel(latest);
-    return { context: unanswered ? undefined : latest, recovery: { ...claim, recovered, canContinue } };
+    await guard.session.refresh();
+    await transcript?.save();
+    const recovered = await settle(host, run);
+    run.outcome = "completed";
+    await guard.endRun(run);
+    return { recovered, interruptedRuns, liveRuns, canContinue: (await statusOf(guard)).canContinue };
+  });
+}
+
+/** Does what has to come before the model is called. A run that does not take the session may stay unstarted. */
+export async function prepareRun(host: Host, run: Run, signal: AbortSignal): Promise<void> {
+  const { guard, transcript } = host;
+  if (guard.isExclusive) await guard.startRun(run, signal);
+  await transcript?.save();
+  if (guard.isExclusive || guard.needsRecovery) await settle(host, run, signal);
+  await transcript?.follow();
+}
+
+/** Ends `run` after `work`. A failure of the work is the one that the caller hears of. */
+export async function endingRun<T>(guard: Guard, run: Run, work: () => Promise<T>): Promise<T> {
+  let value: T;
+  try {
+    value = await work();
   } catch (error) {
-    await session.journal.endRun(runId, "interrupted").catch(() => {});
+    await guard.endRun(run).catch(() => {});
     throw error;
-  } finally {
-    guard.forgetCalls();
   }
+  await guard.endRun(run);
+  return value;
 }
 
-function awaitsModel(context: ContextMessage[]): boolean {
-  const role = context.at(-1)?.message.role;
-  return role === "user" || role === "toolResult";
-}
-
-/** Results must follow their response directly, so only the last one can still be answered. */
-function findUnanswered(context: ContextMessage[]): Unanswered | undefined {
-  const at = context.findLastIndex(({ message }) => message.role !== "toolResult");
-  const response = context[at];
-  const calls = toolCallsOf(response?.message);
-  for (const { message } of context.slice(at + 1)) {
-    const answered = calls.findIndex((call) => call.id === message.toolCallId);
-    if (answered >= 0) calls.splice(answered, 1);
+async function settle(host: Host, run: Run, signal?: AbortSignal): Promise<RecoveredCall[]> {
+  const { guard } = host;
+  let recovered: RecoveredCall[] = [];
+  if ((await statusOf(guard)).openCalls.length > 0) {
+    if (!run.isStarted && !(await run.claim()).isGranted) return [];
+    recovered = await settleOpenCalls(guard, await host.toolRunner(), signal);
   }
-  return response && calls.length > 0 ? { ...response, calls } : undefined;
+  guard.needsRecovery = false;
+  return recovered;
 }
 
-async function settle(guard: Guard, host: Host, open: Unanswered): Promise<RecoveredCall[]> {
-  const tools = host.context.tools ?? [];
-  const isSequential =
-    host.toolExecution === "sequential" ||
-    toolCallsOf(open.message).some((call) =>
-      tools.some((tool) => tool.name === call.name && tool.executionMode === "sequential"),
-    );
-  guard.expect(open.entryId, toolCallsOf(open.message));
-  const verdicts = new Map<ToolCallBlock, Verdict>();
-  let isHeldUp = false;
-  for (const call of open.calls) {
-    const verdict: Verdict = isHeldUp
-      ? { action: "awaiting_approval" }
-      : open.message.stopReason === "length"
-        ? errorVerdict(
-            "refused",
-            "The response was cut off, so this tool call may be incomplete and was not run",
-          )
-        : await judge(guard, open.entryId, call, tools);
-    isHeldUp = isSequential && verdict.action === "awaiting_approval";
-    verdicts.set(call, verdict);
-  }
-
-  const toRun = open.calls.filter((call) => verdicts.get(call)?.action === "ran");
-  const outputs = await runCalls(
-    guard,
-    { ...host, toolExecution: isSequential ? "sequential" : "parallel" },
-    open.message,
-    toRun,
-  );
-  const results = [...verdicts].flatMap(([call, { result }]) =>
-    result ? toMessage(call, result) : (outputs[toRun.indexOf(call)] ?? []),
-  );
-  await appendMessages(guard.session, results);
-  return [...verdicts].map(([call, { action }]) =>
-    report(open, call, action === "ran" && !guard.wasStarted(call.id) ? "refused" : action),
-  );
+function statusOf({ session }: Guard): Promise<Status> {
+  return session.channel.call(sessionCall("status", {}));
 }
 
-function toMessage(call: ToolCallBlock, result: ToolResult): Message {
-  const names = { toolCallId: call.id, toolName: call.name };
-  return { role: "toolResult", ...names, ...resultFields(result), timestamp: Date.now() };
-}
-
-function report(
-  { entryId }: Unanswered,
-  call: ToolCallBlock,
-  action: RecoveredCall["action"],
-): RecoveredCall {
-  return { entryId, callId: call.id, toolName: call.name, action };
+function untouched({ openCalls, liveRuns, canContinue }: Status): Recovery {
+  const recovered = openCalls.map((call): RecoveredCall => ({ ...call, action: "still_running" }));
+  return { recovered, interruptedRuns: [], liveRuns, canContinue };
 }

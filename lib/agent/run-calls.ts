@@ -1,10 +1,11 @@
-import { StoreError } from "../errors.js";
 import type { Message } from "../store/types.js";
+import { onAbort } from "../support/abort.js";
+import { StoreError } from "../support/errors.js";
 import type { Guard } from "./guard.js";
 import type { AgentClass, Gate, LoopContext, ToolCallBlock, ToolHooks } from "./pi-shapes.js";
 
-/** What recovery needs of the agent or harness that it works for. */
-export interface Host extends ToolHooks {
+/** What it takes to run tools as the agent or harness would. */
+export interface ToolRunner extends ToolHooks {
   Agent: AgentClass;
   /** Its tools are the guard's wrapped ones. */
   context: LoopContext;
@@ -16,11 +17,13 @@ export interface Host extends ToolHooks {
  */
 export async function runCalls(
   guard: Guard,
-  host: Host,
+  host: ToolRunner,
   response: Message,
   calls: ToolCallBlock[],
+  signal: AbortSignal | undefined,
 ): Promise<Message[]> {
   if (calls.length === 0) return [];
+  signal?.throwIfAborted();
   const replies = [{ ...response, content: calls, stopReason: "toolUse" }];
   const inRealContext = (gate: Gate | undefined): Gate | undefined =>
     gate && ((call, signal) => gate({ ...call, assistantMessage: response, context: host.context }, signal));
@@ -45,7 +48,10 @@ export async function runCalls(
       failure ??= error;
     });
   });
-  await scratch.prompt("Recover");
+  const running = scratch.prompt("Recover");
+  const stopListening = onAbort(signal, () => scratch.abort());
+  await running.finally(stopListening);
+  signal?.throwIfAborted();
   const results = scratch.state.messages.filter((message) => message.role === "toolResult");
   if (failure) throw failure;
   if (results.length !== calls.length) {

@@ -33,7 +33,17 @@ export interface InterruptedCall {
   operationId?: string;
 }
 
+/**
+ * What a run does when another is live on the session.
+ * - `branch`: it goes ahead, on a branch of its own.
+ * - `wait`: it waits its turn, until the agent is aborted.
+ * - `reject`: it fails as `conflict`, with nothing stored.
+ */
+export type OnLiveRun = "branch" | "wait" | "reject";
+
 export interface GuardOptions {
+  /** `"branch"` by default, or `"reject"` if the store has `onConflict: "reject"`. */
+  onLiveRun?: OnLiveRun;
   /** Tools that are safe to run twice. On pi 1.x a tool with `replay: "safe"` is one too. */
   idempotentTools?: readonly string[];
   /** Finds out what became of a call: its result, `"retry"` to run it, or nothing if that is unknown. */

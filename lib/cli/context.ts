@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { hasCode } from "../errors.js";
 import type { OpenOptions, SessionStore } from "../store.js";
+import { hasCode } from "../support/errors.js";
 import { expandHome } from "./locations.js";
 import { print, printJson } from "./output.js";
 

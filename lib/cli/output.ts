@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { spellOut } from "./printable.js";
+import { spellOut } from "./render/printable.js";
 
 export async function print(...lines: string[]): Promise<void> {
   for (const line of lines) {

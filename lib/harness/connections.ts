@@ -1,8 +1,8 @@
 import { type BigIntStats, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { StoreError } from "../errors.js";
 import { StoreChannel } from "../native/store-channel.js";
 import type { StoreOptions } from "../store/types.js";
+import { StoreError } from "../support/errors.js";
 
 interface Connection {
   channel: StoreChannel;

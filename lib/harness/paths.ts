@@ -1,10 +1,10 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { FileSystem } from "@earendil-works/pi-agent-core";
-import * as is from "../arguments.js";
-import { StoreError } from "../errors.js";
-import { unwrap } from "../native/reply.js";
+import { storeCall } from "../native/calls.js";
 import type { StoreChannel } from "../native/store-channel.js";
+import * as is from "../support/arguments.js";
+import { StoreError } from "../support/errors.js";
 
 /** Any of the harness's file systems. It only resolves relative paths. */
 export type PathResolver = Partial<FileSystem>;
@@ -40,5 +40,5 @@ export async function locate(fs: PathResolver | undefined, path: string): Promis
 }
 
 export async function idAt({ id }: Location, channel: StoreChannel): Promise<string> {
-  return id ?? unwrap(await channel.call("singleId", {}));
+  return id ?? channel.call(storeCall("mainSessionId", {}));
 }

@@ -1,5 +1,5 @@
 import * as pi from "@earendil-works/pi-agent-core";
-import { StoreError, type StoreErrorCode } from "../errors.js";
+import { StoreError, type StoreErrorCode } from "../support/errors.js";
 
 // A named import would fail first, with a message that helps nobody.
 if (typeof pi.Session?.prototype?.getStorage !== "function" || !pi.SessionError) {

@@ -6,14 +6,13 @@ import type {
   Session as PiSession,
   SessionForkOptions,
 } from "@earendil-works/pi-agent-core";
-import * as is from "../arguments.js";
-import { StoreError } from "../errors.js";
-import { unwrapList } from "../native/reply.js";
-import { Queue } from "../queue.js";
-import { createRules, storeRules } from "../store/rules.js";
+import { createRules, storeRules } from "../store/option-rules.js";
 import { forkRequest } from "../store/session-store.js";
 import type { StoreOptions } from "../store/types.js";
 import { toMetadata } from "../store/values.js";
+import * as is from "../support/arguments.js";
+import { StoreError } from "../support/errors.js";
+import { Queue } from "../support/queue.js";
 import { absolute, type PathResolver } from "./paths.js";
 import { asHarness, HEADER_CODES, Session, toSessionError } from "./pi.js";
 import { SessionsRoot } from "./root.js";
@@ -73,9 +72,7 @@ export class SqliteSessionRepo<Fixes extends boolean = true> implements JsonlSes
   list(options: JsonlSessionListOptions = {}): Promise<JsonlSessionMetadata[]> {
     return asHarness(async () => {
       const { cwd } = is.checkOptions(options, { cwd: is.nullish(is.string) });
-      return (await unwrapList<JsonlSessionMetadata>(await this.#run((root) => root.list(cwd)))).map(
-        toMetadata,
-      );
+      return (await this.#run((root) => root.list(cwd))).map(toMetadata);
     });
   }
 

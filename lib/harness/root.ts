@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { hasCode, StoreError } from "../errors.js";
-import type { Reply } from "../native/addon.js";
-import { unwrap } from "../native/reply.js";
+import { type Call, startCall, storeCall } from "../native/calls.js";
+import type { Metadata } from "../native/generated.js";
 import { type StoreChannel, start } from "../native/store-channel.js";
-import { StoredSession } from "../store/stored-session.js";
+import { type OpenedSession, StoredSession } from "../store/stored-session.js";
 import type { CreateOptions, ForkOptions, StoreOptions } from "../store/types.js";
+import { hasCode, StoreError } from "../support/errors.js";
 import { Connections } from "./connections.js";
 import { idAt, type Location, locate, type PathResolver } from "./paths.js";
 import { SqliteSessionStorage } from "./storage.js";
@@ -33,40 +33,41 @@ export class SessionsRoot {
   }
 
   async create(options: CreateOptions): Promise<SqliteSessionStorage> {
-    return toStorage(await this.#ownWithFree(options.id), "create", options);
+    return toStorage(await this.#ownWithFree(options.id), storeCall("create", { session: options }));
   }
 
   async open(session: Named): Promise<SqliteSessionStorage> {
     const place = await this.#find(session);
-    if ("jsonl" in place) return toStorage(await this.#own(), "openJsonl", place.jsonl);
+    if ("jsonl" in place) return toStorage(await this.#own(), storeCall("openJsonl", place.jsonl));
     const isSingle = !session.path.endsWith(`#${place.id}`);
-    if (isSingle) return toStorage(place.channel, "session", { id: place.id }, session.path);
-    return toStorage(place.channel, "openInRepo", { id: place.id, root: this.#folder });
+    if (isSingle) return toStorage(place.channel, storeCall("session", { id: place.id }), session.path);
+    return toStorage(place.channel, storeCall("openInRepo", { id: place.id, root: this.#folder }));
   }
 
-  async list(cwd: string | undefined): Promise<Reply> {
+  async list(cwd: string | undefined): Promise<Metadata[]> {
     const request = { root: this.#folder, cwd };
     const channel = await this.#connections.to(this.#database, false).catch(unlessMissing);
-    return channel ? channel.call("listRepo", request) : start("listRepo", request);
+    return channel ? channel.call(storeCall("listRepo", request)) : start(startCall("listRepo", request));
   }
 
   async delete(session: Named): Promise<void> {
     const place = await this.#find(session).catch(unlessMissing);
-    if (place && "jsonl" in place) unwrap(await (await this.#own()).call("deleteJsonl", place.jsonl));
-    else if (place) unwrap(await place.channel.call("deleteInRepo", { id: place.id, root: this.#folder }));
+    if (place && "jsonl" in place) await (await this.#own()).call(storeCall("deleteJsonl", place.jsonl));
+    else if (place) await place.channel.call(storeCall("deleteInRepo", { id: place.id, root: this.#folder }));
   }
 
   async fork(source: Named, options: ForkOptions): Promise<SqliteSessionStorage> {
     // Opening imports whatever the store lacks of a JSONL session.
-    const opened = await this.open(source);
-    const { id, path } = await opened.stored.getMetadata();
-    await opened.close();
-    const database = path.slice(0, -id.length - 1);
-    return toStorage(await this.#ownWithFree(options.id), "fork", {
-      id,
-      options,
-      database: database === this.#database ? null : database,
-    });
+    const { stored } = await this.open(source);
+    try {
+      const channel = await this.#ownWithFree(options.id);
+      const fork = await channel.call(storeCall("fork", { id: stored.id, options }), {
+        source: stored.channel.native,
+      });
+      return new SqliteSessionStorage(new StoredSession(fork, channel), {});
+    } finally {
+      await stored.close();
+    }
   }
 
   close(): Promise<void> {
@@ -98,18 +99,17 @@ export class SessionsRoot {
   /** The database by itself does not know the ids of JSONL sessions that have not been opened yet. */
   async #ownWithFree(id: string | undefined): Promise<StoreChannel> {
     const channel = await this.#own();
-    if (id) unwrap(await channel.call("refuseJsonlTwin", { id, root: this.#folder }));
+    if (id) await channel.call(storeCall("refuseJsonlDuplicate", { id, root: this.#folder }));
     return channel;
   }
 }
 
 async function toStorage(
   channel: StoreChannel,
-  name: string,
-  args: object,
+  call: Call<"store", OpenedSession>,
   path?: string,
 ): Promise<SqliteSessionStorage> {
-  return new SqliteSessionStorage(new StoredSession(await channel.call(name, args), channel), { path });
+  return new SqliteSessionStorage(new StoredSession(await channel.call(call), channel), { path });
 }
 
 function unlessMissing(error: unknown): undefined {

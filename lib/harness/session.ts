@@ -5,8 +5,8 @@ import type {
   SessionContextBuildOptions,
   SessionTreeEntry,
 } from "@earendil-works/pi-agent-core";
-import { Queue } from "../queue.js";
 import type { Journal } from "../store/journal.js";
+import { Queue } from "../support/queue.js";
 import { asHarness, Session } from "./pi.js";
 import type { SqliteSessionStorage } from "./storage.js";
 

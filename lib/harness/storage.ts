@@ -4,12 +4,13 @@ import type {
   SessionStorage,
   SessionTreeEntry,
 } from "@earendil-works/pi-agent-core";
-import * as is from "../arguments.js";
+import { startCall, storeCall } from "../native/calls.js";
 import { StoreChannel, start } from "../native/store-channel.js";
 import type { Journal } from "../store/journal.js";
-import { headerRules, storeRules } from "../store/rules.js";
+import { headerRules, storeRules } from "../store/option-rules.js";
 import { StoredSession } from "../store/stored-session.js";
 import type { SessionSettings, SessionStats, StoreOptions, WatchOptions } from "../store/types.js";
+import * as is from "../support/arguments.js";
 import { absolute, idAt, type Location, locate, type PathResolver } from "./paths.js";
 import { asHarness, HEADER_CODES, toSessionError } from "./pi.js";
 
@@ -57,7 +58,10 @@ export class SqliteSessionStorage implements SessionStorage<JsonlSessionMetadata
       const session = { cwd, id, parentSessionPath, metadata };
       const path = await absolute(fs, "filePath", filePath);
       return openIn(
-        new StoreChannel(await start("createSingle", { path, session, options: storeOptions })),
+        new StoreChannel(
+          await start(startCall("createSingle", { path, session, options: storeOptions })),
+          storeOptions,
+        ),
         { file: path, id },
         filePath,
       );
@@ -189,7 +193,7 @@ async function openIn(
 ): Promise<SqliteSessionStorage> {
   try {
     const stored = new StoredSession(
-      await channel.call("session", { id: await idAt(location, channel) }),
+      await channel.call(storeCall("session", { id: await idAt(location, channel) })),
       channel,
     );
     return new SqliteSessionStorage(stored, { channel, path });

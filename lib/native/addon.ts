@@ -1,29 +1,8 @@
 import { createRequire } from "node:module";
+import type * as generated from "./generated.js";
 import { platform } from "./platform.js";
 
-/** `{ value }` or `{ error }` as JSON, a long list, or a handle. See `src/node/reply.rs`. */
-export type Reply = string | Lines | NativeSession | NativeStore;
-
-export interface Lines {
-  take(bytes: number): string[];
-}
-
-export interface NativeSession {
-  readonly opened: string;
-  callNow(request: string, texts: string[]): Reply | null;
-  call(request: string, texts: string[]): Promise<Reply>;
-  close(): Promise<Reply>;
-}
-
-export interface NativeStore {
-  readonly path: string;
-  call(request: string, listener?: (progress: string) => boolean): Promise<Reply>;
-}
-
-interface Addon {
-  NativeStore: { start(request: string): Promise<Reply> };
-  closeIdleConnections(): void;
-}
+type Addon = typeof generated;
 
 function load(): Addon {
   // A bundler has moved this code away from the binary, and may have emptied `import.meta`.

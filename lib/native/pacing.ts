@@ -9,7 +9,7 @@ let sliceStart: number | undefined;
  * Work that is answered on this thread resolves in microtasks, so a loop of it would starve timers and
  * sockets. Returns a promise to wait for once such work has had its share of this turn of the event loop.
  */
-export function breather(): Promise<void> | undefined {
+export function yieldIfDue(): Promise<void> | undefined {
   if (sliceStart === undefined) {
     sliceStart = performance.now();
     setImmediate(() => {

@@ -1,7 +1,7 @@
-import { StoreError } from "../errors.js";
-import { Queue } from "../queue.js";
-import type { NativeSession, Reply } from "./addon.js";
-import { unwrap } from "./reply.js";
+import { StoreError } from "../support/errors.js";
+import { Queue } from "../support/queue.js";
+import { answerTo, type Call } from "./calls.js";
+import type { NativeSession, Subject } from "./generated.js";
 import type { StoreChannel } from "./store-channel.js";
 
 /** More than this is too slow to store on the JavaScript thread. */
@@ -10,13 +10,13 @@ const SMALL_BATCH = 16;
 
 /** Sends a session's calls to the addon, one at a time. */
 export class SessionChannel {
-  readonly #native: NativeSession;
+  readonly native: NativeSession;
   readonly #store: StoreChannel;
   readonly #queue: Queue;
   #closing: Promise<void> | undefined;
 
   constructor(native: NativeSession, store: StoreChannel) {
-    this.#native = native;
+    this.native = native;
     this.#store = store;
     this.#queue = new Queue(store.busy);
   }
@@ -37,24 +37,30 @@ export class SessionChannel {
   }
 
   /** Answers on another thread. */
-  send(request: string, texts: string[] = []): Promise<Reply> {
-    return this.#native.call(request, texts);
+  async send<T>(call: Call<Subject, T>, entries: string[] = []): Promise<T> {
+    return answerTo(call, await this.native.call(call.list, call.json, entries));
   }
 
   /** Answers on this thread if the call is small and nothing has to be waited for. */
-  sendSmall(request: string, texts: string[] = []): Reply | Promise<Reply> {
-    const chars = texts.reduce((sum, text) => sum + text.length, request.length);
-    const isSmall = chars <= SMALL_CHARS && texts.length <= SMALL_BATCH;
-    return (isSmall ? this.#native.callNow(request, texts) : null) ?? this.send(request, texts);
+  sendSmall<T>(call: Call<Subject, T>, entries: string[] = []): T | Promise<T> {
+    const chars = entries.reduce((sum, text) => sum + text.length, call.json.length);
+    const isSmall = chars <= SMALL_CHARS && entries.length <= SMALL_BATCH;
+    const reply = isSmall ? this.native.callNow(call.list, call.json, entries) : null;
+    return reply ? answerTo(call, reply) : this.send(call, entries);
   }
 
-  /** A small call that is a job by itself. */
-  ask<T>(request: string): Promise<T> {
-    return this.run(async () => unwrap<T>(await this.sendSmall(request)));
+  /** A call that is a job by itself, and whose answer may be large. */
+  call<T>(call: Call<Subject, T>): Promise<T> {
+    return this.run(() => this.send(call));
+  }
+
+  /** A call that is a job by itself, and whose answer is small. */
+  callSmall<T>(call: Call<Subject, T>): Promise<T> {
+    return this.run(async () => this.sendSmall(call));
   }
 
   close(): Promise<void> {
-    this.#closing ??= this.#queue.run(async () => void unwrap(await this.#native.close()));
+    this.#closing ??= this.#queue.run(async () => void (await this.native.close()));
     return this.#closing;
   }
 }

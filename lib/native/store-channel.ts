@@ -1,18 +1,26 @@
 import { resolve } from "node:path";
-import { StoreError } from "../errors.js";
-import { toJson } from "../json.js";
-import { Queue } from "../queue.js";
-import type { LongWorkOptions, OpenOptions } from "../store/types.js";
-import { addon, type NativeStore, type Reply } from "./addon.js";
-import { unwrap } from "./reply.js";
+import { onAbort, unlessAborted } from "../support/abort.js";
+import { StoreError } from "../support/errors.js";
+import { Queue } from "../support/queue.js";
+import { addon } from "./addon.js";
+import { answerTo, type Call, startCall, storeCall } from "./calls.js";
+import type { NativeSession, NativeStore, Progress, StoreOptions } from "./generated.js";
 
-/** A request is `{ name: arguments }`, as the enums in `src/node` define them. */
-export function encode(name: string, args: object): string {
-  return `{"${name}":${toJson(args)}}`;
+/**
+ * How long an aborted call may take to stop and clean up before its caller is told anyway. That is for a call
+ * that is queued behind another, or in a step that cannot be interrupted, such as a sync.
+ */
+const ABORT_GRACE_MS = 500;
+
+interface CallOptions {
+  onProgress?: (progress: Progress) => void;
+  signal?: AbortSignal;
+  /** For a fork, its source if that is open already. */
+  source?: NativeSession;
 }
 
-export function start(name: string, args: object): Promise<Reply> {
-  return addon.NativeStore.start(encode(name, args));
+export async function start<T>(call: Call<"start", T>): Promise<T> {
+  return answerTo(call, await addon.NativeStore.start(call.json));
 }
 
 /** Sends a store's calls to the addon, one at a time. */
@@ -20,51 +28,61 @@ export class StoreChannel {
   /** The queues, of the store and its sessions, that have work. */
   readonly busy = new Set<Queue>();
   readonly path: string;
+  readonly options: Partial<StoreOptions>;
   readonly #native: NativeStore;
   readonly #queue = new Queue(this.busy);
   #closing: Promise<void> | undefined;
 
-  constructor(reply: Reply) {
-    this.#native = unwrap(reply);
-    this.path = this.#native.path;
+  constructor(native: NativeStore, options: Partial<StoreOptions>) {
+    this.#native = native;
+    this.path = native.path;
+    this.options = options;
   }
 
-  static async open(path: string, options: OpenOptions): Promise<StoreChannel> {
-    return new StoreChannel(
-      await start("open", { path: path === ":memory:" ? path : resolve(path), options }),
-    );
+  static async open(path: string, { ...options }: Partial<StoreOptions>): Promise<StoreChannel> {
+    const call = startCall("open", { path: path === ":memory:" ? path : resolve(path), options });
+    return new StoreChannel(await start(call), options);
   }
 
   get isClosed(): boolean {
     return this.#closing !== undefined;
   }
 
-  async call(name: string, args: object, { onProgress, signal }: LongWorkOptions = {}): Promise<Reply> {
+  async call<T>(call: Call<"store", T>, options: CallOptions = {}): Promise<T> {
     if (this.isClosed) throw new StoreError("closed", `The store ${this.path} is closed. Open it again`);
-    const request = encode(name, args);
-    return this.#queue.run(async () => {
-      signal?.throwIfAborted();
-      let stop: { reason: unknown } | undefined;
-      const listener = (progress: string): boolean => {
-        try {
-          signal?.throwIfAborted();
-          onProgress?.(JSON.parse(progress));
-          signal?.throwIfAborted();
-        } catch (reason) {
-          stop ??= { reason };
-        }
-        return stop === undefined;
-      };
-      const reply = await this.#native.call(request, onProgress || signal ? listener : undefined);
-      if (stop && typeof reply === "string" && reply.startsWith('{"error"')) throw stop.reason;
-      return reply;
-    });
+    return unlessAborted(
+      this.#queue.run(() => this.#send(call, options)),
+      options.signal,
+      ABORT_GRACE_MS,
+    );
   }
 
   close(): Promise<void> {
-    this.#closing ??= Queue.drain(this.busy).then(async () =>
-      unwrap(await this.#native.call(encode("close", {}))),
+    this.#closing ??= Queue.drain(this.busy).then(
+      async () => void (await this.#send(storeCall("close", {}), {})),
     );
     return this.#closing;
+  }
+
+  async #send<T>(call: Call<"store", T>, { onProgress, signal, source }: CallOptions): Promise<T> {
+    signal?.throwIfAborted();
+    let thrown: { error: unknown } | undefined;
+    const listener = (progress: string): boolean => {
+      try {
+        if (!signal?.aborted) onProgress?.(JSON.parse(progress));
+      } catch (error) {
+        thrown ??= { error };
+      }
+      return !thrown && !signal?.aborted;
+    };
+    const abort = signal && new addon.NativeAbort();
+    const stopListening = onAbort(signal, () => abort?.abort());
+    const reply = await this.#native.call(call.json, onProgress && listener, abort, source);
+    stopListening();
+    if (reply.kind === "failure") {
+      if (thrown) throw thrown.error;
+      signal?.throwIfAborted();
+    }
+    return answerTo(call, reply);
   }
 }

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import * as is from "../arguments.js";
-import { unwrap, unwrapList } from "../native/reply.js";
+import { journalCall } from "../native/calls.js";
+import type { Claim, JournalRecord, RecordKey, Transition } from "../native/generated.js";
 import type { SessionChannel } from "../native/session-channel.js";
-import { encode } from "../native/store-channel.js";
+import * as is from "../support/arguments.js";
+import { StoreError } from "../support/errors.js";
 import type {
   CallRef,
   Checkpoint,
@@ -51,12 +52,12 @@ export class Journal {
   }
 
   async getRun(runId: string): Promise<Run | undefined> {
-    return this.#get("run", text("runId", runId));
+    return (await this.#get({ run: text("runId", runId) })).run;
   }
 
   /** The runs that have not ended, oldest first. */
   async getOpenRuns(): Promise<Run[]> {
-    return this.#ask({ openRuns: {} });
+    return this.#channel.callSmall(journalCall("openRuns", {}));
   }
 
   async startTurn(runId: string, options: { id?: string } = {}): Promise<Turn> {
@@ -74,39 +75,42 @@ export class Journal {
   }
 
   async getTurn(turnId: string): Promise<Turn | undefined> {
-    return this.#get("turn", text("turnId", turnId));
+    return (await this.#get({ turn: text("turnId", turnId) })).turn;
   }
 
   /** Adds any JSON value to an open turn, and returns its `seq`. */
   async appendEvent(turnId: string, event: unknown): Promise<number> {
-    return this.#ask({
-      appendEvent: { turnId: text("turnId", turnId), event: is.check("event", event, is.anything) },
-    });
+    return this.#channel.callSmall(
+      journalCall("appendEvent", {
+        turnId: text("turnId", turnId),
+        event: is.check("event", event, is.anything),
+      }),
+    );
   }
 
   async getEvents(filter: EventFilter = {}): Promise<TurnEvent[]> {
-    return unwrapList(await this.#send({ events: is.checkOptions(filter, filterRules) }));
+    return this.#channel.call(journalCall("events", { filter: is.checkOptions(filter, filterRules) }));
   }
 
   async countEvents(filter: EventFilter = {}): Promise<number> {
-    return unwrap(await this.#send({ countEvents: is.checkOptions(filter, filterRules) }));
+    return this.#channel.call(journalCall("countEvents", { filter: is.checkOptions(filter, filterRules) }));
   }
 
   /** Returns how many were removed. */
   async clearEvents(filter: EventFilter = {}): Promise<number> {
-    return unwrap(await this.#send({ clearEvents: is.checkOptions(filter, filterRules) }));
+    return this.#channel.call(journalCall("clearEvents", { filter: is.checkOptions(filter, filterRules) }));
   }
 
   async saveState(state: unknown): Promise<void> {
-    await this.#ask({ saveState: { state: is.check("state", state, is.anything) } });
+    await this.#channel.callSmall(journalCall("saveState", { state: is.check("state", state, is.anything) }));
   }
 
   async loadState(): Promise<unknown> {
-    return (await unwrapList(await this.#send({ loadState: {} })))[0];
+    return (await this.#channel.call(journalCall("loadState", {})))[0];
   }
 
   async deleteState(): Promise<void> {
-    await this.#ask({ deleteState: {} });
+    await this.#channel.callSmall(journalCall("deleteState", {}));
   }
 
   async requestTool(call: { entryId: string; callId: string; toolName: string }): Promise<ToolCall> {
@@ -153,45 +157,47 @@ export class Journal {
   }
 
   async getToolCall(call: CallRef): Promise<ToolCall | undefined> {
-    return this.#get("call", ref(call));
+    return (await this.#get({ call: ref(call) })).call;
   }
 
   /** Of the calls that have this operation id now, the one that got it last. */
   async findToolCall(operationId: string): Promise<ToolCall | undefined> {
     return (
-      unwrap<ToolCall | null>(
-        await this.#send({ findOperation: { id: text("operationId", operationId) } }),
-      ) ?? undefined
+      (await this.#channel.call(journalCall("findOperation", { id: text("operationId", operationId) }))) ??
+      undefined
     );
   }
 
-  /** @internal Unless some run is alive, ends every open run as interrupted and starts this one. */
-  async claim(runId: string): Promise<{ liveRuns: string[]; interruptedRuns: string[] }> {
-    return unwrap(await this.#send({ claim: { runId } }));
+  /** @internal Starts this run and ends dead ones, unless another run is live or waiting. */
+  async claim(runId: string): Promise<Claim> {
+    return this.#channel.call(journalCall("claim", { runId }));
+  }
+
+  /** @internal Like `claim`, but a refused run keeps its place in the session's queue. */
+  async claimInTurn(runId: string): Promise<Claim> {
+    return this.#channel.call(journalCall("claimInTurn", { runId }));
+  }
+
+  /** @internal Gives up a place in the queue, or a run that cannot be ended, with no write. */
+  async release(runId: string): Promise<void> {
+    await this.#channel.callSmall(journalCall("release", { runId }));
   }
 
   /** @internal Stores all of the transitions or none. */
-  async recordAll(transitions: object[]): Promise<void> {
-    await this.#ask({ record: transitions });
+  async recordAll(transitions: Transition[]): Promise<JournalRecord[]> {
+    return this.#channel.callSmall(journalCall("record", { transitions }));
   }
 
-  async #apply<K extends keyof Records>(kind: K, transition: object): Promise<Records[K]> {
-    const [record] = await this.#ask<[Records]>({ record: [transition] });
-    return record[kind];
+  async #apply<K extends keyof Records>(kind: K, transition: Transition): Promise<Records[K]> {
+    const [record]: Partial<Records>[] = await this.recordAll([transition]);
+    const named = record?.[kind];
+    if (!named)
+      throw new StoreError("io", `pi-session-sqlite has a bug, please report it: no ${kind} came back`);
+    return named;
   }
 
-  async #get<K extends keyof Records>(kind: K, key: string | CallRef): Promise<Records[K] | undefined> {
-    return unwrap<Records | null>(await this.#send({ get: { [kind]: key } }))?.[kind];
-  }
-
-  #ask<T>(request: object): Promise<T> {
-    return this.#channel.ask(encode("journal", request));
-  }
-
-  /** For calls whose answer may be large. */
-  #send(request: object): ReturnType<SessionChannel["send"]> {
-    const encoded = encode("journal", request);
-    return this.#channel.run(() => this.#channel.send(encoded));
+  async #get(key: RecordKey): Promise<Partial<Records>> {
+    return (await this.#channel.call(journalCall("get", { key }))) ?? {};
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Entry } from "./types.js";
+import type { EntryBase } from "./types.js";
 
 /** With this much appended and never read, the cache is not earning its memory. */
 const MAX_UNREAD_CHARS = 8 << 20;
@@ -9,17 +9,17 @@ const MAX_UNREAD_CHARS = 8 << 20;
  * make it stale.
  */
 export class PathCache {
-  #entries: Entry[] | undefined;
+  #entries: EntryBase[] | undefined;
   #unread: string[] = [];
   #unreadChars = 0;
 
-  read(): Entry[] | undefined {
+  read(): EntryBase[] | undefined {
     for (const text of this.#unread) this.#entries?.push(JSON.parse(text));
     this.reset(this.#entries);
     return this.#entries?.slice();
   }
 
-  reset(entries?: Entry[]): void {
+  reset(entries?: EntryBase[]): void {
     this.#entries = entries;
     this.#unread = [];
     this.#unreadChars = 0;

@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
-import * as is from "../arguments.js";
-import { StoreError } from "../errors.js";
-import { unwrap, unwrapList } from "../native/reply.js";
+import { type Call, storeCall } from "../native/calls.js";
+import type { Summary } from "../native/generated.js";
 import { StoreChannel } from "../native/store-channel.js";
-import { cutoff, endOf, instant } from "./moments.js";
-import { createRules, forkRules, longWorkRules, storeRules } from "./rules.js";
-import { StoredSession } from "./stored-session.js";
+import * as is from "../support/arguments.js";
+import { StoreError } from "../support/errors.js";
+import { cutoff, endOf, instant } from "./dates.js";
+import { createRules, forkRules, longWorkRules, storeRules } from "./option-rules.js";
+import { type OpenedSession, StoredSession } from "./stored-session.js";
 import type {
   CheckOptions,
   CheckReport,
@@ -49,33 +50,34 @@ export class SessionStore implements AsyncDisposable {
   }
 
   async create(options: CreateOptions): Promise<StoredSession> {
-    return this.#session("create", is.checkOptions(options, createRules));
+    return this.#session(storeCall("create", { session: is.checkOptions(options, createRules) }));
   }
 
   async session(id: string): Promise<StoredSession> {
-    return this.#session("session", { id: sessionId(id) });
+    return this.#session(storeCall("session", { id: sessionId(id) }));
   }
 
   /** Opens the session `id`, or creates it with these options if there is none. */
   async openOrCreate(options: CreateOptions & { id: string }): Promise<StoredSession> {
-    return this.#session("openOrCreate", is.checkOptions(options, { ...createRules, id: is.nonEmpty }));
+    const session = is.checkOptions(options, { ...createRules, id: is.nonEmpty });
+    return this.#session(storeCall("openOrCreate", { session }));
   }
 
   /** Summaries, newest activity first. */
   async list(options: ListOptions = {}): Promise<SessionSummary[]> {
     const text = is.optional(is.string);
     is.checkOptions(options, { cwd: text, idPrefix: text, limit: is.optional(is.count), cursor: text });
-    return toSummaries(await unwrapList(await this.#channel.call("list", options)));
+    return toSummaries(await this.#channel.call(storeCall("list", { options })));
   }
 
   /** The fork shares its entries with the source, so it costs almost no time or space. */
   async fork(id: string, options: ForkOptions = {}): Promise<StoredSession> {
-    return this.#session("fork", { id: sessionId(id), options: forkRequest(options) });
+    return this.#session(storeCall("fork", { id: sessionId(id), options: forkRequest(options) }));
   }
 
   /** Resolves also if there is no such session. */
   async delete(id: string): Promise<void> {
-    unwrap(await this.#channel.call("delete", { id: sessionId(id) }));
+    await this.#channel.call(storeCall("delete", { id: sessionId(id) }));
   }
 
   /** Deletes the sessions that have not been written to for a while, and returns them. */
@@ -85,7 +87,7 @@ export class SessionStore implements AsyncDisposable {
       dryRun: is.optional(is.boolean),
     });
     return toSummaries(
-      await unwrapList(await this.#channel.call("prune", { cutoff: cutoff("olderThan", olderThan), dryRun })),
+      await this.#channel.call(storeCall("prune", { cutoff: cutoff("olderThan", olderThan), dryRun })),
     );
   }
 
@@ -98,7 +100,7 @@ export class SessionStore implements AsyncDisposable {
       ...longWorkRules,
     });
     const request = { path: file("fileOrDirectory", fileOrDirectory), options: { strict, restoreDeleted } };
-    return unwrap(await this.#channel.call("import", request, options));
+    return this.#channel.call(storeCall("import", request), options);
   }
 
   async exportJsonl(
@@ -112,15 +114,13 @@ export class SessionStore implements AsyncDisposable {
       ...longWorkRules,
     });
     const request = { id: sessionId(id), file: file("file", path), options: { dialect, overwrite } };
-    return unwrap(await this.#channel.call("export", request, options));
+    return this.#channel.call(storeCall("export", request), options);
   }
 
   /** The bytes of an imported session's file that could not be taken as they were. */
   async getUnreadable(id: string): Promise<{ line: number; bytes: Uint8Array }[]> {
-    const pieces = await unwrapList<{ line: number; bytes: number[] }>(
-      await this.#channel.call("unreadable", { id: sessionId(id) }),
-    );
-    return pieces.map(({ line, bytes }) => ({ line, bytes: Uint8Array.from(bytes) }));
+    const pieces = await this.#channel.call(storeCall("unreadable", { id: sessionId(id) }));
+    return pieces.map(({ line, bytes }) => ({ line, bytes: new Uint8Array(bytes) }));
   }
 
   /** The entries that hold every word and "quoted phrase" of `text`, best first. */
@@ -135,7 +135,7 @@ export class SessionStore implements AsyncDisposable {
     };
     const { onProgress, signal, ...filters } = is.checkOptions(options, rules);
     const request = { text: is.check("text", text, is.string), options: filters };
-    return unwrapList(await this.#channel.call("search", request, { onProgress, signal }));
+    return this.#channel.call(storeCall("search", request), { onProgress, signal });
   }
 
   /** Messages, tokens and cost, in the order of their keys. What forks share counts once. */
@@ -151,7 +151,7 @@ export class SessionStore implements AsyncDisposable {
       since: since === undefined ? null : instant("since", since),
       until: until === undefined ? null : endOf("until", until),
     };
-    return (await unwrapList<UsageRow>(await this.#channel.call("usage", request, options))).map(toStats);
+    return (await this.#channel.call(storeCall("usage", { options: request }), options)).map(toStats);
   }
 
   /** Verifies the database, every entry's checksum and all derived state. */
@@ -160,18 +160,18 @@ export class SessionStore implements AsyncDisposable {
       repair: is.optional(is.boolean),
       ...longWorkRules,
     });
-    return unwrap(await this.#channel.call("check", { repair }, options));
+    return this.#channel.call(storeCall("check", { repair }), options);
   }
 
   /** Packs history, returns free space, and wipes what was deleted from every file of the store. */
   async optimize(options: LongWorkOptions = {}): Promise<{ bytesBefore: number; bytesAfter: number }> {
-    return unwrap(await this.#channel.call("optimize", {}, is.checkOptions(options, longWorkRules)));
+    return this.#channel.call(storeCall("optimize", {}), is.checkOptions(options, longWorkRules));
   }
 
   /** Writes a consistent copy to a new file while the store stays in use. */
   async backup(path: string): Promise<{ file: string; bytes: number }> {
     const request = { file: file("file", path) };
-    return { ...request, bytes: unwrap(await this.#channel.call("backup", request)) };
+    return { ...request, bytes: await this.#channel.call(storeCall("backup", request)) };
   }
 
   /** Waits for the calls made so far, on the store and its sessions. Later ones fail as `closed`. */
@@ -183,8 +183,8 @@ export class SessionStore implements AsyncDisposable {
     return this.close();
   }
 
-  async #session(name: string, args: object): Promise<StoredSession> {
-    return new StoredSession(await this.#channel.call(name, args), this.#channel);
+  async #session(call: Call<"store", OpenedSession>): Promise<StoredSession> {
+    return new StoredSession(await this.#channel.call(call), this.#channel);
   }
 }
 
@@ -201,6 +201,6 @@ function file(name: string, path: string): string {
   return resolve(is.check(name, path, is.path));
 }
 
-function toSummaries(summaries: SessionSummary[]): SessionSummary[] {
+function toSummaries(summaries: Summary[]): SessionSummary[] {
   return summaries.map((summary) => ({ ...summary, stats: toStats(summary.stats) }));
 }

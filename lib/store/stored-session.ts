@@ -1,11 +1,11 @@
-import * as is from "../arguments.js";
-import { StoreError } from "../errors.js";
-import { toJson } from "../json.js";
-import type { NativeSession, Reply } from "../native/addon.js";
-import { breather } from "../native/pacing.js";
-import { unwrap, unwrapEach, unwrapList } from "../native/reply.js";
+import { type Call, sessionCall } from "../native/calls.js";
+import type * as native from "../native/generated.js";
+import { yieldIfDue } from "../native/pacing.js";
 import { SessionChannel } from "../native/session-channel.js";
-import { encode, type StoreChannel } from "../native/store-channel.js";
+import type { StoreChannel } from "../native/store-channel.js";
+import * as is from "../support/arguments.js";
+import { StoreError } from "../support/errors.js";
+import { toJson } from "../support/json.js";
 import { Journal } from "./journal.js";
 import { PathCache } from "./path-cache.js";
 import type {
@@ -22,16 +22,12 @@ import type {
 import { toMetadata, toStats } from "./values.js";
 import { follow } from "./watch.js";
 
-type Appended = [
-  added: number,
-  branched: boolean,
-  extendsPath: boolean,
-  keepsSettings: boolean,
-  leafId: string | null,
-  nextId: string,
-];
+/** @internal */
+export type OpenedSession = native.StoreAnswers["session"];
 
-const APPEND = encode("append", {});
+type AppendOptions = Extract<native.SessionCall, { append: unknown }>["append"];
+
+const PLAIN_APPEND = sessionCall("append", {});
 
 /**
  * One session: pi's `SessionStorage`, and more. Calls take effect in the order they are made.
@@ -41,52 +37,58 @@ const APPEND = encode("append", {});
 export class StoredSession implements AsyncDisposable {
   readonly id: string;
   readonly journal: Journal;
-  /** @internal Each gives journal transitions that must be stored before an entry is. */
-  readonly beforeAppend = new Set<(entry: EntryBase) => object[]>();
-  readonly #channel: SessionChannel;
+  /** @internal Each gives the journal transitions to commit along with an entry. */
+  readonly beforeAppend = new Set<(entry: EntryBase) => native.Transition[]>();
+  /** @internal For calls that leave the leaf where it is. */
+  readonly channel: SessionChannel;
+  /** @internal Whether the store was opened with `onConflict: "reject"`. */
+  readonly rejectsConflicts: boolean;
   readonly #metadata: SessionMetadata;
   readonly #paths = { livePath: new PathCache(), pathToRoot: new PathCache() };
   /** Undefined until the addon has confirmed that the leaf exists. */
   #leafId: string | null | undefined;
   #nextId: string | undefined;
-  /** The reply to `getSettings` at the leaf. */
-  #settings: Reply | undefined;
+  /** The settings at the leaf, as JSON, so that each caller gets a copy. */
+  #settings: string | undefined;
   #hasWarned = false;
 
   /** @internal */
-  constructor(reply: Reply, store: StoreChannel) {
-    const native = unwrap<NativeSession>(reply);
-    const [metadata, leaf]: [SessionMetadata, [string | null] | null] = JSON.parse(native.opened);
-    this.#channel = new SessionChannel(native, store);
-    this.#metadata = toMetadata(metadata);
-    this.id = metadata.id;
-    this.#leafId = leaf?.[0];
-    this.journal = new Journal(this.#channel);
+  constructor({ handle, info }: OpenedSession, store: StoreChannel) {
+    this.channel = new SessionChannel(handle, store);
+    this.rejectsConflicts = store.options.onConflict === "reject";
+    this.#metadata = toMetadata(info.metadata);
+    this.id = info.metadata.id;
+    this.#leafId = info.isLeafValid ? info.leafId : undefined;
+    this.journal = new Journal(this.channel);
+  }
+
+  /** @internal The leaf, if it is known without waiting. */
+  get knownLeafId(): string | null | undefined {
+    return this.channel.isIdle ? this.#leafId : undefined;
   }
 
   getMetadata(): Promise<SessionMetadata> {
-    return this.#channel.run(async () => this.#metadata);
+    return this.channel.run(async () => this.#metadata);
   }
 
   /** This handle's leaf, which moves only by its own calls or by `refresh`. */
   getLeafId(): Promise<string | null> {
-    return this.#leafId !== undefined && this.#channel.isIdle
-      ? Promise.resolve(this.#leafId)
-      : this.#channel.run(() => this.#leaf());
+    const known = this.knownLeafId;
+    return known === undefined ? this.channel.run(() => this.#leaf()) : Promise.resolve(known);
   }
 
   async setLeafId(leafId: string | null): Promise<void> {
-    await this.#write(encode("moveLeaf", { id: entryIdOrNull(leafId) }));
+    await this.#write(sessionCall("moveLeaf", { id: entryIdOrNull(leafId) }));
   }
 
   createEntryId(): Promise<string> {
-    const id = this.#channel.isIdle ? this.#nextId : undefined;
+    const id = this.channel.isIdle ? this.#nextId : undefined;
     this.#nextId = undefined;
-    return id ? Promise.resolve(id) : this.#channel.ask(encode("createEntryId", {}));
+    return id ? Promise.resolve(id) : this.channel.callSmall(sessionCall("createEntryId", {}));
   }
 
   async appendEntry<E extends EntryBase>(entry: E): Promise<void> {
-    await this.#append(APPEND, [entry]);
+    await this.append([entry]);
   }
 
   /** Stores all of the entries or none. `expectedSeq` is the entry count that the caller has seen. */
@@ -95,10 +97,21 @@ export class StoredSession implements AsyncDisposable {
     options: { expectedSeq?: number } = {},
   ): Promise<void> {
     if (!Array.isArray(entries)) throw is.invalid("entries", "an array", entries);
-    await this.#append(
-      encode("append", is.checkOptions(options, { expectedSeq: is.optional(is.count) })),
-      entries,
-    );
+    await this.append(entries, is.checkOptions(options, { expectedSeq: is.optional(is.count) }));
+  }
+
+  /** @internal Commits entries and journal transitions together. */
+  append(entries: readonly EntryBase[], options?: AppendOptions): Promise<unknown> {
+    const texts = Array.from(entries, (entry) => toJson(entry, "invalid_entry"));
+    if (!options && this.beforeAppend.size === 0) return this.#write(PLAIN_APPEND, texts);
+    const transitions =
+      options?.transitions ?? [...this.beforeAppend].flatMap((hook) => entries.flatMap(hook));
+    return this.#write(sessionCall("append", { ...options, transitions }), texts);
+  }
+
+  /** @internal Appends `toolResult` messages directly behind their call, all or none. */
+  async appendResults(results: unknown[]): Promise<void> {
+    await this.#write(sessionCall("appendResults", { results }));
   }
 
   /** Stores a summary and a kept tail in place of the history, as one compaction, and returns its id. */
@@ -109,14 +122,13 @@ export class StoredSession implements AsyncDisposable {
       tokensBefore: is.optional(is.count),
       systemMessage: is.optional(is.object),
     });
-    return (await this.#write(encode("replaceHistory", replacement))) as string;
+    const compaction = { ...replacement, retainedTail: replacement.retainedTail?.slice() };
+    return (await this.#write(sessionCall("replaceHistory", { compaction }))) ?? "";
   }
 
   async getEntry<E extends EntryBase = Entry>(id: string): Promise<E | undefined> {
     if (typeof id !== "string") return undefined;
-    return this.#channel.run(
-      async () => (await unwrapEach<E>(await this.#channel.sendSmall(encode("entry", { id }))))[0],
-    );
+    return (await this.channel.callSmall(sessionCall("entry", { id })))[0] as E | undefined;
   }
 
   async getEntries<E extends EntryBase = Entry>(cursor?: EntryCursor): Promise<E[]> {
@@ -129,30 +141,28 @@ export class StoredSession implements AsyncDisposable {
       after: `${afterEntrySeq ?? 0}`,
       limit: limit === undefined ? undefined : `${limit ?? 0}`,
     };
-    return this.#channel.run(() => this.#readEach(encode("entries", range)));
+    return this.#read(sessionCall("entries", { cursor: range }));
   }
 
   async findEntries<E extends EntryBase = Entry>(type: string): Promise<E[]> {
-    return typeof type === "string"
-      ? this.#channel.run(() => this.#readEach(encode("find", { kind: type })))
-      : [];
+    return typeof type === "string" ? this.#read(sessionCall("find", { kind: type })) : [];
   }
 
   async getEntryCount(): Promise<number> {
-    return this.#channel.ask(encode("count", {}));
+    return this.channel.callSmall(sessionCall("count", {}));
   }
 
   async getLabel(id: string): Promise<string | undefined> {
     if (typeof id !== "string") return undefined;
-    return (await this.#channel.ask<string | null>(encode("label", { id }))) ?? undefined;
+    return (await this.channel.callSmall(sessionCall("label", { id }))) ?? undefined;
   }
 
   async getSessionName(): Promise<string | undefined> {
-    return (await this.#channel.ask<string | null>(encode("name", {}))) ?? undefined;
+    return (await this.channel.callSmall(sessionCall("name", {}))) ?? undefined;
   }
 
   async getSessionStats(): Promise<SessionStats> {
-    return toStats(await this.#channel.ask<SessionStats>(encode("stats", {})));
+    return toStats(await this.channel.callSmall(sessionCall("stats", {})));
   }
 
   async getPathToRootOrCompaction<E extends EntryBase = Entry>(leafId: string | null): Promise<E[]> {
@@ -166,31 +176,42 @@ export class StoredSession implements AsyncDisposable {
 
   /** @internal The entries from a compaction's `firstKeptEntryId` up to it, if they are all there. */
   async getKeptEntries<E extends EntryBase>(compactionId: string): Promise<E[]> {
-    return this.#channel.run(() => this.#readEach(encode("kept", { id: compactionId })));
+    return this.#read(sessionCall("kept", { id: compactionId }));
   }
 
   /** The model, thinking level and tools over the whole path to an entry, by default the leaf. */
   async getSettings(leafId?: string | null): Promise<SessionSettings> {
-    return this.#channel.run(async () => {
+    return this.channel.run(async () => {
       const id = leafId === undefined ? await this.#leaf() : entryIdOrNull(leafId);
       const isLeaf = id === this.#leafId;
-      const reply = (isLeaf && this.#settings) || (await this.#channel.sendSmall(encode("settings", { id })));
-      const settings = unwrap<SessionSettings>(reply);
-      if (isLeaf) this.#settings = reply;
+      const settings: native.Settings =
+        isLeaf && this.#settings
+          ? JSON.parse(this.#settings)
+          : await this.channel.sendSmall(sessionCall("settings", { id }));
+      if (isLeaf) this.#settings ??= JSON.stringify(settings);
       return { ...settings, thinkingLevel: settings.thinkingLevel ?? "off" };
     });
   }
 
   /** The messages that a model is given at the leaf, after compactions and `context_edit` entries. */
   async getContext(): Promise<ContextMessage[]> {
-    return this.#channel.run(async () => unwrapList(await this.#channel.send(encode("context", {}))));
+    return this.channel.call(sessionCall("context", {}));
   }
 
   /** Takes over the leaf of whoever appended last. */
   async refresh(): Promise<void> {
-    return this.#channel.run(async () => {
-      unwrap(await this.#channel.sendSmall(encode("refresh", {})));
+    return this.channel.run(async () => {
+      await this.channel.sendSmall(sessionCall("refresh", {}));
       this.#forgetLeaf();
+    });
+  }
+
+  /** @internal Refreshes, and tells where the session stood at that moment. */
+  async refreshStatus(): Promise<native.Status> {
+    return this.channel.run(async () => {
+      const status = await this.channel.send(sessionCall("refreshStatus", {}));
+      this.#forgetLeaf();
+      return status;
     });
   }
 
@@ -208,31 +229,21 @@ export class StoredSession implements AsyncDisposable {
 
   /** Waits for the calls made so far. Later ones fail as `closed`. */
   close(): Promise<void> {
-    return this.#channel.close();
+    return this.channel.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
-  #append(request: string, entries: readonly EntryBase[]): Promise<string | null> {
-    const texts = Array.from(entries, (entry) => toJson(entry, "invalid_entry"));
-    return this.#write(
-      request,
-      texts,
-      [...this.beforeAppend].flatMap((hook) => entries.flatMap(hook)),
-    );
-  }
-
   /** Returns the leaf afterwards. */
-  #write(request: string, texts: string[] = [], transitions: object[] = []): Promise<string | null> {
-    return this.#channel.run(async () => {
-      const pause = breather();
+  #write(call: Call<"session", native.AppendOutcome>, texts: string[] = []): Promise<string | null> {
+    return this.channel.run(async () => {
+      const pause = yieldIfDue();
       if (pause) await pause;
-      if (transitions.length > 0)
-        unwrap(await this.#channel.sendSmall(encode("journal", { record: transitions })));
-      const [added, branched, extendsPath, keepsSettings, leafId, nextId] = unwrap<Appended>(
-        await this.#channel.sendSmall(request, texts),
+      const { added, branched, extendsPath, keepsSettings, leafId, nextId } = await this.channel.sendSmall(
+        call,
+        texts,
       );
       this.#nextId = nextId;
       if (added > 0 && extendsPath) {
@@ -249,8 +260,7 @@ export class StoredSession implements AsyncDisposable {
   }
 
   async #leaf(): Promise<string | null> {
-    if (this.#leafId === undefined)
-      this.#leafId = unwrap<string | null>(await this.#channel.sendSmall(encode("leafId", {})));
+    if (this.#leafId === undefined) this.#leafId = await this.channel.sendSmall(sessionCall("leafId", {}));
     return this.#leafId;
   }
 
@@ -261,19 +271,19 @@ export class StoredSession implements AsyncDisposable {
   }
 
   #path<E>(kind: "livePath" | "pathToRoot", id: string | null): Promise<E[]> {
-    return this.#channel.run(async () => {
+    return this.channel.run(async () => {
       const cache = id === this.#leafId ? this.#paths[kind] : undefined;
       let path = cache?.read();
       if (!path) {
-        path = id === null ? [] : await this.#readEach<Entry>(encode(kind, { id }));
+        path = id === null ? [] : await this.channel.send(sessionCall(kind, { id }));
         cache?.reset(path.slice());
       }
       return path as E[];
     });
   }
 
-  async #readEach<E>(request: string): Promise<E[]> {
-    return unwrapEach(await this.#channel.send(request));
+  async #read<E extends EntryBase>(call: Call<"session", EntryBase[]>): Promise<E[]> {
+    return (await this.channel.call(call)) as E[];
   }
 
   #warnOfOtherWriter(): void {

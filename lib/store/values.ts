@@ -1,3 +1,4 @@
+import type * as native from "../native/generated.js";
 import type { SessionMetadata, SessionStats } from "./types.js";
 
 /** With every key present, as the JSONL store has them. */
@@ -8,12 +9,12 @@ export function toMetadata({
   path,
   parentSessionPath,
   metadata,
-}: SessionMetadata): SessionMetadata {
+}: native.Metadata): SessionMetadata {
   return { id, createdAt, cwd, path, parentSessionPath, metadata };
 }
 
 /** A sum that JSON cannot hold, such as Infinity, arrives as a string. */
-export function toStats<T extends SessionStats>(stats: T): T {
+export function toStats<T extends native.Stats>(stats: T): T & SessionStats {
   return {
     ...stats,
     cachedTokens: Number(stats.cachedTokens),

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode } from "../errors.js";
+import { hasCode } from "../support/errors.js";
 
 /** Another process's commit raises no event that every system delivers, so the entry count is polled. */
 const POLL_MS = 40;

@@ -4,10 +4,8 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::entry::id_or_null;
-use crate::json::{self, Object};
-use crate::tree::{self, Tree};
-use crate::{Entry, Json, Result, Text, context};
+use crate::base::{Json, Object, Result, Text, json};
+use crate::model::{Entry, Tree, context, entry, id_or_null, tree};
 
 /// A `leaf` entry as a node that the command passes over.
 pub(crate) fn inert_leaf(leaf: &Entry) -> String {
@@ -23,7 +21,7 @@ pub(crate) fn leaf_marker(leaf: &Entry) -> String {
 
 /// Lines that give a compaction's `tail` through `firstKeptEntryId`. `model` is the one in force there.
 pub(crate) fn compaction(
-    tree: &mut impl Tree,
+    tree: &mut dyn Tree,
     entry: &Entry,
     tail: &str,
     model: Option<&Json>,
@@ -55,7 +53,7 @@ pub(crate) fn compaction(
     Ok(output)
 }
 
-fn keeps_exactly(tree: &mut impl Tree, compaction: &Entry, tail: &[&str]) -> Result<bool> {
+fn keeps_exactly(tree: &mut dyn Tree, compaction: &Entry, tail: &[&str]) -> Result<bool> {
     let kept = tree::kept_by(tree, compaction)?;
     let entries = kept.iter().map(|(_, entry)| entry).filter(|entry| context::survives_compaction(entry));
     let messages: Vec<_> = entries.flat_map(context::messages_of).collect();
@@ -75,11 +73,5 @@ fn line(
     parent: Option<&Text>,
     own_fields: &[(&str, Option<String>)],
 ) -> String {
-    crate::entry::compose_json(
-        kind,
-        id,
-        parent,
-        &source.fields().text("timestamp").unwrap_or_default(),
-        own_fields,
-    )
+    entry::compose_json(kind, id, parent, &source.fields().text("timestamp").unwrap_or_default(), own_fields)
 }

@@ -1,34 +1,11 @@
-//! Finding session files, and recognising them again.
+//! Finding session files.
 
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
-use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::{Error, ErrorKind, Result, Text, files};
-
-/// Tells that a file has changed without reading it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp {
-    pub size: u64,
-    /// Nanoseconds since 1970.
-    modified: u128,
-}
-
-impl Stamp {
-    pub fn of(file: &Path) -> Result<Self> {
-        let metadata = fs::metadata(file).map_err(|error| Error::io("read", file, &error))?;
-        if !metadata.is_file() {
-            return Err(
-                ErrorKind::InvalidArgument.because(format!("{} is not a regular file", file.display()))
-            );
-        }
-        let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Ok(Self { size: metadata.len(), modified: modified.unwrap_or_default().as_nanos() })
-    }
-}
+use crate::base::{Error, Result, Text, files};
 
 type Unlisted = (PathBuf, Error);
 

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::find::{Stamp, id_in_name};
+use super::find::id_in_name;
 use super::records::{Content, Items};
-use crate::header::Header;
-use crate::json::{Object, number};
-use crate::{Error, ErrorKind, Result, Text, time};
+use crate::base::json::number;
+use crate::base::{Error, ErrorKind, FileStamp, Object, Result, Text, time};
+use crate::model::Header;
 
 /// A file that shows no sign of a session in this many pieces is something else.
 pub(super) const MAX_PREAMBLE: usize = 1000;
@@ -35,7 +35,7 @@ pub(super) fn is_surely_entry(record: &Object<String>) -> bool {
 
 /// The header that importing `file` would give its first session.
 pub(crate) fn first_header(file: &Path) -> Result<Header> {
-    let mut items = Items::open(file, Stamp::of(file)?.size)?;
+    let mut items = Items::open(file, FileStamp::of(file)?.size)?;
     for _ in 0..MAX_PREAMBLE {
         match items.next()?.map(|item| item.content) {
             Some(Content::Record(record)) if is_header(&record) => return Ok(read(&record, file)?.header),

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::json::MAX_BYTES;
+use crate::base::MAX_BYTES;
 
 /// Room for two of the largest entries run together. A longer line comes in parts.
 const MAX_LINE: usize = 2 * MAX_BYTES + 2;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::outline::{Link, Outline, Shape};
-use crate::Text;
+use crate::base::Text;
 
 const FIRST_KEPT: &str = "firstKeptEntryId";
 

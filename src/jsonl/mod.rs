@@ -14,19 +14,7 @@ mod records;
 mod salvage;
 mod sorter;
 
-use serde::Serialize;
-
-pub(crate) use find::{Stamp, alias, files_in_repo, files_named_for, files_under};
+pub(crate) use find::{alias, files_in_repo, files_named_for, files_under};
 pub(crate) use headers::first_header;
 pub(crate) use outline::Outline;
 pub(crate) use plan::{Mended, Plan};
-
-/// A repair that an import made.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Warning {
-    /// Counted from 1, as an editor counts.
-    pub line: u32,
-    /// What was wrong and what was done.
-    pub message: String,
-}

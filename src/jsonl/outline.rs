@@ -4,13 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Warning;
 use super::headers::{Opening, timestamp_of};
-use crate::entry::{id_or_null, retained_tail, short_id};
-use crate::header::Header;
-use crate::json::{Object, number};
-use crate::state::extend_digest;
-use crate::{Entry, ErrorKind, Result, Text};
+use crate::base::json::number;
+use crate::base::{ErrorKind, Object, Result, Text};
+use crate::model::{Entry, Header, Warning, extend_digest, id_or_null, retained_tail, short_id};
 
 /// Where a field that names an entry leads.
 #[derive(Debug, Clone, PartialEq)]

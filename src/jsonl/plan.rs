@@ -3,13 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::headers::{self, MAX_PREAMBLE};
-use super::links;
+use super::headers::MAX_PREAMBLE;
 use super::outline::{Outline, rewritten};
 use super::records::{Content, Item, Items};
 use super::sorter::{Sorter, Step};
-use crate::Result;
-use crate::json::Object;
+use super::{headers, links};
+use crate::base::{Object, Result};
 
 /// Progress is reported after about this many bytes.
 const REPORT_EVERY: u64 = 2 << 20;

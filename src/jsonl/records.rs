@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::lines::{Line, Lines};
 use super::salvage::{is_padding, whole_records};
-use crate::json::{self, Object};
-use crate::{Error, Result, entry};
+use crate::base::{Error, Object, Result, json};
+use crate::model::entry;
 
 pub(super) struct Item {
     pub line: u32,

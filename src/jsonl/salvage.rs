@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use crate::json::Object;
+use crate::base::Object;
 
 /// Bounds the search, which torn, deeply nested JSON would make quadratic.
 const SCANS_PER_BYTE: usize = 64;

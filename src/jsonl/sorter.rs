@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::Warning;
-use super::headers::{self, Opening};
+use super::headers;
+use super::headers::Opening;
 use super::outline::Outline;
 use super::records::{Content, Item, unusable};
-use crate::header::Header;
-use crate::{Result, Text};
+use crate::base::{Result, Text};
+use crate::model::{Header, Warning};
 
 /// What the second pass does with an item, and for which session.
 #[derive(Clone, Copy)]

@@ -1,67 +1,174 @@
 //! What a call hands back to JavaScript.
 
-use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::sync::Arc;
 
-use napi::bindgen_prelude::Either4;
+use napi::bindgen_prelude::Buffer;
 use napi_derive::napi;
-use serde::{Deserialize, Serialize};
+use parking_lot::Mutex;
+use serde::Serialize;
+use ts_rs::TS;
 
-use super::session::NativeSession;
-use super::store::NativeStore;
-use crate::{Entry, Error, ErrorKind, Result, json};
+use super::declarations::Declarations;
+use super::handles::{Lines, NativeSession, NativeStore};
+use crate::base::{Error, Result, Text, json};
+use crate::model::{Entry, Metadata, Unreadable};
+use crate::store::{Session, SessionStorage, Store};
 
-/// `{ value }` or `{ error }` as JSON, a long list, or a handle.
-pub type Reply = Either4<String, Lines, NativeSession, NativeStore>;
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-enum Envelope<T> {
-    Value(T),
-    Error(T),
+/// An answer on its way. A failure travels as one too, because the error of an async call cannot carry a `code`.
+#[napi(discriminant = "kind", discriminant_case = "camelCase", object_from_js = false)]
+pub enum Reply {
+    Value {
+        json: String,
+    },
+    Failure {
+        json: String,
+    },
+    /// A list with one item on each line.
+    Items {
+        lines: Lines,
+    },
+    /// A list with an array of items on each line.
+    Batches {
+        lines: Lines,
+    },
+    Bytes {
+        pieces: Vec<UnreadableBytes>,
+    },
+    Session {
+        handle: NativeSession,
+        json: String,
+    },
+    Store {
+        handle: NativeStore,
+    },
 }
 
-/// JSON values that JavaScript takes a slice at a time, so that parsing them never holds its thread long.
-#[napi]
-pub struct Lines {
-    rest: VecDeque<String>,
+#[napi(object, object_from_js = false)]
+pub struct UnreadableBytes {
+    pub line: u32,
+    pub bytes: Buffer,
 }
 
-#[napi]
-impl Lines {
-    /// About `bytes` of values, and none at the end.
-    #[napi]
-    pub fn take(&mut self, bytes: u32) -> Vec<String> {
-        let (mut slice, mut taken) = (Vec::new(), 0);
-        while taken < bytes as usize
-            && let Some(line) = self.rest.pop_front()
-        {
-            taken += line.len();
-            slice.push(line);
-        }
-        slice
+impl Reply {
+    pub fn failure(error: &Error) -> Self {
+        Self::Failure { json: json::encode(error).unwrap_or_default() }
     }
 }
 
-pub fn request<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
-    serde_json::from_str(json)
-        .map_err(|error| ErrorKind::InvalidArgument.because(format!("Invalid argument: {error}")))
+/// A way for data to reach JavaScript, and the type that it has there once its [`Reply`] is decoded.
+pub trait Answer {
+    type Data;
+
+    fn reply(data: Self::Data) -> Result<Reply>;
+
+    fn declare(declarations: &mut Declarations) -> String;
 }
 
-pub fn value(value: impl Serialize) -> Result<Reply> {
-    json::encode(&Envelope::Value(value)).map(Reply::A)
+/// One value that is quick to parse.
+pub struct Value<T>(PhantomData<T>);
+
+impl<T: Serialize + TS + 'static> Answer for Value<T> {
+    type Data = T;
+
+    fn reply(value: T) -> Result<Reply> {
+        Ok(Reply::Value { json: json::encode(&value)? })
+    }
+
+    fn declare(declarations: &mut Declarations) -> String {
+        declarations.add::<T>()
+    }
 }
 
-pub fn failure(error: &Error) -> Reply {
-    Reply::A(json::encode(&Envelope::Error(error)).unwrap_or_default())
+/// A list of any length. Small items travel `PER_LINE` together.
+pub struct List<T, const PER_LINE: usize = 1>(PhantomData<T>);
+
+impl<T: Serialize + TS + 'static, const PER_LINE: usize> Answer for List<T, PER_LINE> {
+    type Data = Vec<T>;
+
+    fn reply(items: Vec<T>) -> Result<Reply> {
+        let rest = items.chunks(PER_LINE).map(|batch| json::encode(&batch)).collect::<Result<_>>()?;
+        Ok(Reply::Batches { lines: Lines { rest } })
+    }
+
+    fn declare(declarations: &mut Declarations) -> String {
+        declarations.add::<Vec<T>>()
+    }
 }
 
-pub fn entries(entries: impl IntoIterator<Item = Entry>) -> Reply {
-    Reply::B(Lines { rest: entries.into_iter().map(Entry::into_json).collect() })
+impl Answer for Vec<Entry> {
+    type Data = Self;
+
+    fn reply(entries: Self) -> Result<Reply> {
+        Ok(Reply::Items { lines: Lines { rest: entries.into_iter().map(Entry::into_json).collect() } })
+    }
+
+    fn declare(declarations: &mut Declarations) -> String {
+        declarations.add::<Vec<EntryEnvelope>>()
+    }
 }
 
-/// Small values travel together, as arrays that JavaScript flattens.
-pub fn list<T: Serialize>(values: &[T], per_line: usize) -> Result<Reply> {
-    Ok(Reply::B(Lines {
-        rest: values.chunks(per_line).map(|line| json::encode(&line)).collect::<Result<_>>()?,
-    }))
+/// The fields that [`Entry`] makes sure of.
+#[derive(TS)]
+#[ts(rename_all = "camelCase")]
+#[expect(dead_code, reason = "an entry crosses as the text it was stored as")]
+struct EntryEnvelope {
+    r#type: Text,
+    id: Text,
+    parent_id: Option<Text>,
+    timestamp: Text,
+}
+
+impl Answer for Vec<Unreadable> {
+    type Data = Self;
+
+    fn reply(pieces: Self) -> Result<Reply> {
+        let convert = |piece: Unreadable| UnreadableBytes { line: piece.line, bytes: piece.bytes.into() };
+        Ok(Reply::Bytes { pieces: pieces.into_iter().map(convert).collect() })
+    }
+
+    fn declare(_: &mut Declarations) -> String {
+        "UnreadableBytes[]".to_owned()
+    }
+}
+
+/// What JavaScript keeps of a session, so that it need not ask.
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+struct SessionInfo {
+    metadata: Metadata,
+    leaf_id: Option<Text>,
+    /// False if the leaf points at an entry that the session lacks.
+    is_leaf_valid: bool,
+}
+
+impl Answer for Session {
+    type Data = Self;
+
+    fn reply(session: Self) -> Result<Reply> {
+        let leaf = session.leaf_id();
+        let metadata = session.metadata().clone();
+        let json = json::encode(&SessionInfo {
+            metadata,
+            is_leaf_valid: leaf.is_ok(),
+            leaf_id: leaf.unwrap_or_default(),
+        })?;
+        Ok(Reply::Session { handle: NativeSession { session: Arc::new(Mutex::new(Some(session))) }, json })
+    }
+
+    fn declare(declarations: &mut Declarations) -> String {
+        format!("{{ handle: NativeSession; info: {} }}", declarations.add::<SessionInfo>())
+    }
+}
+
+impl Answer for Store {
+    type Data = Self;
+
+    fn reply(store: Self) -> Result<Reply> {
+        Ok(Reply::Store { handle: NativeStore { path: store.path().to_owned(), store: Some(store) } })
+    }
+
+    fn declare(_: &mut Declarations) -> String {
+        "NativeStore".to_owned()
+    }
 }

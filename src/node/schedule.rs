@@ -9,8 +9,8 @@ use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi::{Env, Status};
 use tokio::runtime::{Builder, Runtime};
 
-use super::reply::{Reply, failure};
-use crate::{ErrorKind, Progress, Result, json};
+use super::reply::Reply;
+use crate::base::{ErrorKind, Progress, Result, json};
 
 /// Only its blocking pool is used, whose threads end when idle. It is never shut down, so it serves
 /// worker threads that come and go, and exiting never waits for it.
@@ -30,23 +30,22 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) {
 pub fn promise(env: &Env, work: impl FnOnce() -> Result<Reply> + Send + 'static) -> napi::Result<Object<'_>> {
     let (deferred, promise) = env.create_deferred()?;
     spawn(move || {
-        let reply = settle(work);
+        let reply = catch_panic(work).unwrap_or_else(|error| Reply::failure(&error));
         deferred.resolve(move |_| Ok(reply));
     });
     Ok(promise)
 }
 
-/// Turns an error, and a panic too, into a reply that JavaScript throws.
-pub fn settle(work: impl FnOnce() -> Result<Reply>) -> Reply {
-    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+/// Turns a panic into an error, which JavaScript can throw.
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let cause =
             panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(ErrorKind::Io.because(format!(
             "pi-session-sqlite has a bug, please report it: {}",
             cause.unwrap_or("a panic")
         )))
-    });
-    outcome.unwrap_or_else(|error| failure(&error))
+    })
 }
 
 /// Waits for the listener's answer. If its thread is gone, the work stops.
@@ -66,8 +65,10 @@ pub fn report(listener: Option<&Listener>, progress: &Progress) -> ControlFlow<(
 mod tests {
     #[test]
     fn a_panic_becomes_an_error_reply() {
-        let reply = super::settle(|| panic!("out of cheese"));
-        let super::Reply::A(json) = reply else { panic!("the reply is no text") };
-        assert!(json.starts_with(r#"{"error":{"code":"io""#) && json.contains("out of cheese"), "{json}");
+        let error = super::catch_panic::<()>(|| panic!("out of cheese")).unwrap_err();
+        let super::Reply::Failure { json } = super::Reply::failure(&error) else {
+            panic!("it is no failure")
+        };
+        assert!(json.starts_with(r#"{"code":"io""#) && json.contains("out of cheese"), "{json}");
     }
 }

@@ -1,149 +1,138 @@
-//! The table of sessions.
+//! The engine's [`Catalog`].
+
+use std::sync::Arc;
 
 use rusqlite::Row;
-use serde::{Deserialize, Serialize};
 
-use super::database::Database;
-use super::head::Head;
-use super::layout::Layout;
-use super::position::Key;
-use super::seal::Sealed;
-use super::tx::Tx;
-use crate::header::Header;
-use crate::presence::Token;
-use crate::state::State;
-use crate::time::{self, Micros};
-use crate::{Error, ErrorKind, Json, Metadata, Result, Text};
+use super::connection::{Database, Transaction};
+use super::draft::SqliteDraft;
+use super::session::SqliteSession;
+use super::tables::{EntryMap, Head, SESSION_COLUMNS, SessionRow, sessions};
+use super::upkeep::{gc, optimize};
+use crate::base::{Micros, Result, Text, unless_damaged};
+use crate::engine::{
+    Catalog, Draft, EngineInfo, ListQuery, ListedSession, OpenedSession, Owner, Publication, SessionKey,
+    SessionRecord, WaitPolicy,
+};
+use crate::model::{Header, State};
 
-/// The columns that [`Listing::read`] takes, for a query on `sessions`.
-pub(super) const LISTING: &str = "sessions.key, sessions.header,
-    CASE WHEN sessions.parent_file IS NOT NULL THEN (
-        SELECT parent.id FROM sources JOIN sessions AS parent ON parent.key = sources.session
-        WHERE sources.alias = sessions.parent_file ORDER BY parent.key LIMIT 1
-    ) END";
+/// The fact that holds the key of the session which the database was created for.
+const MAIN_SESSION: &str = "main";
 
-#[derive(Debug, Clone)]
-pub(super) struct Identity {
-    pub key: Key,
-    pub id: Text,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredHeader {
-    header: Json,
-    layout: u64,
-}
-
-/// What never changes about a session.
-pub(super) struct Listing {
-    pub key: Key,
-    pub header: Header,
-    layout_sum: u64,
-    imported_parent: Option<Text>,
-}
-
-impl Listing {
-    pub fn read(row: &Row) -> Result<Self> {
-        let key = row.get(0)?;
-        let stored: StoredHeader = row.get::<_, Sealed>(1)?.open(key, "a session's header")?;
-        let header = Header::parse(stored.header.as_str().to_owned())?;
-        Ok(Self { key, header, layout_sum: stored.layout, imported_parent: row.get(2)? })
+impl Catalog for Database {
+    fn info(&self) -> &EngineInfo {
+        &self.info
     }
 
-    pub fn by_key(tx: &Tx, key: Key) -> Result<Option<Self>> {
-        tx.row(
-            &format!("SELECT {LISTING} FROM sessions WHERE key = ?1 AND id IS NOT NULL"),
-            [key],
-            Self::read,
-        )
+    fn create(&self, header: &Header, now: Micros) -> Result<OpenedSession> {
+        self.write(WaitPolicy::Full, |tx| SqliteSession::open(self, tx, create(tx, header, now)?))
     }
 
-    pub fn by_id(tx: &Tx, id: &Text) -> Result<Option<Self>> {
-        match tx.row(&format!("SELECT {LISTING} FROM sessions WHERE id = ?1"), [id], Self::read)? {
-            Some(listing) if listing.header.id != *id => Err(Error::damaged("the index of sessions")),
-            found => Ok(found),
+    fn begin_draft(&self) -> Result<Box<dyn Draft>> {
+        Ok(Box::new(SqliteDraft::begin(self.shared()?)?))
+    }
+
+    fn open(&self, id: &Text) -> Result<Option<OpenedSession>> {
+        self.read(WaitPolicy::Full, |tx| {
+            SessionRow::by_id(tx, id)?.map(|row| SqliteSession::open(self, tx, row)).transpose()
+        })
+    }
+
+    fn key_of(&self, id: &Text) -> Result<Option<SessionKey>> {
+        self.read(WaitPolicy::Full, |tx| sessions::key_of(tx, id))
+    }
+
+    fn main_session_ids(&self) -> Result<Vec<Text>> {
+        const SQL: &str = "SELECT id FROM sessions WHERE id IS NOT NULL AND key = coalesce(?1, key) LIMIT 2";
+        self.read(WaitPolicy::Full, |tx| tx.column(SQL, [tx.fact(MAIN_SESSION)?]))
+    }
+
+    fn list(&self, query: &ListQuery) -> Result<Vec<ListedSession>> {
+        let by_cwd = if query.cwd.is_some() { "cwd = ?1" } else { "?1 IS NULL" };
+        let by_id =
+            if query.id_prefix.is_some() { "id >= ?2 AND id < ?2 || char(1114111)" } else { "?2 IS NULL" };
+        let by_age =
+            if query.idle_since.is_some() { "active_at < ?3 AND updated_at < ?3" } else { "?3 IS NULL" };
+        let sql = format!(
+            "SELECT {SESSION_COLUMNS}, active_at, updated_at, head FROM sessions CROSS JOIN logs ON logs.key = sessions.key
+             WHERE {by_cwd} AND {by_id} AND {by_age} AND (active_at, sessions.key) < (?4, ?5)
+             ORDER BY active_at DESC, sessions.key DESC"
+        );
+        let (active, key) = query.below.unwrap_or((Micros::MAX, SessionKey::MAX));
+        let (limit, mut found) = (query.limit.unwrap_or(usize::MAX), Vec::new());
+        self.read(WaitPolicy::Full, |tx| {
+            tx.each(&sql, (query.cwd, query.id_prefix, query.idle_since, active, key), |row| {
+                if found.len() < limit {
+                    found.extend(unless_damaged(listed(row))?);
+                }
+                Ok(found.len() < limit)
+            })
+        })?;
+        Ok(found)
+    }
+
+    fn records(&self, cwd: Option<&Text>) -> Result<Vec<SessionRecord>> {
+        let by_cwd = if cwd.is_some() { "cwd = ?1" } else { "?1 IS NULL" };
+        let sql = format!("SELECT {SESSION_COLUMNS} FROM sessions WHERE {by_cwd} AND header IS NOT NULL");
+        let rows = self
+            .read(WaitPolicy::Full, |tx| tx.rows(&sql, [cwd], |row| unless_damaged(SessionRow::read(row))))?;
+        Ok(rows.into_iter().flatten().map(|row| row.record).collect())
+    }
+
+    /// One short transaction hides a session, and many more then remove its rows.
+    fn delete(&self, keys: &[SessionKey], idle_since: Option<Micros>) -> Result<Vec<SessionKey>> {
+        let mut deleted = Vec::new();
+        for &key in keys {
+            if self.write(WaitPolicy::Full, |tx| hide_if_idle(tx, key, idle_since))? {
+                deleted.push(key);
+            }
         }
-    }
-
-    pub fn identity(&self) -> Identity {
-        Identity { key: self.key, id: self.header.id.clone() }
-    }
-
-    pub fn layout(&self, tx: &Tx) -> Result<Layout> {
-        let layout = Layout::load(tx, self.key)?;
-        if layout.checksum() == self.layout_sum {
-            Ok(layout)
-        } else {
-            Err(Error::damaged("the record of what it shares with other sessions"))
+        // The sessions are deleted already, so whatever fails from here on is left to a later sweep.
+        let collected =
+            deleted.iter().filter(|&&key| gc::collect(self, WaitPolicy::Full, key).is_ok()).count();
+        if collected > 0 {
+            _ = optimize::return_space(self, WaitPolicy::Full, 0);
         }
+        Ok(deleted)
     }
 
-    pub fn metadata(&self, database: &Database) -> Metadata {
-        let mut metadata = self.header.metadata(database.session_path(&self.header.id));
-        if let Some(parent) = &self.imported_parent {
-            metadata.parent_session_path = Some(database.session_path(parent));
-        }
-        metadata
+    fn new_owner(&self) -> Result<Arc<dyn Owner>> {
+        self.info.require_writable()?;
+        Ok(self.owners.acquire()?)
+    }
+
+    fn close(&self) {
+        self.shut_down();
     }
 }
 
-pub(super) fn key_of(tx: &Tx, id: &Text) -> Result<Option<Key>> {
-    tx.value("SELECT key FROM sessions WHERE id = ?1", [id])
-}
-
-pub(super) fn is_visible(tx: &Tx, key: Key) -> Result<bool> {
-    Ok(tx.value::<Key>("SELECT key FROM sessions WHERE key = ?1 AND id IS NOT NULL", [key])?.is_some())
-}
-
-pub(super) fn not_found(id: &Text) -> Error {
-    ErrorKind::NotFound.because(format!("Session not found: {id}"))
-}
-
-pub(super) fn taken(id: &Text) -> Error {
-    ErrorKind::AlreadyExists.because(format!("Session {id} already exists. Open it, or choose another id"))
-}
-
-pub(super) fn refuse_taken(tx: &Tx, id: &Text) -> Result<()> {
-    key_of(tx, id)?.map_or(Ok(()), |_| Err(taken(id)))
-}
-
-/// Adds a row that no reader sees yet.
-pub(super) fn reserve(tx: &Tx, builder: Option<Token>) -> Result<Key> {
-    tx.run("INSERT INTO sessions (builder) VALUES (?1)", [builder])?;
-    Ok(tx.last_key())
-}
-
-pub(super) struct Debut<'a> {
-    pub header: &'a Header,
-    pub layout: &'a Layout,
-    pub state: State,
-    pub updated: Micros,
-    pub parent_file: Option<String>,
-}
-
-/// Makes a reserved session visible.
-pub(super) fn publish(tx: &Tx, debut: Debut) -> Result<Listing> {
-    let Debut { header, layout, state, updated, parent_file } = debut;
-    let session = Identity { key: layout.key, id: header.id.clone() };
-    refuse_taken(tx, &header.id)?;
-    let stored = StoredHeader { header: Json::parse(header.fields.as_str())?, layout: layout.checksum() };
-    let sealed = Sealed::new(&stored, session.key)?;
-    tx.run(
-        "UPDATE sessions SET id = ?2, builder = NULL, cwd = ?3, created_at = ?4, active_at = ?5,
-                             parent_file = ?6, header = ?7 WHERE key = ?1",
-        (session.key, &header.id, &header.cwd, header.created(), updated, parent_file, sealed),
-    )?;
-    Head::reset(tx, &session, state, updated)?;
-    Listing::by_key(tx, session.key)?.ok_or_else(|| not_found(&header.id))
-}
-
-/// Moves a session to the top of the list. While it is there already, two indexes are left alone.
-pub(super) fn note_activity(tx: &Tx, key: Key, now: Micros) -> Result<()> {
-    let top = tx.row("SELECT key, active_at FROM sessions ORDER BY active_at DESC LIMIT 1", [], |row| {
-        Ok((row.get::<_, Key>(0)?, row.get::<_, Option<Micros>>(1)?.unwrap_or_default()))
-    })?;
-    if !top.is_some_and(|(top, since)| top == key && now.abs_diff(since) < time::SECOND.unsigned_abs()) {
-        tx.run("UPDATE sessions SET active_at = ?2 WHERE key = ?1", (key, now))?;
+impl Database {
+    pub(crate) fn create_main_session(&self, header: &Header, now: Micros) -> Result<()> {
+        self.write(WaitPolicy::Full, |tx| tx.set_fact(MAIN_SESSION, create(tx, header, now)?.record.key))
     }
-    Ok(())
+}
+
+fn create(tx: &Transaction, header: &Header, now: Micros) -> Result<SessionRow> {
+    let publication = Publication { header: header.clone(), updated: now, source: None, parent_alias: None };
+    let row = sessions::publish(tx, &EntryMap::own(sessions::reserve(tx, None)?), &publication)?;
+    Head::reset(tx, &row.record.reference(), State::default(), now)?;
+    Ok(row)
+}
+
+fn listed(row: &Row) -> Result<ListedSession> {
+    let record = SessionRow::read(row)?.record;
+    let state = Head::decode(&row.get(5)?, &record.reference())?.state;
+    Ok(ListedSession { record, state, updated: row.get(4)?, active: row.get(3)? })
+}
+
+fn hide_if_idle(tx: &Transaction, key: SessionKey, idle_since: Option<Micros>) -> Result<bool> {
+    const IS_IDLE: &str = "SELECT updated_at < ?2 FROM logs WHERE key = ?1 AND head IS NOT NULL";
+    let is_due = match idle_since {
+        Some(cutoff) => tx.value(IS_IDLE, [key, cutoff])? == Some(true),
+        None => sessions::is_visible(tx, key)?,
+    };
+    if is_due {
+        sessions::hide(tx, key)?;
+    }
+    Ok(is_due)
 }

@@ -1,55 +1,23 @@
 //! The SQLite engine. Every SQL statement and every rusqlite type stays in this folder.
+//!
+//! The files here implement the engine's traits on `Database`. Each folder uses only those after it:
+//! `upkeep`, `tables`, `connection`, `encoding`. `docs/format.md` describes what is stored.
 
-mod append;
-mod backup;
-mod builder;
 mod catalog;
-mod catch_up;
-mod check;
-mod checkpoint;
-mod chunks;
-mod database;
-mod delete;
-mod derived;
-mod export;
-mod failure;
-mod fork;
-mod head;
-mod import;
-mod janitor;
-mod journal;
-mod layout;
-mod legacy;
-mod link;
-mod list;
-mod logs;
-mod optimize;
-mod pack;
-mod pool;
-mod position;
-mod reap;
-mod schema;
-mod seal;
+mod commit;
+mod connection;
+mod draft;
+mod encoding;
+mod imports;
+mod open;
 mod search;
 mod session;
-mod setup;
-mod store;
-mod tx;
-mod usage;
-mod view;
-mod waiting;
+mod snapshot;
+mod spend;
+mod tables;
+mod upkeep;
 
-pub use append::Appended;
-pub use check::{CheckReport, Problem};
-pub use export::{Dialect, ExportOptions, Exported};
-pub use fork::ForkOptions;
-pub use import::{Failed, ImportOptions, ImportReport, Imported, Unchanged, Unreadable};
-pub use journal::{EventFilter, Journal};
-pub use list::{ListOptions, Summary};
-pub use optimize::Optimized;
+pub(crate) use connection::database_file::is_database;
 #[cfg(feature = "node")]
-pub(crate) use pool::close_idle_connections;
-pub use search::{Hit, SearchOptions};
-pub use session::Session;
-pub use store::Store;
-pub use usage::{Grouping, UsageOptions, UsageRow};
+pub(crate) use connection::pool::close_idle_connections;
+pub(crate) use open::{create_single, open};

@@ -1,24 +1,13 @@
-//! Stores for the tests to work on.
+//! Sessions and entries for the tests to work on.
 #![allow(clippy::unwrap_used, clippy::missing_panics_doc, missing_docs)]
 
 use std::fs;
 use std::ops::ControlFlow::Continue;
-use std::path::{Path, PathBuf};
 
-use pi_session_sqlite::{Entry, ImportOptions, NewSession, Session, Store, StoreOptions};
-use rusqlite::Connection;
+use pi_session_sqlite::journal::{CallRef, Transition};
+use pi_session_sqlite::{Entry, ImportOptions, Json, NewSession, Session, SessionStorage, Store};
 use serde_json::json;
 use tempfile::TempDir;
-
-pub fn open(path: impl AsRef<Path>) -> Store {
-    Store::open(path, StoreOptions::default()).unwrap()
-}
-
-pub fn new_path() -> (TempDir, PathBuf) {
-    let folder = TempDir::new().unwrap();
-    let path = folder.path().join("s.db");
-    (folder, path)
-}
 
 pub fn create(store: &Store, id: &str) -> Session {
     store.create(&NewSession { cwd: "/a".into(), id: Some(id.into()), ..NewSession::default() }).unwrap()
@@ -47,26 +36,34 @@ pub fn import_chain(store: &Store, count: u32) -> Session {
     store.session(&report.imported[0].id).unwrap()
 }
 
-pub fn tamper(path: &Path, sql: &str) {
-    Connection::open(path).unwrap().execute_batch(sql).unwrap();
+pub fn to_json(value: &serde_json::Value) -> Json {
+    Json::parse(value.to_string()).unwrap()
 }
 
-/// Sessions `a` and `b` of 100 messages, a label and a setting each, closed and then changed by `sql`.
-pub fn tampered(sql: &str) -> (TempDir, PathBuf) {
-    let (folder, path) = new_path();
-    let store = open(&path);
-    let last = [
-        r#"{"type":"label","id":"l","parentId":"e99","timestamp":"t","targetId":"e0","label":"start"}"#,
-        r#"{"type":"thinking_level_change","id":"t","parentId":"l","timestamp":"t","thinkingLevel":"high"}"#,
-    ];
-    let entries: Vec<Entry> = (0..100)
-        .map(|index| said(index, "text"))
-        .chain(last.map(|json| Entry::parse(json).unwrap()))
-        .collect();
-    for id in ["a", "b"] {
-        create(&store, id).append_entries(&entries, None).unwrap();
-    }
-    store.close();
-    tamper(&path, sql);
-    (folder, path)
+/// Appends a message as the entry `id`, at the leaf.
+pub fn append_message(session: &mut Session, id: &str, message: &serde_json::Value) {
+    let parent = session.leaf_id().unwrap().map(|id| id.to_string());
+    let entry =
+        json!({"type": "message", "id": id, "parentId": parent, "timestamp": "t", "message": message});
+    session.append_entry(&Entry::parse(entry.to_string()).unwrap()).unwrap();
+}
+
+/// A response that calls the tool `pay` under each of the ids.
+pub fn calling(ids: &[&str]) -> serde_json::Value {
+    let calls: Vec<_> = ids.iter().map(|id| json!({"type": "toolCall", "id": id, "name": "pay"})).collect();
+    json!({"role": "assistant", "content": calls, "stopReason": "toolUse"})
+}
+
+/// The transitions that take a call of the entry `entry_id` to its result, in order.
+pub fn transitions_to_result(entry_id: &str, call_id: &str, result: &str) -> [Transition; 3] {
+    let call = CallRef { call_id: call_id.into(), entry_id: Some(entry_id.into()) };
+    [
+        Transition::RequestTool {
+            entry_id: entry_id.into(),
+            call_id: call_id.into(),
+            tool_name: "pay".into(),
+        },
+        Transition::StartTool { call: call.clone(), idempotent: false, operation_id: None },
+        Transition::FinishTool { call, result: to_json(&json!(result)) },
+    ]
 }

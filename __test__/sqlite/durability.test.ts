@@ -1,0 +1,161 @@
+// A write that resolves is stored, and one that fails changes nothing.
+
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { ids, said } from "../support/entries.js";
+import { can, run, start } from "../support/processes.js";
+import { openStore, scratch } from "../support/scratch.js";
+
+const FILL = `
+  const session = await (await SessionStore.open(args[0])).create({ cwd: "/a", id: "s" });
+  const text = () => crypto.getRandomValues(Buffer.alloc(30000)).toString("base64");
+  let count = 0, failure;
+  await session.getPathToRoot(null); // From here on the path is cached.
+  while (!failure) await session.appendEntry(said("e" + count, count ? "e" + (count - 1) : null, text())).then(() => count++, (error) => (failure = error));
+  say({ count, code: failure.code, message: failure.message, path: (await session.getPathToRoot(await session.getLeafId())).length });
+  await new Promise((resolve) => process.stdin.once("data", resolve));
+  await session.appendEntry(said("e" + count, "e" + (count - 1), text()));
+  process.stdin.destroy();`;
+
+async function fillsAndRecovers(path, wrapper, free, cause) {
+  const writer = start(FILL, [path], wrapper);
+  const { count, ...failure } = await writer.heard();
+  expect(failure).toEqual({ code: "disk_full", message: expect.stringMatching(cause), path: count });
+  free(writer.child.pid);
+  writer.child.stdin.write("go\n");
+  expect(await writer.done).toMatchObject({ code: 0 });
+  const store = await openStore(path);
+  expect(await store.check()).toMatchObject({ ok: true, entries: count + 1 });
+  await store.close();
+}
+
+test.skipIf(!can("prlimit", "--version"))(
+  "a file-size limit is named, changes nothing, and is survived (needs prlimit)",
+  async () => {
+    const lift = (pid) => execFileSync("prlimit", [`--pid=${pid}`, "--fsize=unlimited"]);
+    await fillsAndRecovers(
+      join(scratch(), "s.db"),
+      ["prlimit", "--fsize=1000000:unlimited"],
+      lift,
+      /File too large/,
+    );
+  },
+);
+
+test.skipIf(!can("prlimit", "--version"))(
+  "a create that finds no room leaves no file to block the next (needs prlimit)",
+  async () => {
+    const folder = scratch();
+    const source = `
+    import { SqliteSessionStorage } from "pi-session-sqlite";
+    await SqliteSessionStorage.create(undefined, args[0], { cwd: "/a", sessionId: "s" }).catch((error) => say(error.cause.code));`;
+    expect(await run(source, [join(folder, "s.db")], ["prlimit", "--fsize=10000"])).toEqual(["disk_full"]);
+    expect(readdirSync(folder)).toEqual([]);
+  },
+);
+
+test.skipIf(!can("prlimit", "--version"))(
+  "a store that is cut off while its tables are made is made whole by the next opener (needs prlimit)",
+  async () => {
+    const path = join(scratch(), "s.db");
+    const source = "await SessionStore.open(args[0]).catch((error) => say(error.code));";
+    expect(await run(source, [path], ["prlimit", "--fsize=50000"])).toEqual(["disk_full"]);
+    const store = await openStore(path);
+    await (await store.create({ cwd: "/a" })).appendEntry(said("a", null));
+    expect(await store.check()).toMatchObject({ ok: true, entries: 1 });
+  },
+);
+
+test.skipIf(!can("prlimit", "--version"))(
+  "a log that hits a size limit is folded in, so the next try works while the database has room (needs prlimit)",
+  async () => {
+    const source = `
+    const session = await (await SessionStore.open(args[0])).create({ cwd: "/a" });
+    for (let i = 0; i < 500; i++) {
+      const append = () => session.appendEntry(said("e" + i, null));
+      await append().catch((error) => { say(error.code); return append(); });
+    }
+    say(await session.getEntryCount());`;
+    const told = await run(source, [join(scratch(), "s.db")], ["prlimit", "--fsize=1000000"]);
+    expect(new Set(told)).toEqual(new Set(["disk_full", 500]));
+  },
+);
+
+test("a full disk is named, changes nothing, and is survived (needs the right to mount)", async ({
+  skip,
+}) => {
+  const disk = scratch();
+  if (!can("mount", "-t", "tmpfs", "-o", "size=6m", "tmpfs", disk)) skip();
+  onTestFinished(() => void execFileSync("umount", ["--lazy", disk]));
+  writeFileSync(join(disk, "ballast"), Buffer.alloc(4 << 20));
+  await fillsAndRecovers(join(disk, "s.db"), [], () => rmSync(join(disk, "ballast")), /no space left/i);
+});
+
+test.skipIf(!can("strace", "true")).each([
+  ["power", 3],
+  ["process", 0],
+])(
+  "in %s mode, %i of three appends are synced before they resolve (needs strace)",
+  async (durability, expected) => {
+    const folder = scratch();
+    const source = `
+    const store = await SessionStore.open(args[0], { durability: args[1] });
+    const session = await store.create({ cwd: "/a" });
+    for (const id of ["a", "b", "c"]) { say("begin"); await session.appendEntry(said(id, null)); say("resolved"); }
+    await store.close();`;
+    await run(
+      source,
+      [join(folder, "s.db"), durability],
+      ["strace", "-fy", "-e", "trace=fsync,fdatasync,write,pwrite64", "-o", join(folder, "trace")],
+    );
+    const trace = readFileSync(join(folder, "trace"), "utf8");
+    const appends = [...trace.matchAll(/begin([\s\S]*?)resolved/g)].map(([, calls]) => calls);
+    expect(appends).toHaveLength(3);
+    expect(
+      appends.filter((calls) => /sync\(\d+<[^>]*-wal>/.test(calls.slice(calls.lastIndexOf("pwrite64(")))),
+    ).toHaveLength(expected);
+    // Each line starts with its thread, and the JavaScript thread is the one that says "begin".
+    const [, main] = /^(\d+) .*begin/m.exec(trace);
+    expect(trace).not.toMatch(new RegExp(`^${main} +f(data)?sync`, "m"));
+  },
+);
+
+test.skipIf(!can("python3", "-c", "import sqlite3"))(
+  "a locked database is waited out off the JavaScript thread, and then busy (needs python3)",
+  async () => {
+    const store = await openStore();
+    const session = await store.create({ cwd: "/a", id: "s" });
+    const hold =
+      "import sqlite3,sys; c=sqlite3.connect(sys.argv[1]); c.execute('begin immediate'); print(1,flush=True); sys.stdin.read()";
+    const holder = start("", [], ["sh", "-c", 'exec python3 -c "$0" "$1"', hold, store.path]);
+    await holder.heard();
+    const patient = session.appendEntry(said("a", null));
+    const hasty = await (await openStore(store.path, { busyTimeoutMs: 50 })).session("s");
+    await expect(hasty.appendEntry(said("b", null))).rejects.toMatchObject({
+      code: "busy",
+      message: expect.stringContaining(store.path),
+    });
+    // This line is reached only if the patient append has left the thread free.
+    holder.child.stdin.end();
+    await patient;
+    expect(ids(await session.getEntries())).toEqual(["a"]);
+  },
+);
+
+test("a batch that fails halfway leaves nothing, on disk or in the handle", async () => {
+  const store = await openStore();
+  const session = await store.create({ cwd: "/a", id: "s" });
+  await session.appendEntry(said("a", null));
+  await session.getPathToRoot("a");
+  await expect(session.appendEntries([said("b", "a"), said("a", null, "other")])).rejects.toMatchObject({
+    code: "invalid_entry",
+  });
+  expect(await store.check()).toMatchObject({ ok: true, entries: 1 });
+  await session.appendEntry(said("c", await session.getLeafId()));
+  expect([ids(await session.getPathToRoot("c")), ids(await session.getEntries())]).toEqual([
+    ["a", "c"],
+    ["a", "c"],
+  ]);
+});

@@ -1,0 +1,37 @@
+// A database written by each released format must open whole, for good. Never regenerate a fixture.
+
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { header, jsonl, said } from "../support/entries.js";
+import { readEverything } from "../support/everything.js";
+import { openStore, scratch } from "../support/scratch.js";
+
+const folder = fileURLToPath(new URL("../fixtures/formats", import.meta.url));
+
+test.each(readdirSync(folder).filter((name) => name.endsWith(".db")))(
+  "%s reads in full, and takes new writes",
+  async (name) => {
+    const path = join(scratch(), name);
+    copyFileSync(join(folder, name), path);
+    const store = await openStore(path);
+    expect(await store.check()).toMatchObject({ ok: true, problems: [] });
+    expect(await readEverything(store)).toMatchObject(
+      JSON.parse(readFileSync(join(folder, name.replace(".db", ".json")), "utf8")),
+    );
+
+    // The fixture has imported this file, from beside it.
+    const beside = join(dirname(path), "--shop--", "beside.jsonl");
+    mkdirSync(dirname(beside));
+    writeFileSync(beside, jsonl(header("beside"), said("b0", null, "a file beside the database")));
+    await store.delete("beside");
+    expect(await store.importJsonl(beside)).toMatchObject({ imported: [], unchanged: [{ id: "beside" }] });
+
+    await (await store.session("fork")).appendEntry(said("new", "e3", "afterwards"));
+    await store.delete("main");
+    await store.optimize();
+    expect(await store.search("afterwards")).toHaveLength(1);
+    expect(await store.check()).toMatchObject({ ok: true, problems: [] });
+  },
+);

@@ -1,0 +1,45 @@
+// The database and its log stay small.
+
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { newSession } from "../support/agent-crash.js";
+import { chain } from "../support/entries.js";
+import { run, start, WRITER } from "../support/processes.js";
+import { openStore } from "../support/scratch.js";
+
+test("a long live session shrinks unasked, and a deleted one gives its space back", async () => {
+  const { store, session } = await newSession();
+  const entries = chain(4000, (index) => `${index} some words that repeat `.repeat(400));
+  for (const one of entries) await session.appendEntry(one);
+  const onDisk = () =>
+    readdirSync(dirname(store.path)).reduce(
+      (sum, name) => sum + statSync(join(dirname(store.path), name)).size,
+      0,
+    );
+  await expect.poll(() => statSync(store.path).size, { timeout: 60_000 }).toBeLessThan(20e6);
+  expect(await (await store.session("s")).getEntries()).toEqual(entries);
+  await store.delete("s");
+  await store.close();
+  expect(onDisk()).toBeLessThan(300_000);
+  expect(readFileSync(store.path, "latin1")).toMatch(/^SQLite format 3/);
+});
+
+test("the log stays bounded under steady writes while another process keeps reading", async () => {
+  const store = await openStore();
+  await store.create({ cwd: "/a", id: "s" });
+  const reader = start(
+    `const s = await (await SessionStore.open(args[0], { readOnly: true })).session("s"); say(1); for (;;) await s.getEntries();`,
+    [store.path],
+  );
+  await reader.heard();
+  let largest = 0;
+  const sampler = setInterval(() => {
+    largest = Math.max(largest, statSync(`${store.path}-wal`).size);
+  }, 5);
+  await run(WRITER, [store.path, "s", "w", 6000, 40_000]).finally(() => clearInterval(sampler));
+  await reader.kill();
+  expect(largest).toBeGreaterThan(0);
+  expect(largest).toBeLessThan(100e6);
+  console.log(`240 MB appended, the log at most ${(largest / 1e6).toFixed(0)} MB`);
+});

@@ -1,0 +1,29 @@
+import { sessionCall } from "../native/calls.js";
+import type { StoredSession } from "../store/stored-session.js";
+import type { Message } from "../store/types.js";
+
+/** The messages as every provider accepts them. The core decides; those that need no change are the same objects. */
+export async function validRequest(session: StoredSession, messages: Message[]): Promise<Message[]> {
+  const steps = await session.channel.callSmall(
+    sessionCall("planRequest", { messages: messages.map(outline) }),
+  );
+  return steps.map((step) => {
+    if (step.step === "insert") return step.message as Message;
+    const message = messages[step.index] as Message;
+    return step.step === "fill" ? { ...message, content: step.content } : message;
+  });
+}
+
+/** A message without its bulk, so that a request's text and images need not cross to the core at every turn. */
+function outline({ role, stopReason, toolCallId, timestamp, content }: Message): object {
+  const blocks = Array.isArray(content)
+    ? content.map(
+        (block) => block && { type: block.type, id: block.id, name: block.name, text: shortened(block.text) },
+      )
+    : shortened(content);
+  return { role, stopReason, toolCallId, timestamp, content: blocks };
+}
+
+function shortened(text: unknown): string | undefined {
+  return typeof text === "string" ? text.trimStart().slice(0, 1) : undefined;
+}

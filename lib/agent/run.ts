@@ -1,0 +1,91 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Claim } from "../native/generated.js";
+import type { RunOutcome } from "../store/journal-types.js";
+import type { StoredSession } from "../store/stored-session.js";
+import { ignoring, StoreError } from "../support/errors.js";
+
+/** One run in the journal: a prompt with all its turns, a recovery, or other work that needs the session alone. */
+export class Run {
+  readonly id = randomUUID();
+  /** What the run is ended as. */
+  outcome: RunOutcome = "interrupted";
+  /** pi's signal for the run, once its loop has begun. */
+  signal: AbortSignal | undefined;
+  /** Whether nothing but the end of that loop will end the run. */
+  endsWithLoop = false;
+  turnId: string | undefined;
+  #isStarted = false;
+  readonly #session: StoredSession;
+
+  constructor(session: StoredSession) {
+    this.#session = session;
+  }
+
+  get isStarted(): boolean {
+    return this.#isStarted;
+  }
+
+  /** Starts it whatever other runs there are. */
+  async start(): Promise<void> {
+    await this.#session.journal.startRun({ id: this.id });
+    this.#isStarted = true;
+  }
+
+  /** Starts it if no other run is live or waiting. */
+  async claim(): Promise<Claim> {
+    const claim = await this.#session.journal.claim(this.id);
+    this.#isStarted = claim.isGranted;
+    return claim;
+  }
+
+  async claimOrReject(): Promise<void> {
+    if ((await this.claim()).isGranted) return;
+    const message = `Another run is live on session ${this.#session.id}. Try again when it has ended, or use onLiveRun: "wait"`;
+    throw new StoreError("conflict", message);
+  }
+
+  /** Another process's commit raises no event that every system delivers, so the queue is polled. */
+  async claimInTurn(signal: AbortSignal | undefined): Promise<void> {
+    const { journal } = this.#session;
+    try {
+      for (;;) {
+        const { isGranted, retryAfterMs } = await journal.claimInTurn(this.id);
+        this.#isStarted = isGranted;
+        if (isGranted) return;
+        await sleep(retryAfterMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+      }
+    } catch (error) {
+      await this.#release();
+      throw error;
+    }
+  }
+
+  async startTurn(): Promise<void> {
+    const { journal } = this.#session;
+    this.turnId = (await journal.startTurn(this.id)).id;
+    await journal.checkpoint(this.turnId, { nextAction: "call_model" });
+  }
+
+  async finishTurn(): Promise<void> {
+    if (this.turnId) await this.#session.journal.finishTurn(this.turnId);
+    this.turnId = undefined;
+  }
+
+  /** Does `lastWrites` and ends the run. If a write fails the run is left as dead, so that it holds nobody up. */
+  async end(lastWrites: () => Promise<void>): Promise<void> {
+    if (!this.#isStarted) return;
+    try {
+      await lastWrites();
+      // The host may have ended the run itself.
+      await this.#session.journal.endRun(this.id, this.outcome).catch(ignoring("conflict"));
+    } catch (error) {
+      await this.#release();
+      throw error;
+    }
+  }
+
+  #release(): Promise<void> {
+    return this.#session.journal.release(this.id).catch(ignoring("closed"));
+  }
+}

@@ -1,0 +1,76 @@
+import { sessionCall } from "../native/calls.js";
+import type { OpenCall, PlannedCall } from "../native/generated.js";
+import * as is from "../support/arguments.js";
+import type { Guard } from "./guard.js";
+import { resultFields } from "./messages.js";
+import { type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
+import { runCalls, type ToolRunner } from "./run-calls.js";
+import type { RecoveredCall } from "./types.js";
+
+/** What becomes of a call. `ran` has no message yet, and `awaiting_approval` gets none. */
+interface Decision {
+  call: OpenCall;
+  block: ToolCallBlock;
+  action: RecoveredCall["action"];
+  message?: unknown;
+}
+
+const ACTIONS = {
+  replay: "replayed",
+  run: "ran",
+  refuse: "refused",
+  await_approval: "awaiting_approval",
+  unknown: "unknown",
+} as const;
+
+/**
+ * Carries out the core's plan for the calls that have no result. The guard's run must hold the session. Each
+ * step is journalled, so a kill in the middle of this loses nothing.
+ */
+export async function settleOpenCalls(
+  guard: Guard,
+  runner: ToolRunner,
+  signal?: AbortSignal,
+): Promise<RecoveredCall[]> {
+  const tools = runner.context.tools ?? [];
+  const options = {
+    idempotentTools: guard.calls.idempotentAmong(tools),
+    sequentialTools: tools
+      .filter(({ executionMode }) => executionMode === "sequential" || runner.toolExecution === "sequential")
+      .map(({ name }) => name),
+  };
+  const plan = await guard.session.channel.call(sessionCall("planRecovery", { options }));
+  if (!plan) return [];
+  const response = plan.response.message;
+  guard.calls.expect(plan.response.entryId, toolCallsOf(response));
+  const decisions: Decision[] = [];
+  for (const planned of plan.calls) decisions.push(await decide(guard, planned));
+
+  const toRun = decisions.filter(({ action }) => action === "ran");
+  const toolExecution = plan.isSequential ? "sequential" : "parallel";
+  const blocks = toRun.map(({ block }) => block);
+  const outputs = await runCalls(guard, { ...runner, toolExecution }, response, blocks, signal);
+  for (const [index, decision] of toRun.entries()) {
+    decision.message = outputs[index];
+    if (!guard.calls.wasStarted(decision.call.callId)) decision.action = "refused";
+  }
+  await guard.session.appendResults(decisions.flatMap(({ message }) => message ?? []));
+  return decisions.map(({ call, action }) => ({ ...call, action }));
+}
+
+/** Asks the host about a call whose outcome the journal does not know. */
+async function decide(guard: Guard, { call, block, operationId, verdict }: PlannedCall): Promise<Decision> {
+  const decision = { ...verdict, call, block: block as ToolCallBlock, action: ACTIONS[verdict.action] };
+  if (verdict.action !== "unknown") return decision;
+  const found = await guard.options.resolveInterrupted?.({
+    ...call,
+    arguments: decision.block.arguments,
+    operationId: operationId ?? undefined,
+  });
+  if (found === undefined || found === null) return decision;
+  if (found === "retry") return { ...decision, action: "ran" };
+  is.check("resolveInterrupted().content", found.content, is.arrayOf(is.object));
+  const result = resultFields(found);
+  if (!guard.calls.sharesItsId(call.callId)) await guard.session.journal.finishTool(call, result);
+  return { ...decision, action: "resolved", message: Object.assign({}, verdict.message, result) };
+}

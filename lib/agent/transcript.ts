@@ -1,0 +1,141 @@
+import { sessionCall } from "../native/calls.js";
+import type { StoredSession } from "../store/stored-session.js";
+import type { ContextMessage, Entry, Message } from "../store/types.js";
+import { hasCode } from "../support/errors.js";
+import type { Guard } from "./guard.js";
+import { type Agent, currentSystemMessage } from "./pi-shapes.js";
+
+/** Keeps a bare agent's messages and the branch at its session's leaf the same. */
+export class Transcript {
+  readonly #agent: Agent;
+  readonly #guard: Guard;
+  readonly #session: StoredSession;
+  /** A message that could not be stored is tried again before the next, so the session has no gap. */
+  #unsaved: Message[] = [];
+  /** The leaf whose context the agent has. Undefined if there is none such. */
+  #leafId: string | null | undefined;
+  /** Until the first load the agent's messages are its own, and an empty session takes them all. */
+  #hasLoaded = false;
+
+  constructor(agent: Agent, guard: Guard) {
+    this.#agent = agent;
+    this.#guard = guard;
+    this.#session = guard.session;
+  }
+
+  get hasUnsaved(): boolean {
+    return this.#unsaved.length > 0;
+  }
+
+  /** Whether it is known, without asking the store, that there is nothing to save or load. */
+  get isCurrent(): boolean {
+    return !this.hasUnsaved && this.#leafId !== undefined && this.#leafId === this.#session.knownLeafId;
+  }
+
+  /** Stores a message that the agent has just taken on. */
+  async add(message: Message): Promise<void> {
+    this.#unsaved.push(message);
+    await this.#saveInOrder();
+  }
+
+  /** Between runs, stores what the last one could not. */
+  async save(): Promise<void> {
+    // A run that had the session since has answered the open calls from the journal.
+    if (this.hasUnsaved && this.#guard.isExclusive && !(await this.matchesLeaf()))
+      this.#unsaved = this.#unsaved.filter(({ role }) => role !== "toolResult");
+    await this.#saveInOrder();
+  }
+
+  /** Whether the session's leaf has the context that the agent was last known to have. */
+  async matchesLeaf(): Promise<boolean> {
+    const id = this.#leafId;
+    if (id === undefined) return false;
+    return (
+      id === (await this.#session.getLeafId()) ||
+      this.#session.channel.call(sessionCall("hasContextOf", { id }))
+    );
+  }
+
+  /** Loads the context if it has changed. Otherwise the agent keeps its messages, with any edits by the host. */
+  async follow(): Promise<void> {
+    if (await this.matchesLeaf()) this.#leafId = await this.#session.getLeafId();
+    else if (!(await this.load())) await this.#seed();
+  }
+
+  /** Gives the agent the context at the leaf. False, with nothing changed, if that is empty. */
+  async load(): Promise<boolean> {
+    const [leafId, context] = await Promise.all([this.#session.getLeafId(), this.#session.getContext()]);
+    if (context.length > 0) this.#take(leafId, this.#withSystemPrompt(context));
+    return context.length > 0;
+  }
+
+  /** Like `load`, and gives an empty session its first messages. Of agents that race to do that, one does. */
+  async loadOrSeed(): Promise<void> {
+    while (!(await this.load())) {
+      const expectedSeq = await this.#session.getEntryCount();
+      await this.#session.refresh();
+      if (await this.load()) return;
+      try {
+        return await this.#seed(expectedSeq);
+      } catch (error) {
+        if (!hasCode(error, "conflict")) throw error;
+      }
+    }
+  }
+
+  /** Starts a branch from nothing. After the leaf has moved to the root, only the system message goes on it. */
+  async #seed(expectedSeq?: number): Promise<void> {
+    const messages = this.#hasLoaded
+      ? [currentSystemMessage(this.#agent) ?? []].flat()
+      : this.#agent.state.messages;
+    const entries = await this.#toEntries(messages);
+    if (entries.length > 0) await this.#session.append(entries, { expectedSeq, transitions: [] });
+    this.#take(await this.#session.getLeafId(), messages);
+  }
+
+  #take(leafId: string | null, messages: Message[]): void {
+    this.#agent.state.messages = messages;
+    this.#leafId = leafId;
+    this.#hasLoaded = true;
+  }
+
+  /** On pi 1.x the system prompt is the first message, which a session from elsewhere lacks. */
+  #withSystemPrompt(context: ContextMessage[]): Message[] {
+    const stored = context.map(({ message }) => message);
+    const [first] = this.#agent.state.messages;
+    return first?.role === "system" && stored[0]?.role !== "system" ? [first, ...stored] : stored;
+  }
+
+  async #saveInOrder(): Promise<void> {
+    for (let next = this.#unsaved[0]; next; next = this.#unsaved[0]) {
+      const wasMatching = await this.matchesLeaf();
+      const entries = await this.#toEntries([next]);
+      try {
+        await this.#session.append(entries, {
+          transitions: entries.flatMap((entry) => this.#guard.transitionsFor(entry)),
+        });
+        this.#leafId = wasMatching ? entries[0]?.id : undefined;
+      } catch (error) {
+        if (!hasCode(error, "invalid_entry", "too_large")) throw error;
+        // It can never be stored, so the agent has a message that the session lacks.
+        this.#leafId = undefined;
+        this.#unsaved.shift();
+        throw error;
+      }
+      this.#unsaved.shift();
+    }
+  }
+
+  /** A chain from the leaf. */
+  async #toEntries(messages: readonly Message[]): Promise<Entry[]> {
+    const entries = new Map<string, Entry>();
+    let parentId = await this.#session.getLeafId();
+    for (const message of messages) {
+      let id = await this.#session.createEntryId();
+      while (entries.has(id)) id = await this.#session.createEntryId();
+      entries.set(id, { type: "message", id, parentId, timestamp: new Date().toISOString(), message });
+      parentId = id;
+    }
+    return [...entries.values()];
+  }
+}

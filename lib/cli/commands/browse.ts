@@ -1,0 +1,109 @@
+import type { Command } from "commander";
+import type { Entry, StoredSession } from "../../store.js";
+import { hasCode } from "../../support/errors.js";
+import { READ, withStore } from "../context.js";
+import { examples, folder, wholeNumber } from "../options.js";
+import { jsonLine, print } from "../output.js";
+import { dim } from "../render/colour.js";
+import { sessionTable } from "../render/format.js";
+import { printable } from "../render/printable.js";
+import { transcribe } from "../render/transcript.js";
+import { drawTree } from "../render/tree.js";
+
+export function addBrowsing(program: Command): void {
+  program
+    .command("list")
+    .description("list sessions, newest activity first")
+    .option("--cwd <folder>", "only those of this folder", folder)
+    .option("-n, --limit <count>", "at most so many", wholeNumber)
+    .option("--cursor <cursor>", "go on after the summary with this cursor")
+    .addHelpText("after", examples("list -n 20", "list --cwd ."))
+    .action((options: { cwd?: string; limit?: number; cursor?: string }, command: Command) =>
+      withStore(command, READ, async ({ store, output }) => {
+        await output(await store.list(options), (sessions) =>
+          sessions.length > 0 ? sessionTable(sessions) : ["No sessions"],
+        );
+      }),
+    );
+
+  program
+    .command("show")
+    .description("print the current branch as a transcript")
+    .argument("<session>")
+    .option("--full", "do not shorten tool calls, results and thinking")
+    .option("--unreadable", "print what the import could not read instead")
+    .addHelpText("after", examples("show 019a", "show 019a --full | less"))
+    .action((prefix: string, options: { full?: boolean; unreadable?: boolean }, command: Command) =>
+      withStore(command, READ, async ({ store, output, idOf }) => {
+        const id = await idOf(prefix);
+        if (options.unreadable) {
+          const pieces = (await store.getUnreadable(id)).map(({ line, bytes }) => ({
+            line,
+            base64: Buffer.from(bytes).toString("base64"),
+          }));
+          return output(pieces, () =>
+            pieces.map(
+              ({ line, base64 }) =>
+                `${dim(`line ${line}:`)} ${printable(Buffer.from(base64, "base64").toString())}`,
+            ),
+          );
+        }
+        await output(await currentBranch(await store.session(id)), function* (entries) {
+          for (const entry of entries) yield* transcribe(entry, options.full ?? false);
+        });
+      }),
+    );
+
+  program
+    .command("tree")
+    .description("draw branches, labels, compactions and the leaf")
+    .argument("<session>")
+    .addHelpText("after", examples("tree 019a"))
+    .action((prefix: string, _options: object, command: Command) =>
+      withStore(command, READ, async ({ store, output, idOf }) => {
+        const session = await store.session(await idOf(prefix));
+        const entries = await session.getEntries();
+        const labels = await labelsOf(session, entries);
+        const leafId = await session.getLeafId().catch(() => null);
+        await output(entries, () => drawTree(entries, labels, leafId));
+      }),
+    );
+
+  program
+    .command("tail")
+    .description("follow a session as it grows")
+    .argument("<session>")
+    .option("-n, --lines <count>", "start with the last so many entries", wholeNumber, 10)
+    .option("--full", "do not shorten tool calls, results and thinking")
+    .addHelpText("after", examples("tail 019a", "tail 019a -n 0 --json"))
+    .action((prefix: string, options: { lines: number; full?: boolean }, command: Command) =>
+      withStore(command, READ, async ({ store, isJson, idOf }) => {
+        const session = await store.session(await idOf(prefix));
+        const afterEntrySeq = Math.max((await session.getEntryCount()) - options.lines, 0);
+        const stop = new AbortController();
+        process.once("SIGINT", () => stop.abort());
+        for await (const entry of session.watch({ afterEntrySeq, signal: stop.signal })) {
+          for (const line of isJson ? [jsonLine(entry)] : transcribe(entry, options.full ?? false))
+            await print(line);
+        }
+      }),
+    );
+}
+
+/** A fork that was cut at a compaction has no root to walk to. */
+async function currentBranch(session: StoredSession): Promise<Entry[]> {
+  const leafId = await session.getLeafId();
+  return session.getPathToRoot(leafId).catch((error) => {
+    if (!hasCode(error, "invalid_session")) throw error;
+    return session.getPathToRootOrCompaction(leafId);
+  });
+}
+
+async function labelsOf(session: StoredSession, entries: Entry[]): Promise<Map<string, string>> {
+  const labels = new Map<string, string>();
+  for (const { type, targetId } of entries) {
+    const label = type === "label" && (await session.getLabel(targetId as string));
+    if (label) labels.set(targetId as string, label);
+  }
+  return labels;
+}

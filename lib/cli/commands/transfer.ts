@@ -1,0 +1,93 @@
+import { existsSync } from "node:fs";
+import { type Command, Option } from "commander";
+import type { ImportReport } from "../../store.js";
+import { CREATE, READ, withStore } from "../context.js";
+import { piSessionsFolder } from "../locations.js";
+import { examples, outputFile } from "../options.js";
+import { yellow } from "../render/colour.js";
+import { counted } from "../render/format.js";
+import { oneLine } from "../render/printable.js";
+import { withProgress } from "../render/progress.js";
+
+const WARNINGS_PER_FILE = 10;
+
+export function addTransfer(program: Command): void {
+  program
+    .command("import")
+    .description("import JSONL sessions; safe to repeat")
+    .argument("[paths...]", "files or folders (default: pi's own sessions)")
+    .option("--strict", "refuse a file that needs any repair")
+    .option("--restore-deleted", "bring back sessions that were deleted")
+    .addHelpText("after", examples("import", "import ./old-sessions --strict"))
+    .action(
+      async (given: string[], options: { strict?: boolean; restoreDeleted?: boolean }, command: Command) => {
+        const paths = given.length > 0 ? given : [piSessionsFolder()];
+        const missing = paths.find((path) => !existsSync(path));
+        if (missing !== undefined)
+          throw new Error(`${missing} does not exist. Name a session file or a folder of them`);
+        await withStore(command, CREATE, async ({ store, output }) => {
+          const report: ImportReport = { imported: [], unchanged: [], failed: [] };
+          for (const path of paths) {
+            const part = await withProgress("Importing", (progress) =>
+              store.importJsonl(path, { ...options, ...progress }),
+            );
+            report.imported = report.imported.concat(part.imported);
+            report.unchanged = report.unchanged.concat(part.unchanged);
+            report.failed = report.failed.concat(part.failed);
+          }
+          for (const { file, message } of report.failed) {
+            process.stderr.write(
+              `pi-sessions: ${oneLine(message.includes(file) ? message : `${file}: ${message}`)}\n`,
+            );
+            process.exitCode = 1;
+          }
+          await output(report, describeImport);
+        });
+      },
+    );
+
+  program
+    .command("export")
+    .description("write a session as a JSONL file")
+    .argument("<session>")
+    .argument("<file>", "the JSONL file", outputFile)
+    .addOption(
+      new Option("--dialect <name>", "who is to read it: the harness, or the pi command")
+        .choices(["harness", "cli"])
+        .default("harness"),
+    )
+    .option("--overwrite", "replace the file if it exists")
+    .addHelpText("after", examples("export 019a session.jsonl --dialect cli"))
+    .action(
+      (
+        session: string,
+        file: string,
+        options: { dialect: "harness" | "cli"; overwrite?: boolean },
+        command: Command,
+      ) =>
+        withStore(command, READ, async ({ store, output, idOf }) => {
+          const id = await idOf(session);
+          const exported = await withProgress("Exporting", (progress) =>
+            store.exportJsonl(id, file, { ...options, ...progress }),
+          );
+          await output(exported, ({ entries, file }) => [
+            `Wrote ${counted(entries, "entry", "entries")} to ${oneLine(file)}`,
+          ]);
+        }),
+    );
+}
+
+function* describeImport({ imported, unchanged, failed }: ImportReport): Iterable<string> {
+  for (const { file, warnings } of imported.filter(({ warnings }) => warnings.length > 0)) {
+    yield yellow(`Repaired ${oneLine(file)}`);
+    for (const { line, message } of warnings.slice(0, WARNINGS_PER_FILE))
+      yield `  line ${line}: ${oneLine(message)}`;
+    if (warnings.length > WARNINGS_PER_FILE) yield `  and ${warnings.length - WARNINGS_PER_FILE} more`;
+  }
+  const entries = counted(
+    imported.reduce((sum, { entries }) => sum + entries, 0),
+    "entry",
+    "entries",
+  );
+  yield `Imported ${counted(imported.length, "session")} (${entries}); ${unchanged.length} unchanged, ${failed.length} failed`;
+}

@@ -1,0 +1,467 @@
+// Generated from src/node by `npm run build`. Do not edit.
+
+/** For the end of the process, where nothing else would fold the write-ahead logs in. */
+export declare function closeIdleConnections(): void;
+
+/** The TypeScript types of every call's arguments and answer, for the build. */
+export declare function declareCalls(): string;
+
+export declare class NativeSession {
+  /** Answers on this thread, or returns null having done nothing. */
+  callNow(subject: Subject, call: string, entries: Array<string>): Reply | null;
+  /** Answers on another thread. */
+  call(subject: Subject, call: string, entries: Array<string>): Promise<Reply>;
+  close(): Promise<Reply>;
+}
+
+export declare class NativeStore {
+  readonly path: string;
+  static start(call: string): Promise<Reply>;
+  /** `source` is the session to fork, if the caller has it open. */
+  call(
+    call: string,
+    listener?: ((progress: string) => boolean) | undefined,
+    abort?: NativeAbort | undefined | null,
+    source?: NativeSession | undefined | null,
+  ): Promise<Reply>;
+}
+
+/** Stops the call that it is given to. */
+export declare class NativeAbort {
+  constructor();
+  abort(): void;
+}
+
+/** JSON values that JavaScript takes a slice at a time, so that parsing them never holds its thread long. */
+export declare class Lines {
+  /** About `bytes` of values, and none at the end. */
+  take(bytes: number): Array<string>;
+}
+
+/** An answer on its way. A failure travels as one too, because the error of an async call cannot carry a `code`. */
+export type Reply =
+  | { kind: "value"; json: string }
+  | { kind: "failure"; json: string }
+  | { kind: "items"; lines: Lines }
+  | { kind: "batches"; lines: Lines }
+  | { kind: "bytes"; pieces: Array<UnreadableBytes> }
+  | { kind: "session"; handle: NativeSession; json: string }
+  | { kind: "store"; handle: NativeStore };
+
+export interface UnreadableBytes {
+  line: number;
+  bytes: Buffer;
+}
+
+/** Which list a call is from. */
+export type Subject = "session" | "journal";
+
+export type AppendOutcome = {
+  added: number;
+  branched: boolean;
+  extendsPath: boolean;
+  keepsSettings: boolean;
+  leafId: string | null;
+  nextId: string;
+};
+
+export type CallRef = { callId: string; entryId?: string | null };
+
+export type CheckReport = { ok: boolean; sessions: number; entries: number; problems: Array<Problem> };
+
+export type Checkpoint = { nextAction: string; data?: unknown };
+
+export type Claim = {
+  isGranted: boolean;
+  liveRuns: Array<string>;
+  interruptedRuns: Array<string>;
+  retryAfterMs: number;
+};
+
+export type Compaction = {
+  summary: string;
+  retainedTail: Array<unknown>;
+  tokensBefore: number;
+  systemMessage?: unknown | null;
+};
+
+export type ContextMessage = { entryId: string; message: { role: string; [field: string]: unknown } };
+
+export type Cursor = { after: string; limit?: string };
+
+export type Dialect = "harness" | "cli";
+
+export type Durability = "process" | "power";
+
+export type EntryEnvelope = { type: string; id: string; parentId: string | null; timestamp: string };
+
+export type ErrorKind =
+  | "not_found"
+  | "already_exists"
+  | "invalid_argument"
+  | "invalid_entry"
+  | "invalid_session"
+  | "invalid_fork_target"
+  | "conflict"
+  | "busy"
+  | "too_large"
+  | "disk_full"
+  | "read_only"
+  | "not_a_store"
+  | "newer_format"
+  | "corrupt"
+  | "closed"
+  | "io"
+  | "aborted";
+
+export type EventFilter = { turnId?: string | null; after: number; limit?: number | null };
+
+export type ExportOptions = { dialect: Dialect; overwrite: boolean };
+
+export type Exported = { id: string; file: string; entries: number };
+
+export type Failed = { file: string; message: string };
+
+export type Failure = { code: ErrorKind; message: string };
+
+export type ForkOptions = {
+  cwd?: string | null;
+  id?: string | null;
+  parentSessionPath?: string | null;
+  metadata?: unknown | null;
+  entryId?: string | null;
+  position: Position;
+};
+
+export type Grouping = "day" | "model" | "cwd" | "session";
+
+export type Hit = {
+  sessionId: string;
+  cwd: string;
+  entryId: string;
+  role: string;
+  timestamp: string;
+  snippet: string;
+  score: number;
+};
+
+export type ImportOptions = { strict: boolean; restoreDeleted: boolean };
+
+export type ImportReport = { imported: Array<Imported>; unchanged: Array<Unchanged>; failed: Array<Failed> };
+
+export type Imported = { id: string; file: string; entries: number; warnings: Array<Warning> };
+
+export interface JournalAnswers {
+  record: Array<JournalRecord>;
+  get: JournalRecord | null;
+  openRuns: Array<Run>;
+  findOperation: ToolCall | null;
+  claim: Claim;
+  claimInTurn: Claim;
+  release: null;
+  appendEvent: number;
+  events: Array<TurnEvent>;
+  countEvents: number;
+  clearEvents: number;
+  saveState: null;
+  deleteState: null;
+  loadState: Array<unknown>;
+}
+
+export type JournalCall =
+  | { record: { transitions: Array<Transition> } }
+  | { get: { key: RecordKey } }
+  | { openRuns: Record<symbol, never> }
+  | { findOperation: { id: string } }
+  | { claim: { runId: string } }
+  | { claimInTurn: { runId: string } }
+  | { release: { runId: string } }
+  | { appendEvent: { turnId: string; event: unknown } }
+  | { events: { filter: Partial<EventFilter> } }
+  | { countEvents: { filter: Partial<EventFilter> } }
+  | { clearEvents: { filter: Partial<EventFilter> } }
+  | { saveState: { state: unknown } }
+  | { deleteState: Record<symbol, never> }
+  | { loadState: Record<symbol, never> };
+
+export type JournalMode = "auto" | "wal" | "rollback";
+
+export type JournalRecord = { run: Run } | { turn: Turn } | { call: ToolCall };
+
+export type ListOptions = {
+  cwd?: string | null;
+  idPrefix?: string | null;
+  limit?: number | null;
+  cursor?: string | null;
+};
+
+export type Metadata = {
+  id: string;
+  createdAt: string;
+  cwd: string;
+  path: string;
+  parentSessionPath?: string;
+  metadata?: { [key: string]: unknown };
+};
+
+export type NewSession = {
+  cwd: string;
+  id?: string | null;
+  parentSessionPath?: string | null;
+  metadata?: unknown | null;
+};
+
+export type OnConflict = "branch" | "reject";
+
+export type OpenCall = { entryId: string; callId: string; toolName: string };
+
+export type Optimized = { bytesBefore: number; bytesAfter: number };
+
+export type Outcome = "completed" | "cancelled" | "interrupted";
+
+export type PlannedCall = { call: OpenCall; block: unknown; operationId: string | null; verdict: Verdict };
+
+export type Position = "before" | "at";
+
+export type Problem = { sessionId?: string; message: string; repaired: boolean };
+
+export type Progress = { done: number; total: number; file?: string };
+
+export type RecordKey = { run: string } | { turn: string } | { call: CallRef };
+
+export type RecoveryOptions = { idempotentTools: Array<string>; sequentialTools: Array<string> };
+
+export type RecoveryPlan = { response: ContextMessage; isSequential: boolean; calls: Array<PlannedCall> };
+
+export type RequestStep =
+  | { step: "keep"; index: number }
+  | { step: "fill"; index: number; content: unknown }
+  | { step: "insert"; message: unknown };
+
+export type Run = { id: string; status: RunStatus; startedAt: string; endedAt?: string; lastTurnId?: string };
+
+export type RunStatus = "running" | "completed" | "cancelled" | "interrupted";
+
+export type SearchOptions = {
+  cwd?: string | null;
+  sessionId?: string | null;
+  role?: string | null;
+  limit?: number | null;
+};
+
+export interface SessionAnswers {
+  append: AppendOutcome;
+  appendResults: AppendOutcome;
+  moveLeaf: AppendOutcome;
+  replaceHistory: AppendOutcome;
+  refresh: null;
+  leafId: string | null;
+  createEntryId: string;
+  count: number;
+  label: string | null;
+  name: string | null;
+  stats: Stats;
+  settings: Settings;
+  entry: Array<EntryEnvelope>;
+  entries: Array<EntryEnvelope>;
+  find: Array<EntryEnvelope>;
+  livePath: Array<EntryEnvelope>;
+  pathToRoot: Array<EntryEnvelope>;
+  kept: Array<EntryEnvelope>;
+  context: Array<ContextMessage>;
+  hasContextOf: boolean;
+  status: Status;
+  refreshStatus: Status;
+  planRecovery: RecoveryPlan | null;
+  planRequest: Array<RequestStep>;
+}
+
+export type SessionCall =
+  | { append: { expectedSeq?: number | null; transitions?: Array<Transition> | null } }
+  | { appendResults: { results: Array<unknown> } }
+  | { moveLeaf: { id?: string | null } }
+  | { replaceHistory: { compaction: Partial<Compaction> } }
+  | { refresh: Record<symbol, never> }
+  | { leafId: Record<symbol, never> }
+  | { createEntryId: Record<symbol, never> }
+  | { count: Record<symbol, never> }
+  | { label: { id: string } }
+  | { name: Record<symbol, never> }
+  | { stats: Record<symbol, never> }
+  | { settings: { id?: string | null } }
+  | { entry: { id: string } }
+  | { entries: { cursor: Cursor } }
+  | { find: { kind: string } }
+  | { livePath: { id?: string | null } }
+  | { pathToRoot: { id?: string | null } }
+  | { kept: { id: string } }
+  | { context: Record<symbol, never> }
+  | { hasContextOf: { id?: string | null } }
+  | { status: Record<symbol, never> }
+  | { refreshStatus: Record<symbol, never> }
+  | { planRecovery: { options: RecoveryOptions } }
+  | { planRequest: { messages: Array<unknown> } };
+
+export type SessionInfo = { metadata: Metadata; leafId: string | null; isLeafValid: boolean };
+
+export type Settings = {
+  model: { provider: string; modelId: string } | null;
+  thinkingLevel: string | null;
+  activeToolNames: string[] | null;
+};
+
+export interface StartAnswers {
+  open: NativeStore;
+  createSingle: NativeStore;
+  listRepo: Array<Metadata>;
+}
+
+export type StartCall =
+  | { open: { path: string; options: Partial<StoreOptions> } }
+  | { createSingle: { path: string; session: NewSession; options: Partial<StoreOptions> } }
+  | { listRepo: { root: string; cwd?: string | null } };
+
+export type Stats = {
+  messageCount: number;
+  cachedTokens: number | string;
+  uncachedTokens: number | string;
+  totalTokens: number | string;
+  costTotal: number | string;
+};
+
+export type Status = {
+  openCalls: Array<OpenCall>;
+  liveRuns: Array<string>;
+  deadRuns: Array<string>;
+  canContinue: boolean;
+};
+
+export interface StoreAnswers {
+  create: { handle: NativeSession; info: SessionInfo };
+  session: { handle: NativeSession; info: SessionInfo };
+  openOrCreate: { handle: NativeSession; info: SessionInfo };
+  mainSessionId: string;
+  fork: { handle: NativeSession; info: SessionInfo };
+  delete: boolean;
+  prune: Array<Summary>;
+  list: Array<Summary>;
+  search: Array<Hit>;
+  usage: Array<UsageRow>;
+  import: ImportReport;
+  export: Exported;
+  unreadable: UnreadableBytes[];
+  check: CheckReport;
+  optimize: Optimized;
+  backup: number;
+  close: null;
+  listRepo: Array<Metadata>;
+  openInRepo: { handle: NativeSession; info: SessionInfo };
+  deleteInRepo: null;
+  refuseJsonlDuplicate: null;
+  openJsonl: { handle: NativeSession; info: SessionInfo };
+  deleteJsonl: null;
+}
+
+export type StoreCall =
+  | { create: { session: NewSession } }
+  | { session: { id: string } }
+  | { openOrCreate: { session: NewSession } }
+  | { mainSessionId: Record<symbol, never> }
+  | { fork: { id: string; options: Partial<ForkOptions> } }
+  | { delete: { id: string } }
+  | { prune: { cutoff: number; dryRun: boolean } }
+  | { list: { options: ListOptions } }
+  | { search: { text: string; options: SearchOptions } }
+  | { usage: { options: Partial<UsageOptions> } }
+  | { import: { path: string; options: Partial<ImportOptions> } }
+  | { export: { id: string; file: string; options: Partial<ExportOptions> } }
+  | { unreadable: { id: string } }
+  | { check: { repair: boolean } }
+  | { optimize: Record<symbol, never> }
+  | { backup: { file: string } }
+  | { close: Record<symbol, never> }
+  | { listRepo: { root: string; cwd?: string | null } }
+  | { openInRepo: { id: string; root: string } }
+  | { deleteInRepo: { id: string; root: string } }
+  | { refuseJsonlDuplicate: { id: string; root: string } }
+  | { openJsonl: { file: string; id?: string | null } }
+  | { deleteJsonl: { file: string; id?: string | null } };
+
+export type StoreOptions = {
+  durability: Durability;
+  onConflict: OnConflict;
+  readOnly: boolean;
+  create: boolean;
+  busyTimeoutMs: number;
+  journalMode: JournalMode;
+};
+
+export type Summary = {
+  name?: string;
+  firstMessage?: string;
+  updatedAt: string;
+  entryCount: number;
+  stats: Stats;
+  cursor: string;
+  id: string;
+  createdAt: string;
+  cwd: string;
+  path: string;
+  parentSessionPath?: string;
+  metadata?: { [key: string]: unknown };
+};
+
+export type ToolCall = {
+  entryId: string;
+  callId: string;
+  toolName: string;
+  status: ToolStatus;
+  idempotent: boolean;
+  attempts: number;
+  operationId?: string;
+  reason?: string;
+  result?: unknown;
+};
+
+export type ToolStatus =
+  "requested" | "awaiting_approval" | "approved" | "denied" | "started" | "finished" | "interrupted";
+
+export type Transition =
+  | { startRun: { runId: string } }
+  | { endRun: { runId: string; outcome: Outcome } }
+  | { startTurn: { runId: string; turnId: string } }
+  | { checkpoint: { turnId: string; checkpoint: Checkpoint } }
+  | { finishTurn: { turnId: string } }
+  | { requestTool: { entryId: string; callId: string; toolName: string } }
+  | { askApproval: { call: CallRef } }
+  | { answerApproval: { call: CallRef; approved: boolean; reason?: string | null } }
+  | { startTool: { call: CallRef; idempotent: boolean; operationId?: string | null } }
+  | { setOperationId: { call: CallRef; operationId: string } }
+  | { finishTool: { call: CallRef; result: unknown } }
+  | { interruptTool: { call: CallRef } };
+
+export type Turn = { id: string; runId: string; finished: boolean; checkpoint?: Checkpoint };
+
+export type TurnEvent = { seq: number; turnId: string; event: unknown };
+
+export type Unchanged = { id: string; file: string };
+
+export type UsageOptions = { by: Grouping; since?: number | null; until?: number | null };
+
+export type UsageRow = {
+  key: string;
+  messageCount: number;
+  cachedTokens: number | string;
+  uncachedTokens: number | string;
+  totalTokens: number | string;
+  costTotal: number | string;
+};
+
+export type Verdict =
+  | { action: "replay"; message: unknown }
+  | { action: "run" }
+  | { action: "refuse"; message: unknown }
+  | { action: "await_approval" }
+  | { action: "unknown"; message: unknown };
+
+export type Warning = { line: number; message: string };

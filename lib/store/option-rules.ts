@@ -1,0 +1,31 @@
+import * as is from "../support/arguments.js";
+
+export const storeRules: is.Rules = {
+  durability: is.optional(is.oneOf("process", "power")),
+  onConflict: is.optional(is.oneOf("branch", "reject")),
+  readOnly: is.optional(is.boolean),
+  busyTimeoutMs: is.optional(is.count),
+  journalMode: is.optional(is.oneOf("auto", "wal", "rollback")),
+};
+
+export const headerRules: is.Rules = {
+  cwd: is.nonEmpty,
+  parentSessionPath: is.optional(is.string),
+  metadata: is.optional(is.object),
+};
+
+export const createRules: is.Rules = { ...headerRules, id: is.nullish(is.nonEmpty) };
+
+export const forkRules: is.Rules = {
+  ...createRules,
+  cwd: is.optional(is.nonEmpty),
+  parentSessionPath: is.nullish(is.string),
+  metadata: is.nullish(is.object),
+  entryId: is.nullish(is.string),
+  position: is.nullish(is.oneOf("before", "at")),
+};
+
+export const longWorkRules: is.Rules = {
+  onProgress: is.optional(is.callback),
+  signal: is.optional(is.signal),
+};

@@ -1,0 +1,91 @@
+//! Finds the values inside JSON that is known to be valid.
+//!
+//! It jumps from quote to quote, which on transcripts is several times faster than a validating parser.
+//! On text that is not valid it gives none or nonsense, but never panics.
+
+use std::ops::Range;
+
+/// The values of an array, or the keys and values of an object in turn, if `json` starts with `opener`.
+pub(super) fn children(json: &str, opener: u8) -> Option<Vec<Range<usize>>> {
+    let bytes = json.as_bytes();
+    let mut at =
+        bytes.iter().position(|byte| !byte.is_ascii_whitespace()).filter(|&at| bytes[at] == opener)? + 1;
+    let mut children = Vec::with_capacity(16);
+    loop {
+        match bytes.get(at)? {
+            b'}' | b']' => return Some(children),
+            b',' | b':' | ..=b' ' => at += 1,
+            _ => {
+                let end = value_end(bytes, at)?;
+                children.push(at..end);
+                at = end;
+            }
+        }
+    }
+}
+
+fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let (mut at, mut depth) = (start, 0_usize);
+    loop {
+        match bytes.get(at)? {
+            b'"' => at = closing_quote(bytes, at)?,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' | b',' | ..=b' ' if depth == 0 => return Some(at),
+            b'}' | b']' => depth -= 1,
+            _ => {
+                at += 1;
+                continue;
+            }
+        }
+        at += 1;
+        if depth == 0 {
+            return Some(at);
+        }
+    }
+}
+
+fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
+    let mut at = opening;
+    loop {
+        at += 1 + memchr::memchr(b'"', &bytes[at + 1..])?;
+        if bytes[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0 {
+            return Some(at);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::value::RawValue;
+
+    fn value() -> impl Strategy<Value = String> {
+        let scalar = prop_oneof![
+            r#"[a"\\{}\[\],: é\n]{0,6}"#.prop_map(|text| serde_json::json!(text).to_string()),
+            "null|true|-?[1-9](\\.5)?(e3)?"
+        ];
+        scalar.prop_recursive(4, 24, 4, |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..4)
+                    .prop_map(|items| format!("[{}]", items.join(" ,\t"))),
+                inner.prop_map(|member| format!("{{ \"k\\\\\": {member} }}")),
+            ]
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn agrees_with_serde(items in prop::collection::vec(value(), 0..5)) {
+            let json = format!(" [{}]", items.join(","));
+            let expected: Vec<&RawValue> = serde_json::from_str(&json).unwrap();
+            prop_assert_eq!(crate::base::json::items(&json), expected.iter().map(|item| item.get()).collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn survives_any_text(text in r#"\{[a"\\{}\[\],: é]{0,24}"#) {
+            for child in super::children(&text, b'{').unwrap_or_default() {
+                prop_assert!(text.get(child).is_some_and(|child| !child.is_empty()));
+            }
+        }
+    }
+}

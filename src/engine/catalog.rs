@@ -1,0 +1,89 @@
+//! The sessions of a store: making, finding, listing and deleting them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::draft::Draft;
+use super::journal::Owner;
+use super::record::{SessionKey, SessionRecord};
+use super::session::OpenedSession;
+use crate::base::{ErrorKind, Micros, Result, Text};
+use crate::model::{Header, State, StoreOptions};
+
+/// What is fixed when an engine is opened.
+pub(crate) struct EngineInfo {
+    /// What users call the store. It appears in errors and starts every session's `path`.
+    pub name: String,
+    /// Equal for two engines exactly when they hold the same sessions.
+    pub storage_id: String,
+    /// The folder that the store lies in, if it is a local file.
+    pub folder: Option<PathBuf>,
+    pub options: StoreOptions,
+}
+
+impl EngineInfo {
+    pub fn require_writable(&self) -> Result<()> {
+        if self.options.read_only {
+            return Err(ErrorKind::ReadOnly.because("the store was opened with `readOnly`"));
+        }
+        Ok(())
+    }
+}
+
+/// A session in a list, which is made without reading any entry.
+pub(crate) struct ListedSession {
+    pub record: SessionRecord,
+    pub state: State,
+    /// When it was last written.
+    pub updated: Micros,
+    /// What the list is ordered by. It may trail `updated` by a second.
+    pub active: Micros,
+}
+
+/// Which sessions to list.
+#[derive(Default)]
+pub(crate) struct ListQuery<'a> {
+    pub cwd: Option<&'a Text>,
+    pub id_prefix: Option<&'a Text>,
+    /// Only those last written before this time.
+    pub idle_since: Option<Micros>,
+    /// Only those whose `active` time and key sort below these.
+    pub below: Option<(Micros, SessionKey)>,
+    pub limit: Option<usize>,
+}
+
+pub(crate) trait Catalog {
+    fn info(&self) -> &EngineInfo;
+
+    /// Creates an empty session. Of those who race for one id, all but one fail as `AlreadyExists`.
+    fn create(&self, header: &Header, now: Micros) -> Result<OpenedSession>;
+
+    /// Starts a session that nobody sees until it is published, for a fork or an import.
+    fn begin_draft(&self) -> Result<Box<dyn Draft>>;
+
+    /// Opens a session without reading any entry.
+    fn open(&self, id: &Text) -> Result<Option<OpenedSession>>;
+
+    /// Finds a session's key, even if the session is damaged.
+    fn key_of(&self, id: &Text) -> Result<Option<SessionKey>>;
+
+    /// The id of the session that the store was created for, if it was. Otherwise any two ids.
+    fn main_session_ids(&self) -> Result<Vec<Text>>;
+
+    /// Sessions by falling `active` time and then key. Damaged ones are left out, so they hide no other.
+    fn list(&self, query: &ListQuery) -> Result<Vec<ListedSession>>;
+
+    /// The records of all sessions, or of one directory's, in any order. Damaged ones are left out.
+    fn records(&self, cwd: Option<&Text>) -> Result<Vec<SessionRecord>>;
+
+    /// Deletes each session in one atomic step with its journal, and returns the keys of those it deleted.
+    /// With `idle_since`, it spares one that has been written since. Entries that another session shares
+    /// stay. The import sources of a deleted session remain, with no session.
+    fn delete(&self, keys: &[SessionKey], idle_since: Option<Micros>) -> Result<Vec<SessionKey>>;
+
+    /// A new owner for a run or a place in a queue.
+    fn new_owner(&self) -> Result<Arc<dyn Owner>>;
+
+    /// Waits for the calls in progress and ends every owner. It may be called more than once.
+    fn close(&self);
+}

@@ -1,0 +1,44 @@
+//! A write to one session, with every rule already applied. The engine stores it in one transaction.
+
+use std::borrow::Cow;
+
+use super::imports::SourceRecord;
+use crate::base::Json;
+use crate::model::{
+    CompressedUnreadable, Effects, Entry, EventFilter, JournalStep, OwnerId, State, TurnEvent,
+};
+
+#[derive(Default)]
+pub(crate) struct Change<'e> {
+    pub append: Option<Append<'e>>,
+    /// To be added to the journal in this order.
+    pub journal: Vec<JournalStep>,
+    pub host_value: Option<HostValueChange<'e>>,
+    /// An owner that goes to the back of the session's queue.
+    pub joins_queue: Option<OwnerId>,
+    pub leaves_queue: Option<OwnerId>,
+    /// Owners that were found dead. They leave the queue, and whatever else the engine keeps of them can go.
+    pub dead_owners: Vec<OwnerId>,
+    pub import: Option<ImportChange<'e>>,
+}
+
+/// One or more entries whose ids are new to the session. It makes the session the most recently active.
+pub(crate) struct Append<'e> {
+    pub entries: Vec<(Cow<'e, Entry>, Effects)>,
+    /// The session's state after the last of them.
+    pub state: State,
+}
+
+/// A change to the values that the host program keeps in the journal.
+pub(crate) enum HostValueChange<'e> {
+    AddEvent(TurnEvent),
+    ClearEvents(&'e EventFilter),
+    SetState(Option<&'e Json>),
+}
+
+/// How far an import that adds to the session has come.
+pub(crate) struct ImportChange<'e> {
+    pub source: SourceRecord,
+    /// A line of the file, and the pieces that replace all those kept from that line on.
+    pub unreadable: Option<(u32, &'e [CompressedUnreadable])>,
+}

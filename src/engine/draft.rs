@@ -1,0 +1,34 @@
+//! Building a session of any size that then appears all at once.
+
+use std::ops::Range;
+
+use super::imports::SourceRecord;
+use super::record::SessionRef;
+use super::session::OpenedSession;
+use crate::base::{Micros, Result};
+use crate::model::{CompressedUnreadable, Derived, Entry, Header, Seq};
+
+/// A session that nobody sees yet. Entries are added in append order, and no call holds other writers up for
+/// long. If it is dropped unpublished, or its process dies, the engine clears it away.
+pub(crate) trait Draft {
+    fn copy(&mut self, entry: &Entry) -> Result<()>;
+
+    /// Adds entries of another session in the same storage, without storing them again. Search and spend count
+    /// them once. If `source` is deleted before the draft is published, this or `publish` fails as `NotFound`.
+    fn share(&mut self, source: &SessionRef, entries: Range<Seq>) -> Result<()>;
+
+    fn keep_unreadable(&mut self, piece: CompressedUnreadable) -> Result<()>;
+
+    /// Makes the session visible in one atomic step, or fails as `AlreadyExists` if its id is taken.
+    fn publish(self: Box<Self>, publication: &Publication, derived: &Derived) -> Result<OpenedSession>;
+}
+
+pub(crate) struct Publication {
+    pub header: Header,
+    /// When the session counts as last written.
+    pub updated: Micros,
+    /// For an import, its file. This is stored in the same atomic step.
+    pub source: Option<SourceRecord>,
+    /// For an imported fork, the alias of its parent's file.
+    pub parent_alias: Option<String>,
+}

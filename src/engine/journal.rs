@@ -1,0 +1,36 @@
+//! Reading a session's journal, and telling whether the owner of a run is alive.
+
+use crate::base::{Json, Result, Text};
+use crate::model::{EventFilter, OwnerId, Records, Run, ToolCall, TurnEvent};
+
+/// Proof that a handle is alive. It lasts until it is dropped, its engine is closed or its process dies, and
+/// its id is never alive again after that.
+pub(crate) trait Owner: Send + Sync {
+    fn id(&self) -> OwnerId;
+}
+
+/// The journal's part of a snapshot. Asked for a tool call with no entry id, [`Records::record`] gives the
+/// one that was requested last.
+pub(crate) trait JournalSnapshot: Records {
+    /// The runs that have not ended, oldest first, with the owners that started them.
+    fn open_runs(&self) -> Result<Vec<(Run, OwnerId)>>;
+
+    /// The owners in the session's queue, in the order they joined it. Only asked of a writable store.
+    fn waiters(&self) -> Result<Vec<OwnerId>>;
+
+    /// In doubt an owner counts as alive, so that nobody takes over its work.
+    fn is_alive(&self, owner: OwnerId) -> bool;
+
+    /// Of the calls that have this operation id now, the one that got it last.
+    fn call_with_operation(&self, operation_id: &Text) -> Result<Option<ToolCall>>;
+
+    /// In the order of their `seq`.
+    fn events(&self, filter: &EventFilter) -> Result<Vec<TurnEvent>>;
+
+    fn count_events(&self, filter: &EventFilter) -> Result<u32>;
+
+    /// The highest `seq` that an event has ever had, or 0.
+    fn last_event_seq(&self) -> Result<u32>;
+
+    fn host_state(&self) -> Result<Option<Json>>;
+}

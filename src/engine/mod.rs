@@ -1,0 +1,35 @@
+//! What the store asks of a database. An *engine* implements these traits, and holds no session rule.
+//!
+//! These hold for every method:
+//!
+//! - **Threads.** Calls block, and any number of threads and processes may make them at once.
+//! - **Atomicity.** A write is stored whole or not at all. Once it has returned, it survives what
+//!   [`Durability`](crate::Durability) promises, and every later read by anyone sees it.
+//! - **Locking.** No lock is held between calls, or while a progress listener runs. A call that is kept
+//!   waiting for longer than its [`WaitPolicy`] allows fails as `Busy`, having changed nothing.
+//! - **Aborting.** A call fails as `Aborted` soon after `abort::is_requested` turns true on its thread.
+//! - **Damage.** Bytes that are not those stored give `Corrupt`, never a wrong answer.
+//! - **Refusals.** On a read-only store a write fails as `ReadOnly`. After [`Catalog::close`], every call
+//!   fails as `Closed`. Dropping an engine without closing it loses nothing.
+
+mod catalog;
+mod change;
+mod draft;
+mod imports;
+mod indexes;
+mod journal;
+mod maintenance;
+mod record;
+mod session;
+mod whole;
+
+pub(crate) use catalog::{Catalog, EngineInfo, ListQuery, ListedSession};
+pub(crate) use change::{Append, Change, HostValueChange, ImportChange};
+pub(crate) use draft::{Draft, Publication};
+pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecord};
+pub(crate) use indexes::{Candidate, Holder, SearchIndex, SpendIndex};
+pub(crate) use journal::{JournalSnapshot, Owner};
+pub(crate) use maintenance::{Inspection, Maintenance};
+pub(crate) use record::{SessionKey, SessionRecord, SessionRef};
+pub(crate) use session::{OpenedSession, SessionAccess, Snapshot, WaitPolicy};
+pub(crate) use whole::Engine;

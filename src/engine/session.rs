@@ -1,0 +1,71 @@
+//! Reading and writing one session.
+
+use std::ops::Range;
+
+use super::change::Change;
+use super::journal::JournalSnapshot;
+use super::record::SessionRecord;
+use crate::base::{Result, Text};
+use crate::model::{Derived, Entry, Seq, SettingsSnapshot, State, Tree};
+
+pub(crate) struct OpenedSession {
+    pub record: SessionRecord,
+    /// As it was on opening.
+    pub state: State,
+    pub access: Box<dyn SessionAccess>,
+}
+
+/// How long a call may keep its thread waiting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WaitPolicy {
+    /// For the whole busy timeout.
+    Full,
+    /// For a moment. It is for background work, which will come up again.
+    Brief,
+    /// Not at all: not for a lock, a sync, the network or a large read. It is for JavaScript's thread.
+    Never,
+}
+
+/// One handle's way to a session. Both calls fail as `NotFound` once the session is deleted.
+pub(crate) trait SessionAccess: Send + Sync {
+    /// Runs `work` once, on the session as it is now.
+    fn read(&self, wait: WaitPolicy, work: &mut dyn FnMut(&mut dyn Snapshot) -> Result<()>) -> Result<()>;
+
+    /// Commits the change that `prepare` makes of a snapshot, provided that every answer which the snapshot
+    /// gave is still true. So writes to one session, from any process, take effect one after another.
+    ///
+    /// An engine that locks the session first calls `prepare` once. One behind a network may first call it
+    /// on a snapshot that answers from what this handle last saw, and send the change along with the
+    /// conditions it rests on, in one round trip. If they no longer hold, or `prepare` failed on that
+    /// snapshot, it locks the session and calls `prepare` again. Only the last call counts.
+    ///
+    /// Appending to the last entry asks a snapshot only for [`Snapshot::state`] and [`Snapshot::is_unused`].
+    fn write<'e>(
+        &self,
+        wait: WaitPolicy,
+        prepare: &mut dyn FnMut(&mut dyn Snapshot) -> Result<Change<'e>>,
+    ) -> Result<()>;
+}
+
+/// A session at one moment. Other writers may go on meanwhile, but none of that shows.
+pub(crate) trait Snapshot: Tree {
+    fn state(&self) -> &State;
+
+    /// True if no entry has this id, and false if one may have it. During a write an engine may answer true
+    /// without looking, and make that a condition of the commit.
+    fn is_unused(&mut self, id: &Text) -> Result<bool>;
+
+    /// The first entries of `range`, or those of one type among them, in append order. The range is shortened
+    /// by at least one entry, and by as many as make a few megabytes.
+    fn next_page(&mut self, range: &mut Range<Seq>, kind: Option<&Text>) -> Result<Vec<Entry>>;
+
+    fn label(&mut self, target: &Text) -> Result<Option<Text>>;
+
+    /// The last [`Effects::settings`] that were stored at or before `seq`.
+    fn settings_at(&mut self, seq: Seq) -> Result<SettingsSnapshot>;
+
+    /// The state, with every label and every change of settings.
+    fn derived(&mut self) -> Result<Derived>;
+
+    fn journal(&self) -> &dyn JournalSnapshot;
+}

@@ -1,0 +1,133 @@
+//! The options of single calls on a store or journal.
+
+use serde::Deserialize;
+
+use super::tree::Position;
+use crate::base::{Json, Text};
+
+/// Where to fork, and what the fork does not inherit.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct ForkOptions {
+    /// The source's by default.
+    pub cwd: Option<Text>,
+    /// A new UUID by default.
+    pub id: Option<Text>,
+    /// The source's `path` by default.
+    pub parent_session_path: Option<Text>,
+    /// The source's by default.
+    pub metadata: Option<Json>,
+    /// Take only the live path to this entry, rather than every entry.
+    pub entry_id: Option<Text>,
+    /// Which side of `entry_id` the fork ends on.
+    pub position: Position,
+}
+
+/// Which sessions to list.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct ListOptions {
+    /// Only those of exactly this directory.
+    pub cwd: Option<Text>,
+    /// Only those whose id starts with this.
+    pub id_prefix: Option<Text>,
+    /// At most so many.
+    pub limit: Option<u32>,
+    /// Only those after the summary that had this cursor.
+    pub cursor: Option<String>,
+}
+
+/// Where to search.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct SearchOptions {
+    /// Only in sessions of exactly this directory.
+    pub cwd: Option<Text>,
+    /// Only in this session.
+    pub session_id: Option<Text>,
+    /// Only in messages of this role, or other entries of this type.
+    pub role: Option<Text>,
+    /// At most so many hits; 20 by default.
+    pub limit: Option<u32>,
+}
+
+/// What a usage report has a row for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum Grouping {
+    /// The day in UTC.
+    #[default]
+    Day,
+    /// `provider/model`, or `unknown` for spend that names none.
+    Model,
+    /// The session's directory.
+    Cwd,
+    /// The session's id.
+    Session,
+}
+
+/// What to report on. Times are in milliseconds since 1970, and compared with entries' timestamps.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct UsageOptions {
+    /// What to have a row for.
+    pub by: Grouping,
+    /// The first moment included.
+    pub since: Option<i64>,
+    /// The first moment left out.
+    pub until: Option<i64>,
+}
+
+/// How to import.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct ImportOptions {
+    /// Refuse a file that needs any repair.
+    pub strict: bool,
+    /// Bring back sessions that were imported and then deleted.
+    pub restore_deleted: bool,
+}
+
+/// Which program is to read an export.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum Dialect {
+    /// pi-agent-core's JSONL store. Entries come out byte for byte.
+    #[default]
+    Harness,
+    /// The `pi` command.
+    Cli,
+}
+
+/// How to export.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct ExportOptions {
+    /// Which program is to read the file.
+    pub dialect: Dialect,
+    /// Replace an existing file, unless it is a database.
+    pub overwrite: bool,
+}
+
+/// Which turn events are meant.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct EventFilter {
+    /// Only this turn's.
+    pub turn_id: Option<Text>,
+    /// Only those with a greater `seq`.
+    pub after: u32,
+    /// Only the first so many.
+    pub limit: Option<u32>,
+}

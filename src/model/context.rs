@@ -1,0 +1,148 @@
+//! The messages that a path gives a model.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::Entry;
+use crate::base::{Json, Object, Result, Text, json};
+
+/// A message of the context, and the entry it came from.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct ContextMessage {
+    /// For a summary or a message of a retained tail, the compaction's id.
+    pub entry_id: Text,
+    /// pi's `AgentMessage`.
+    #[cfg_attr(feature = "node", ts(type = "{ role: string; [field: string]: unknown }"))]
+    pub message: Json,
+}
+
+/// A summary and a kept tail, to stand in for all the history before them.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct Compaction {
+    /// What the model is told of the history.
+    pub summary: Text,
+    /// The messages that follow the summary.
+    pub retained_tail: Vec<Json>,
+    /// The size of the context that is replaced.
+    pub tokens_before: f64,
+    /// pi 1.x's system message, which goes before the summary.
+    pub system_message: Option<Json>,
+}
+
+impl Compaction {
+    /// The fields that are particular to a `compaction` entry.
+    pub(crate) fn fields(&self) -> Result<Vec<(&'static str, Option<String>)>> {
+        Ok(vec![
+            ("summary", Some(self.summary.to_json())),
+            ("tokensBefore", Some(self.tokens_before.to_string())),
+            ("retainedTail", Some(json::encode(&self.retained_tail)?)),
+            ("systemMessage", self.system_message.as_ref().map(|message| message.as_str().to_owned())),
+        ])
+    }
+}
+
+/// Honours the harness's `retainedTail`, and the `pi` command's `systemMessage` and `context_edit`.
+pub(crate) fn build(path: &[Entry]) -> Result<Vec<ContextMessage>> {
+    let entries = after_compaction(path);
+    let edits = entries.iter().filter(|entry| entry.is("context_edit"));
+    let edits: HashMap<Text, &str> = edits
+        .filter_map(|edit| Some((edit.fields().text("targetId")?, edit.fields().get("replacement")?)))
+        .collect();
+    let mut context = Vec::new();
+    for entry in entries {
+        for message in messages_of(entry) {
+            let message = match edits.get(entry.id()) {
+                Some(&"null") => continue,
+                Some(replacement) => edited(&message, replacement).map_or(message, Cow::Owned),
+                None => message,
+            };
+            context.push(ContextMessage { entry_id: entry.id().clone(), message: Json::parse(message)? });
+        }
+    }
+    Ok(context)
+}
+
+pub(crate) fn is_affected_by(entry: &Entry) -> bool {
+    matches!(entry.kind().escaped(), "message" | "custom_message" | "branch_summary")
+        || rewrites_history(entry)
+}
+
+/// Whether an entry changes what the entries before it give.
+pub(crate) fn rewrites_history(entry: &Entry) -> bool {
+    entry.is("compaction") || entry.is("context_edit")
+}
+
+/// The last compaction, the entries it keeps, and those that follow it.
+fn after_compaction(path: &[Entry]) -> Vec<&Entry> {
+    let Some(at) = path.iter().rposition(|entry| entry.is("compaction")) else {
+        return path.iter().collect();
+    };
+    let first_kept = path[at].first_kept_id().filter(|_| path[at].retained_tail().is_none());
+    let kept = path[..at].iter().skip_while(|entry| Some(entry.id()) != first_kept.as_ref());
+    [&path[at]]
+        .into_iter()
+        .chain(kept.filter(|entry| survives_compaction(entry)))
+        .chain(&path[at + 1..])
+        .collect()
+}
+
+/// A compaction speaks for older compactions and system messages, even among the entries it keeps.
+pub(crate) fn survives_compaction(entry: &Entry) -> bool {
+    !entry.is("compaction") && !entry.message().is_some_and(|message| message.is("role", "system"))
+}
+
+pub(crate) fn messages_of(entry: &Entry) -> Vec<Cow<'_, str>> {
+    let fields = entry.fields();
+    let message = |role: &str, keys: &[&str]| {
+        let mut members = vec![("role", Some(Text::from(role).to_json()))];
+        members.extend(keys.iter().map(|key| (*key, fields.get(key).map(str::to_owned))));
+        members.push(("timestamp", entry.time().map(|time| (time / 1000).to_string())));
+        Cow::Owned(Object::compose(&members))
+    };
+    let object = |key| fields.get(key).filter(|json| json.starts_with('{')).map(Cow::Borrowed);
+    match entry.kind().escaped() {
+        "message" => object("message").into_iter().collect(),
+        "custom_message" => vec![message("custom", &["customType", "content", "display", "details"])],
+        "branch_summary" if fields.get("summary").is_some_and(json::is_truthy) => {
+            vec![message("branchSummary", &["summary", "fromId"])]
+        }
+        "compaction" => {
+            let summary = message("compactionSummary", &["summary", "tokensBefore"]);
+            let tail = json::items(entry.retained_tail().unwrap_or_default()).into_iter().map(Cow::Borrowed);
+            object("systemMessage").into_iter().chain([summary]).chain(tail).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn edited(message: &str, replacement: &str) -> Option<String> {
+    let message = Object::of_valid(message)?;
+    let content = Object::of_valid(replacement)?.borrow("content")?;
+    let content = match message.text("role")?.escaped() {
+        "assistant" | "toolResult" if content.starts_with('"') => {
+            format!(r#"[{{"type":"text","text":{content}}}]"#)
+        }
+        "assistant" | "toolResult" | "user" | "custom" => content.to_owned(),
+        _ => return None,
+    };
+    Some(message.edited(&[("content", Some(content))]))
+}
+
+/// The text of a message's `content`, which is a string or an array of blocks.
+pub(crate) fn text_parts(content: &str) -> Vec<Cow<'_, str>> {
+    match json::string(content) {
+        Some(text) => vec![text],
+        None => blocks(content).filter_map(|block| json::string(block.borrow("text")?)).collect(),
+    }
+}
+
+pub(crate) fn blocks(content: &str) -> impl Iterator<Item = Object<&str>> {
+    json::items(content).into_iter().filter_map(Object::of_valid)
+}

@@ -1,0 +1,157 @@
+//! A node of a session's tree.
+
+use crate::base::{Error, ErrorKind, Object, Result, Text, json, time};
+
+/// An entry's place in its session's append order, from 0.
+pub(crate) type Seq = u32;
+
+/// One entry: its JSON text exactly as given, and the fields that place it in the tree.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    fields: Object<String>,
+    kind: Text,
+    id: Text,
+    parent_id: Option<Text>,
+}
+
+impl Entry {
+    /// Accepts what the harness's own JSONL reader accepts, within the size limits.
+    pub fn parse(json: impl Into<String>) -> Result<Self> {
+        let json = json.into();
+        json::check_limits("The entry", &json)?;
+        Self::from_fields(Object::parse(json::one_line(json)).map_err(|error| malformed(&error.to_string()))?)
+    }
+
+    /// For text that is known to be valid JSON on one line, within the limits.
+    pub(crate) fn of_valid(json: String) -> Result<Self> {
+        Self::from_fields(Object::of_valid(json).ok_or_else(|| malformed("it is not an object"))?)
+    }
+
+    pub(crate) fn from_fields(fields: Object<String>) -> Result<Self> {
+        let kind = fields.text("type").ok_or_else(|| malformed("`type` must be a string"))?;
+        let id = fields.nonempty_text("id").ok_or_else(|| malformed("`id` must be a non-empty string"))?;
+        if !is_string_or_null(&fields, "parentId") {
+            return Err(malformed("`parentId` must be a string or null"));
+        }
+        if fields.nonempty_text("timestamp").is_none() {
+            return Err(malformed("`timestamp` must be a non-empty string"));
+        }
+        match fault_of_kind(&kind, &fields) {
+            Some(fault) => Err(malformed(fault)),
+            None => Ok(Self { kind, id, parent_id: fields.text("parentId"), fields }),
+        }
+    }
+
+    /// A new entry stamped with the present time.
+    pub(crate) fn compose(
+        kind: &str,
+        id: &Text,
+        parent_id: Option<&Text>,
+        own_fields: &[(&str, Option<String>)],
+    ) -> Result<Self> {
+        Self::parse(compose_json(kind, id, parent_id, &time::iso(time::now()), own_fields))
+    }
+
+    /// The entry's JSON text, on one line.
+    pub fn as_json(&self) -> &str {
+        self.fields.as_str()
+    }
+
+    /// Takes the entry's JSON text.
+    pub fn into_json(self) -> String {
+        self.fields.into_source()
+    }
+
+    /// The `type` field.
+    pub fn kind(&self) -> &Text {
+        &self.kind
+    }
+
+    /// The `id` field.
+    pub fn id(&self) -> &Text {
+        &self.id
+    }
+
+    /// The `parentId` field; none for a root, whose field is `null` or empty.
+    pub fn parent_id(&self) -> Option<&Text> {
+        self.parent_id.as_ref().filter(|id| !id.is_empty())
+    }
+
+    pub(crate) fn fields(&self) -> &Object<String> {
+        &self.fields
+    }
+
+    pub(crate) fn is(&self, kind: &str) -> bool {
+        self.kind.escaped() == kind
+    }
+
+    pub(crate) fn time(&self) -> Option<time::Micros> {
+        time::parse(&self.fields.text("timestamp")?)
+    }
+
+    pub(crate) fn message(&self) -> Option<Object<&str>> {
+        self.is("message").then(|| self.fields.object("message"))?
+    }
+
+    /// Where the leaf is once this entry has been appended.
+    pub(crate) fn leaf_after(&self) -> Option<Text> {
+        if self.is("leaf") { self.fields.text("targetId") } else { Some(self.id.clone()) }
+    }
+
+    /// The `retainedTail` of a compaction that needs nothing before it.
+    pub(crate) fn retained_tail(&self) -> Option<&str> {
+        retained_tail(&self.fields)
+    }
+
+    pub(crate) fn first_kept_id(&self) -> Option<Text> {
+        self.fields.text("firstKeptEntryId")
+    }
+}
+
+/// What the harness's reader would refuse among the fields of one type of entry.
+pub(crate) fn fault_of_kind(kind: &Text, fields: &Object<String>) -> Option<&'static str> {
+    match kind.escaped() {
+        "leaf" if !is_string_or_null(fields, "targetId") => Some("`targetId` must be a string or null"),
+        "label" if fields.get("label").is_some() && !is_string_or_null(fields, "label") => {
+            Some("`label` must be a string")
+        }
+        _ => None,
+    }
+}
+
+fn is_string_or_null(fields: &Object<String>, key: &str) -> bool {
+    fields.get(key).is_some_and(|json| json == "null" || json.starts_with('"'))
+}
+
+pub(crate) fn compose_json(
+    kind: &str,
+    id: &Text,
+    parent_id: Option<&Text>,
+    timestamp: &Text,
+    own_fields: &[(&str, Option<String>)],
+) -> String {
+    let common = [
+        ("type", Some(Text::from(kind).to_json())),
+        ("id", Some(id.to_json())),
+        ("parentId", Some(id_or_null(parent_id))),
+        ("timestamp", Some(timestamp.to_json())),
+    ];
+    Object::compose(&[&common, own_fields].concat())
+}
+
+pub(crate) fn retained_tail(fields: &Object<String>) -> Option<&str> {
+    fields.get("retainedTail").filter(|tail| fields.is("type", "compaction") && json::is_truthy(tail))
+}
+
+pub(crate) fn id_or_null(id: Option<&Text>) -> String {
+    id.map_or_else(|| "null".to_owned(), Text::to_json)
+}
+
+/// An id in pi's form: eight hexadecimal digits.
+pub(crate) fn short_id(bits: u64) -> Text {
+    format!("{:08x}", bits >> 32).into()
+}
+
+fn malformed(reason: &str) -> Error {
+    ErrorKind::InvalidEntry.because(format!("Invalid entry: {reason}"))
+}

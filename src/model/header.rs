@@ -1,0 +1,111 @@
+//! What a session is created with.
+
+use serde::{Deserialize, Serialize};
+
+use super::limits;
+use crate::base::{ErrorKind, Json, Micros, Object, Result, Text, json, time};
+
+/// What to create a session with.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct NewSession {
+    /// The working directory it belongs to.
+    pub cwd: Text,
+    /// Its id; a new UUID by default.
+    pub id: Option<Text>,
+    /// The `path` of the session it came from.
+    pub parent_session_path: Option<Text>,
+    /// The host's own JSON object.
+    #[serde(default, deserialize_with = "json::present")]
+    pub metadata: Option<Json>,
+}
+
+/// The harness's `JsonlSessionMetadata`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields))]
+pub struct Metadata {
+    /// Unique in the store.
+    pub id: Text,
+    /// As the header has it: normally an ISO 8601 time.
+    pub created_at: Text,
+    /// The working directory the session belongs to.
+    pub cwd: Text,
+    /// `<database>#<id>`.
+    pub path: Text,
+    /// The `path` of the session it came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_session_path: Option<Text>,
+    /// The host's own JSON object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "node", ts(type = "{ [key: string]: unknown }", optional))]
+    pub metadata: Option<Json>,
+}
+
+/// The first line of a version 3 session file, unknown fields included.
+#[derive(Debug, Clone)]
+pub(crate) struct Header {
+    pub fields: Object<String>,
+    pub id: Text,
+    pub cwd: Text,
+    pub timestamp: Text,
+}
+
+impl Header {
+    pub fn new(session: &NewSession, created: Micros) -> Result<Self> {
+        let id = session.id.clone().unwrap_or_else(new_id);
+        limits::check_session_id(&id)?;
+        Self::parse(Object::compose(&[
+            ("type", Some("\"session\"".to_owned())),
+            ("version", Some("3".to_owned())),
+            ("id", Some(id.to_json())),
+            ("timestamp", Some(time::iso(created).to_json())),
+            ("cwd", Some(session.cwd.to_json())),
+            ("parentSession", session.parent_session_path.as_ref().map(Text::to_json)),
+            ("metadata", session.metadata.as_ref().map(|metadata| metadata.as_str().to_owned())),
+        ]))
+    }
+
+    pub fn parse(json: String) -> Result<Self> {
+        let malformed =
+            |why: &str| ErrorKind::InvalidArgument.because(format!("Invalid session header: {why}"));
+        json::check_limits("The session's header", &json)?;
+        let fields = Object::parse(json).map_err(|error| malformed(&error.to_string()))?;
+        if fields.get("metadata").is_some_and(|metadata| !metadata.starts_with('{')) {
+            return Err(malformed("`metadata` must be an object"));
+        }
+        let required = |key| {
+            fields.nonempty_text(key).ok_or_else(|| malformed(&format!("`{key}` must be a non-empty string")))
+        };
+        Ok(Self { id: required("id")?, cwd: required("cwd")?, timestamp: required("timestamp")?, fields })
+    }
+
+    pub fn with_id(&self, id: &Text) -> Result<Self> {
+        Self::parse(self.fields.edited(&[("id", Some(id.to_json()))]))
+    }
+
+    pub fn created(&self) -> Micros {
+        time::parse(&self.timestamp).unwrap_or_default()
+    }
+
+    pub fn parent(&self) -> Option<Text> {
+        self.fields.text("parentSession")
+    }
+
+    pub fn metadata(&self, path: Text) -> Metadata {
+        Metadata {
+            id: self.id.clone(),
+            created_at: self.timestamp.clone(),
+            cwd: self.cwd.clone(),
+            path,
+            parent_session_path: self.parent(),
+            metadata: self.fields.get("metadata").and_then(|metadata| Json::parse(metadata).ok()),
+        }
+    }
+}
+
+fn new_id() -> Text {
+    uuid::Uuid::now_v7().to_string().into()
+}

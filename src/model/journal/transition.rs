@@ -1,0 +1,78 @@
+//! The journal's input.
+
+use serde::{Deserialize, Serialize};
+
+use super::records::{CallRef, Checkpoint, RunStatus};
+use crate::base::{Json, Text};
+
+/// Something that happened.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are those of the records")]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub enum Transition {
+    /// A run began.
+    StartRun { run_id: Text },
+    /// A run ended, and its open turn with it. That happens once.
+    EndRun { run_id: Text, outcome: Outcome },
+    /// A turn began, in a running run whose last turn is finished.
+    StartTurn { run_id: Text, turn_id: Text },
+    /// An open turn moved on.
+    Checkpoint { turn_id: Text, checkpoint: Checkpoint },
+    /// An open turn ended.
+    FinishTurn { turn_id: Text },
+    /// The model asked for a tool.
+    RequestTool { entry_id: Text, call_id: Text, tool_name: Text },
+    /// A requested call needs approval.
+    AskApproval { call: CallRef },
+    /// A call that awaited approval got its answer.
+    AnswerApproval { call: CallRef, approved: bool, reason: Option<Text> },
+    /// A requested, approved or interrupted call is about to run.
+    StartTool { call: CallRef, idempotent: bool, operation_id: Option<Text> },
+    /// A started or interrupted call got an outside id, which replaces its last one.
+    SetOperationId { call: CallRef, operation_id: Text },
+    /// A started or interrupted call has its result.
+    FinishTool { call: CallRef, result: Json },
+    /// A started call was cut off.
+    InterruptTool { call: CallRef },
+}
+
+/// How a run ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum Outcome {
+    /// It came to its own end.
+    Completed,
+    /// The host stopped it.
+    Cancelled,
+    /// A failure or its process's death stopped it.
+    Interrupted,
+}
+
+impl From<Outcome> for RunStatus {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Completed => Self::Completed,
+            Outcome::Cancelled => Self::Cancelled,
+            Outcome::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+impl Transition {
+    /// The existing tool call that this is about.
+    pub(crate) fn call_mut(&mut self) -> Option<&mut CallRef> {
+        match self {
+            Self::AskApproval { call }
+            | Self::AnswerApproval { call, .. }
+            | Self::StartTool { call, .. }
+            | Self::SetOperationId { call, .. }
+            | Self::FinishTool { call, .. }
+            | Self::InterruptTool { call } => Some(call),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What a session is: entries, the tree they form, the state derived from them, and the journal's rules.
+//!
+//! Nothing here reads or writes storage.
+
+mod call_options;
+pub(crate) mod context;
+mod cursor;
+pub(crate) mod entry;
+mod header;
+mod import_report;
+pub mod journal;
+pub(crate) mod limits;
+mod message;
+pub(crate) mod recovery;
+mod reports;
+pub(crate) mod request;
+mod search;
+mod settings;
+mod spend;
+mod state;
+mod stats;
+mod store_options;
+pub(crate) mod tree;
+mod unreadable;
+
+pub use call_options::{
+    Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions, ListOptions, SearchOptions,
+    UsageOptions,
+};
+pub use context::{Compaction, ContextMessage};
+pub use cursor::Cursor;
+pub use entry::Entry;
+pub(crate) use entry::{Seq, id_or_null, retained_tail, short_id};
+pub(crate) use header::Header;
+pub use header::{Metadata, NewSession};
+pub use import_report::{Failed, ImportReport, Imported, Unchanged, Warning};
+pub use journal::{
+    CallRef, Outcome, Record, RecordKey, Records, Run, RunStatus, ToolCall, ToolStatus, Transition, TurnEvent,
+};
+pub(crate) use journal::{JournalBatch, JournalStep, OwnerId, StoredTransition, open_turn, tool_call};
+pub(crate) use message::{CallBlock, Message};
+pub use recovery::{RecoveryOptions, Verdict};
+pub use reports::{CheckReport, Exported, Hit, Optimized, Problem, Summary, UsageRow};
+pub(crate) use request::RequestStep;
+pub(crate) use search::{Document, Query, for_each_word};
+pub use settings::Settings;
+pub(crate) use settings::SettingsSnapshot;
+pub(crate) use spend::Tally;
+pub(crate) use state::{Derived, Effects, Replay, State, extend_digest};
+pub use stats::Stats;
+pub use store_options::{Durability, JournalMode, OnConflict, StoreOptions};
+pub use tree::Position;
+pub(crate) use tree::{Node, Tree};
+pub(crate) use unreadable::CompressedUnreadable;
+pub use unreadable::Unreadable;

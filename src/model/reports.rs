@@ -1,0 +1,121 @@
+//! What the calls on a store return.
+
+use serde::Serialize;
+
+use super::header::Metadata;
+use super::stats::Stats;
+use crate::base::Text;
+
+/// What a resume picker shows.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields))]
+pub struct Summary {
+    /// What the session was created with.
+    #[serde(flatten)]
+    pub metadata: Metadata,
+    /// Its name, or else the title it was imported with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<Text>,
+    /// The first 500 characters of its first user message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_message: Option<Text>,
+    /// When it was last written; for an import, the time of its last entry.
+    pub updated_at: Text,
+    /// How many entries it has.
+    pub entry_count: u32,
+    /// Its totals.
+    pub stats: Stats,
+    /// Where the next page starts.
+    pub cursor: String,
+}
+
+/// An entry that matches.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct Hit {
+    /// Of the sessions that share the entry and pass the filters, the one that had it first.
+    pub session_id: Text,
+    /// That session's directory.
+    pub cwd: Text,
+    /// The entry.
+    pub entry_id: Text,
+    /// A message's role, or else the entry's type.
+    pub role: Text,
+    /// The entry's `timestamp`.
+    pub timestamp: Text,
+    /// The text around the first match, on one line.
+    pub snippet: String,
+    /// Higher is better. Comparable only within one search.
+    pub score: f64,
+}
+
+/// One row of a usage report.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct UsageRow {
+    /// The day, model, directory or session id.
+    pub key: Text,
+    /// Its totals.
+    #[serde(flatten)]
+    pub stats: Stats,
+}
+
+/// A finished export.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct Exported {
+    /// The session.
+    pub id: Text,
+    /// The file's absolute path.
+    pub file: String,
+    /// How many entries the session had.
+    pub entries: u32,
+}
+
+/// What [`Store::check`](crate::Store::check) found.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct CheckReport {
+    /// Whether no problem is left.
+    pub ok: bool,
+    /// How many sessions were checked.
+    pub sessions: u32,
+    /// How many entries passed their checksum, shared ones once for each session.
+    pub entries: u64,
+    /// Everything that was wrong.
+    pub problems: Vec<Problem>,
+}
+
+/// Something wrong with a store.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields))]
+pub struct Problem {
+    /// The session it affects, if it is only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<Text>,
+    /// What is wrong.
+    pub message: String,
+    /// Whether it has been put right.
+    pub repaired: bool,
+}
+
+/// The size of a store's files around [`Store::optimize`](crate::Store::optimize).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct Optimized {
+    /// Before.
+    pub bytes_before: u64,
+    /// After.
+    pub bytes_after: u64,
+}

@@ -1,0 +1,72 @@
+//! The searchable text of an entry.
+
+use std::borrow::Cow;
+
+use crate::base::{Object, Text, json};
+use crate::model::context;
+use crate::model::entry::Entry;
+
+pub(crate) struct Document {
+    /// A message's role, or else the entry's type.
+    pub role: Text,
+    pub text: String,
+}
+
+impl Document {
+    /// A compaction's retained tail is left out, as it repeats earlier entries.
+    pub fn of(entry: &Entry) -> Option<Self> {
+        let mut parts = Vec::new();
+        let role = match entry.kind().escaped() {
+            "message" => {
+                let message = entry.message()?;
+                collect_content(message.borrow("content"), &mut parts);
+                parts.extend(
+                    ["command", "output", "summary"]
+                        .iter()
+                        .filter_map(|key| json::string(message.borrow(key)?)),
+                );
+                message.text("role").unwrap_or_default()
+            }
+            "custom_message" => {
+                collect_content(entry.fields().get("content"), &mut parts);
+                "custom".into()
+            }
+            "compaction" | "branch_summary" | "label" | "session_info" => {
+                parts.extend(
+                    ["summary", "label", "name"]
+                        .iter()
+                        .filter_map(|key| json::string(entry.fields().get(key)?)),
+                );
+                entry.kind().clone()
+            }
+            _ => return None,
+        };
+        (!parts.is_empty()).then(|| Self { role, text: parts.join("\n") })
+    }
+}
+
+fn collect_content<'a>(content: Option<&'a str>, parts: &mut Vec<Cow<'a, str>>) {
+    let Some(content) = content else { return };
+    parts.extend(json::string(content));
+    for block in context::blocks(content) {
+        parts.extend(["text", "thinking", "name"].iter().filter_map(|key| json::string(block.borrow(key)?)));
+        collect_values(block.borrow("arguments"), parts);
+    }
+}
+
+/// Every string and number in a value, apart from image data.
+fn collect_values<'a>(value: Option<&'a str>, parts: &mut Vec<Cow<'a, str>>) {
+    let mut pending = Vec::from_iter(value);
+    while let Some(value) = pending.pop() {
+        match value.bytes().next() {
+            Some(b'[') => pending.extend(json::items(value).into_iter().rev()),
+            Some(b'{') => {
+                let object = Object::of_valid(value).filter(|object| !object.is("type", "image"));
+                pending.extend(object.map(|object| object.members()).unwrap_or_default().into_values().rev());
+            }
+            Some(b'"') => parts.extend(json::string(value).filter(|text| !text.starts_with("data:image/"))),
+            Some(b'-' | b'0'..=b'9') => parts.push(value.into()),
+            _ => {}
+        }
+    }
+}

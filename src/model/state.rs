@@ -1,0 +1,134 @@
+//! A session's derived state: a fold over its entries in append order.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::context;
+use super::entry::{Entry, Seq};
+use super::settings::SettingsSnapshot;
+use super::stats::Stats;
+use crate::base::{ErrorKind, Result, Text, json};
+
+const FIRST_MESSAGE_CHARS: usize = 500;
+
+/// The derived state that stays small however long the session grows.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct State {
+    pub count: Seq,
+    /// A hash of every entry's text, in order.
+    pub digest: u64,
+    pub leaf: Option<Text>,
+    pub last_id: Option<Text>,
+    /// The settings at the last entry.
+    #[serde(rename = "lastMark")]
+    pub last_settings: SettingsSnapshot,
+    pub stats: Stats,
+    pub name: Option<Text>,
+    pub first_message: Option<Text>,
+}
+
+/// What an entry changes in the derived state that grows with the session: labels and settings.
+pub(crate) struct Effects {
+    pub seq: Seq,
+    /// A target and its new label, or none to clear it.
+    pub label: Option<(Text, Option<Text>)>,
+    /// The settings at the entry, if they differ from those at the entry appended before it.
+    pub settings: Option<SettingsSnapshot>,
+}
+
+impl State {
+    /// Folds in an entry with a new id, given the settings at its parent if that is an earlier entry.
+    pub fn apply(&mut self, entry: &Entry, parent_settings: Option<SettingsSnapshot>) -> Result<Effects> {
+        let seq = self.count;
+        let full =
+            || ErrorKind::TooLarge.because("The session has 4,294,967,295 entries. Fork it at its leaf");
+        self.count = seq.checked_add(1).ok_or_else(full)?;
+        let inherited = parent_settings
+            .or_else(|| entry.parent_id().map(SettingsSnapshot::below_gap))
+            .unwrap_or_default();
+        let message = entry.message();
+        let settings =
+            Some(inherited.after(entry, message.as_ref())).filter(|settings| *settings != self.last_settings);
+        if let Some(settings) = &settings {
+            self.last_settings = settings.clone();
+        }
+        self.digest = extend_digest(self.digest, entry.as_json());
+        self.leaf = entry.leaf_after();
+        self.last_id = Some(entry.id().clone());
+        self.stats += Stats::of_entry(entry, message.as_ref());
+
+        let fields = entry.fields();
+        if entry.is("session_info") {
+            self.name = fields.text("name").and_then(|name| name.trimmed());
+        }
+        if let Some(message) =
+            message.filter(|message| self.first_message.is_none() && message.is("role", "user"))
+        {
+            let text = context::text_parts(message.get("content").unwrap_or_default()).join(" ");
+            self.first_message =
+                Text::from(text.chars().take(FIRST_MESSAGE_CHARS).collect::<String>()).trimmed();
+        }
+        let target = entry.is("label").then(|| fields.text("targetId")).flatten();
+        let label = target.map(|target| (target, fields.text("label").and_then(|label| label.trimmed())));
+        Ok(Effects { seq, label, settings })
+    }
+}
+
+pub(crate) fn extend_digest(digest: u64, json: &str) -> u64 {
+    xxh3_64_with_seed(json.as_bytes(), digest)
+}
+
+/// Everything that is derived from a session's entries.
+#[derive(Debug, Default)]
+pub(crate) struct Derived {
+    pub state: State,
+    pub labels: BTreeMap<Text, Text>,
+    /// Each holds for the entries from its seq until the next snapshot's.
+    pub settings_changes: BTreeMap<Seq, SettingsSnapshot>,
+}
+
+impl Derived {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        // As text, so that a total of NaN equals itself.
+        json::encode(&self.state) == json::encode(&other.state)
+            && self.labels == other.labels
+            && self.settings_changes == other.settings_changes
+    }
+}
+
+/// Computes [`Derived`] in memory, for a session that is being built or checked.
+#[derive(Default)]
+pub(crate) struct Replay {
+    pub derived: Derived,
+    seqs: HashMap<u128, Seq>,
+}
+
+impl Replay {
+    pub fn into_derived(self) -> Derived {
+        self.derived
+    }
+
+    pub fn push(&mut self, entry: &Entry) -> Result<Seq> {
+        let Derived { state, labels, settings_changes } = &mut self.derived;
+        let settings_at = |seq: &Seq| {
+            settings_changes
+                .range(..=seq)
+                .next_back()
+                .map(|(_, settings)| settings.clone())
+                .unwrap_or_default()
+        };
+        let parent = entry.parent_id().and_then(|id| self.seqs.get(&id.fingerprint()));
+        let effects = state.apply(entry, parent.map(settings_at))?;
+        self.seqs.insert(entry.id().fingerprint(), effects.seq);
+        settings_changes.extend(effects.settings.map(|settings| (effects.seq, settings)));
+        match effects.label {
+            Some((target, Some(label))) => _ = labels.insert(target, label),
+            Some((target, None)) => _ = labels.remove(&target),
+            None => {}
+        }
+        Ok(effects.seq)
+    }
+}

@@ -1,0 +1,81 @@
+//! How a store is opened.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+/// How to open a store.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct StoreOptions {
+    /// What a finished write survives.
+    pub durability: Durability,
+    /// What an append does when another handle has appended since this one last looked.
+    pub on_conflict: OnConflict,
+    /// Refuse every write.
+    pub read_only: bool,
+    /// Create the database if there is none. On by default.
+    pub create: bool,
+    /// How long to wait for a locked database. 30 seconds by default.
+    pub busy_timeout_ms: u32,
+    /// Which of SQLite's journals to use.
+    pub journal_mode: JournalMode,
+}
+
+impl Default for StoreOptions {
+    fn default() -> Self {
+        Self {
+            durability: Durability::Process,
+            on_conflict: OnConflict::Branch,
+            read_only: false,
+            create: true,
+            busy_timeout_ms: 30_000,
+            journal_mode: JournalMode::Auto,
+        }
+    }
+}
+
+impl StoreOptions {
+    pub(crate) fn busy_timeout(&self) -> Duration {
+        Duration::from_millis(self.busy_timeout_ms.into())
+    }
+}
+
+/// What a finished write survives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum Durability {
+    /// The death of the process. A power cut may undo the last writes, each as a whole.
+    Process,
+    /// A power cut too: every write is synced to the disk first.
+    Power,
+}
+
+/// What an append does when another handle has appended since this one last looked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum OnConflict {
+    /// Go on from this handle's own leaf, which leaves two branches.
+    Branch,
+    /// Fail until the handle is refreshed.
+    Reject,
+}
+
+/// Which of SQLite's journals to use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum JournalMode {
+    /// The write-ahead log, unless the store is or has been on a network file system.
+    Auto,
+    /// The write-ahead log. Every process must be on one machine.
+    Wal,
+    /// The rollback journal, which is slower and needs only working file locks.
+    Rollback,
+}

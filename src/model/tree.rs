@@ -1,0 +1,115 @@
+//! Walks from an entry towards the root.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+
+use super::entry::{Entry, Seq};
+use crate::base::{ErrorKind, Result, Text};
+
+/// An entry and its place in the append order.
+pub(crate) type Node = (Seq, Entry);
+
+/// A session's entries, wherever they are kept.
+pub(crate) trait Tree {
+    /// The entry at a place below the session's count. Walks mostly ask for one lower place after another,
+    /// so an implementation should fetch the entries before `seq` along with it.
+    fn at(&mut self, seq: Seq) -> Result<Entry>;
+
+    /// The entry with this id.
+    fn find(&mut self, id: &Text) -> Result<Option<Node>>;
+}
+
+/// Which side of its target entry a fork ends on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum Position {
+    /// Just before the target, which must be a user message.
+    #[default]
+    Before,
+    /// With the target.
+    At,
+}
+
+pub(crate) fn entries(path: Vec<Node>) -> Vec<Entry> {
+    path.into_iter().map(|(_, entry)| entry).collect()
+}
+
+pub(crate) fn path_to_root(tree: &mut dyn Tree, leaf: Option<&Text>) -> Result<Vec<Node>> {
+    walk(tree, leaf, |_| false)
+}
+
+/// The path from `leaf` up to where its last compaction cuts it off. A context is built from these entries.
+pub(crate) fn live_path(tree: &mut dyn Tree, leaf: Option<&Text>) -> Result<Vec<Node>> {
+    let mut first_kept = None;
+    walk(tree, leaf, |entry| {
+        let ends = first_kept.as_ref() == Some(entry.id()) || entry.retained_tail().is_some();
+        if entry.is("compaction") {
+            first_kept = entry.first_kept_id();
+        }
+        ends
+    })
+}
+
+/// Whether the paths to `entry` are the paths to `leaf` with `entry` added.
+pub(crate) fn extends_path(leaf: Option<&Text>, entry: &Entry) -> bool {
+    entry.parent_id() == leaf && !entry.is("compaction") && !entry.is("leaf")
+}
+
+/// The entries from a compaction's `firstKeptEntryId` up to it; none unless all are there.
+pub(crate) fn kept_by(tree: &mut dyn Tree, compaction: &Entry) -> Result<Vec<Node>> {
+    let Some(first) = compaction.first_kept_id() else { return Ok(Vec::new()) };
+    if tree.find(&first)?.is_none() {
+        return Ok(Vec::new());
+    }
+    match walk(tree, compaction.parent_id(), |entry| *entry.id() == first) {
+        Ok(kept) if kept.first().is_some_and(|(_, entry)| *entry.id() == first) => Ok(kept),
+        Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidSession) => Err(error),
+        _ => Ok(Vec::new()),
+    }
+}
+
+pub(crate) fn fork_path(tree: &mut dyn Tree, target: &Text, position: Position) -> Result<Vec<Node>> {
+    let (_, entry) = tree.find(target)?.ok_or_else(|| ErrorKind::InvalidForkTarget.missing_entry(target))?;
+    match position {
+        Position::At => live_path(tree, Some(target)),
+        Position::Before if entry.message().is_some_and(|message| message.is("role", "user")) => {
+            // The harness looks an empty `parentId` up here, although a walk takes it for a root.
+            live_path(tree, entry.fields().text("parentId").as_ref())
+        }
+        Position::Before => Err(ErrorKind::InvalidForkTarget.about_entry(target, "is not a user message")),
+    }
+}
+
+/// Collects entries from `leaf` upwards through the first that `ends`, and returns them root first.
+pub(crate) fn walk(
+    tree: &mut dyn Tree,
+    leaf: Option<&Text>,
+    mut ends: impl FnMut(&Entry) -> bool,
+) -> Result<Vec<Node>> {
+    let Some(leaf) = leaf else { return Ok(Vec::new()) };
+    let mut next = Some(tree.find(leaf)?.ok_or_else(|| ErrorKind::NotFound.missing_entry(leaf))?);
+    let (mut path, mut visited) = (Vec::new(), HashSet::new());
+    while let Some((seq, entry)) = next {
+        if !visited.insert(seq) {
+            return Err(ErrorKind::InvalidSession
+                .about_entry(entry.id(), "is its own ancestor: its parents form a cycle"));
+        }
+        next = entry.parent_id().filter(|_| !ends(&entry)).map(|id| parent(tree, seq, id)).transpose()?;
+        path.push((seq, entry));
+    }
+    path.reverse();
+    Ok(path)
+}
+
+/// A parent is nearly always the entry appended just before, which costs no search.
+fn parent(tree: &mut dyn Tree, child: Seq, id: &Text) -> Result<Node> {
+    if let Some(seq) = child.checked_sub(1) {
+        let previous = tree.at(seq)?;
+        if previous.id() == id {
+            return Ok((seq, previous));
+        }
+    }
+    tree.find(id)?.ok_or_else(|| ErrorKind::InvalidSession.missing_entry(id))
+}

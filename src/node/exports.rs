@@ -1,0 +1,31 @@
+//! The addon's free functions.
+
+#![cfg_attr(test, allow(dead_code, reason = "napi registers nothing in a test build"))]
+
+use napi_derive::napi;
+
+use super::declarations::Declarations;
+use super::journal_calls::JournalCall;
+use super::session_calls::SessionCall;
+use super::store_calls::{StartCall, StoreCall};
+use crate::base::{Error, Progress};
+use crate::store::open;
+
+/// For the end of the process, where nothing else would fold the write-ahead logs in.
+#[napi(catch_unwind)]
+pub fn close_idle_connections() {
+    open::close_idle_connections();
+}
+
+/// The TypeScript types of every call's arguments and answer, for the build.
+#[napi(catch_unwind)]
+pub fn declare_calls() -> String {
+    let mut declarations = Declarations::default();
+    StartCall::declare(&mut declarations);
+    StoreCall::declare(&mut declarations);
+    SessionCall::declare(&mut declarations);
+    JournalCall::declare(&mut declarations);
+    declarations.add::<Error>();
+    declarations.add::<Progress>();
+    declarations.finish()
+}

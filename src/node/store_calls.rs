@@ -1,0 +1,68 @@
+//! A store's calls, and those that need no open store.
+
+use std::path::PathBuf;
+
+use super::calls::define_calls as calls;
+use super::declarations::Partial;
+use super::handles;
+use super::handles::SharedSession;
+use super::reply::{List, Value};
+use crate::base::{OnProgress, Text};
+use crate::model::{
+    CheckReport, ExportOptions, Exported, ForkOptions, Hit, ImportOptions, ImportReport, ListOptions,
+    Metadata, NewSession, Optimized, SearchOptions, StoreOptions, Summary, Unreadable, UsageOptions,
+    UsageRow,
+};
+use crate::store::{Session, Store};
+
+/// How many small items of a list are parsed at once.
+const BATCH: usize = 200;
+
+calls! {
+    StartCall() -> StartAnswers {
+        Open { path: PathBuf, options: Partial<StoreOptions> } -> Store = Store::open(path, options.0)?;
+        CreateSingle { path: PathBuf, session: NewSession, options: Partial<StoreOptions> } -> Store =
+            Store::create_single(&path, &session, options.0)?;
+        ListRepo { root: PathBuf, cwd: Option<Text> } -> List<Metadata, BATCH> =
+            Store::list_repo(None, &root, cwd.as_ref())?;
+    }
+}
+
+calls! {
+    StoreCall(store: &Store, source: Option<&SharedSession>, on_progress: OnProgress) -> StoreAnswers {
+        Create { session: NewSession } -> Session = store.create(&session)?;
+        Session { id: Text } -> Session = store.session(&id)?;
+        OpenOrCreate { session: NewSession } -> Session = store.open_or_create(&session)?;
+        MainSessionId {} -> Value<Text> = store.main_session_id()?;
+        Fork { id: Text, options: Partial<ForkOptions> } -> Session = match source {
+            Some(open) => handles::with_session(open, |open| store.fork(open, &options.0))?,
+            None => store.fork(&store.session(&id)?, &options.0)?,
+        };
+        Delete { id: Text } -> Value<bool> = store.delete(&id)?;
+        Prune { cutoff: i64, dry_run: bool } -> List<Summary, BATCH> = store.prune(cutoff, dry_run)?;
+
+        List { options: ListOptions } -> List<Summary, BATCH> = store.list(&options)?;
+        Search { text: Text, options: SearchOptions } -> List<Hit, BATCH> =
+            store.search(&text.to_string_lossy(), &options, on_progress)?;
+        Usage { options: Partial<UsageOptions> } -> List<UsageRow, BATCH> = store.usage(options.0, on_progress)?;
+
+        Import { path: PathBuf, options: Partial<ImportOptions> } -> Value<ImportReport> =
+            store.import_jsonl(path, options.0, on_progress)?;
+        Export { id: Text, file: PathBuf, options: Partial<ExportOptions> } -> Value<Exported> =
+            store.export_jsonl(&id, file, options.0, on_progress)?;
+        Unreadable { id: Text } -> Vec<Unreadable> = store.unreadable(&id)?;
+
+        Check { repair: bool } -> Value<CheckReport> = store.check(repair, on_progress)?;
+        Optimize {} -> Value<Optimized> = store.optimize(on_progress)?;
+        Backup { file: PathBuf } -> Value<u64> = store.backup(file)?;
+        Close {} -> Value<()> = store.close();
+
+        ListRepo { root: PathBuf, cwd: Option<Text> } -> List<Metadata, BATCH> =
+            Store::list_repo(Some(store), &root, cwd.as_ref())?;
+        OpenInRepo { id: Text, root: PathBuf } -> Session = store.open_in_repo(&id, &root)?;
+        DeleteInRepo { id: Text, root: PathBuf } -> Value<()> = store.delete_in_repo(&id, &root)?;
+        RefuseJsonlDuplicate { id: Text, root: PathBuf } -> Value<()> = store.refuse_jsonl_duplicate(&id, &root)?;
+        OpenJsonl { file: PathBuf, id: Option<Text> } -> Session = store.open_jsonl(&file, id.as_ref())?;
+        DeleteJsonl { file: PathBuf, id: Option<Text> } -> Value<()> = store.delete_jsonl(&file, id.as_ref())?;
+    }
+}

@@ -1,0 +1,73 @@
+//! Turns a [`Change`] into rows.
+
+use super::connection::Transaction;
+use super::encoding::{int, pos};
+use super::tables::{
+    BLOCK_BYTES, Head, JournalRows, chunks, derived, host_values, id_hash, sessions, sources, unreadable,
+    waiters,
+};
+use super::upkeep::packing;
+use crate::base::{Result, time};
+use crate::engine::{Append, Change, SessionRef};
+use crate::model::OwnerId;
+
+/// An append of this much always asks whether packing is due.
+const LARGE_APPEND_BYTES: usize = BLOCK_BYTES / 8;
+
+/// What is left to do once the transaction has committed.
+pub(crate) struct Committed {
+    pub is_packing_due: bool,
+    pub dead_owners: Vec<OwnerId>,
+}
+
+pub(crate) fn store(tx: &Transaction, session: &SessionRef, head: Head, change: Change) -> Result<Committed> {
+    let Change { append, journal, host_value, joins_queue, leaves_queue, dead_owners, import } = change;
+    let key = session.key;
+    let is_packing_due = match append {
+        Some(append) => store_entries(tx, session, head, append)?,
+        None => false,
+    };
+    JournalRows { tx, session: key }.append(&journal)?;
+    if let Some(change) = host_value {
+        host_values::apply(tx, key, &change)?;
+    }
+    for &owner in dead_owners.iter().chain(&leaves_queue) {
+        waiters::leave(tx, key, owner)?;
+    }
+    if let Some(owner) = joins_queue {
+        waiters::join(tx, key, owner)?;
+    }
+    if let Some(import) = import {
+        sources::save(tx, &import.source, Some(key))?;
+        if let Some((line, pieces)) = import.unreadable {
+            unreadable::remove_from(tx, key, line)?;
+            unreadable::insert(tx, key, pieces)?;
+        }
+    }
+    Ok(Committed { is_packing_due, dead_owners })
+}
+
+/// True if the session now has enough uncompressed entries to be worth packing.
+fn store_entries(tx: &Transaction, session: &SessionRef, mut head: Head, append: Append) -> Result<bool> {
+    const SAVE_HEAD: &str = "UPDATE logs SET length = ?2, updated_at = ?3, loose_bytes = loose_bytes + ?4, head = ?5 WHERE key = ?1";
+    let (key, now, mut bytes) = (session.key, time::now(), 0);
+    for (entry, effects) in &append.entries {
+        chunks::insert_loose(tx, pos(key, effects.seq), entry)?;
+        if let Some((target, label)) = &effects.label {
+            derived::set_label(tx, key, target, label.as_ref())?;
+        }
+        if let Some(settings) = &effects.settings {
+            derived::set_settings(tx, key, effects.seq, settings)?;
+        }
+        head.recent_ids.push(id_hash(entry.id()));
+        bytes += entry.as_json().len();
+    }
+    head.state = append.state;
+    let has_indexed_ids = head.index_ids_if_due(tx, key)?;
+    let encoded = head.encode(session)?;
+    tx.run(SAVE_HEAD, (key, head.state.count, now, int(bytes), &encoded))?;
+    sessions::note_activity(tx, key, now)?;
+    head.remember(encoded);
+    // Checking whether to pack costs a query, so small appends check once per batch of ids.
+    Ok((has_indexed_ids || bytes >= LARGE_APPEND_BYTES) && packing::is_due(tx, key)?)
+}

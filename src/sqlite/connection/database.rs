@@ -1,0 +1,271 @@
+//! A database, and the transactions that run on it.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::background::{Background, Task};
+use super::errors::busy;
+use super::owner_lock::OwnerLocks;
+use super::pool::{Lane, Pool};
+use super::single::Connection;
+use super::transaction::Transaction;
+use super::wal_gauge::WalGauge;
+use super::{pool, schema, setup, waiting};
+use crate::base::{Error, ErrorKind, Result, abort, files};
+use crate::engine::{EngineInfo, WaitPolicy};
+use crate::model::{Durability, StoreOptions};
+
+const BRIEF_WAIT: Duration = Duration::from_millis(100);
+const ABORT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+const STEP_TIME: Duration = Duration::from_millis(10);
+const STEP_PAUSE: Duration = Duration::from_millis(4);
+
+/// Does a background task. It is given to the database, because the tasks are built on top of it.
+pub(crate) type TaskRunner = fn(&Database, Task) -> Result<()>;
+
+/// What becomes of the WAL's file once all of it is in the database.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AfterCheckpoint {
+    Reuse,
+    Truncate,
+}
+
+pub(crate) struct Database {
+    pub info: EngineInfo,
+    pub is_wal: bool,
+    pub owners: OwnerLocks,
+    /// With links resolved; none in memory.
+    file: Option<PathBuf>,
+    inode: Option<u64>,
+    pool: Pool,
+    /// Writers of this process queue here rather than poll SQLite's lock.
+    writer: Mutex<()>,
+    /// A connection's first write may sync the WAL's header.
+    has_written: AtomicBool,
+    wal: Arc<WalGauge>,
+    background: Background,
+    run_task: TaskRunner,
+    this: Weak<Self>,
+}
+
+impl Database {
+    pub fn new(path: Option<&Path>, options: StoreOptions, run_task: TaskRunner) -> Result<Arc<Self>> {
+        let name = path.map_or_else(|| ":memory:".to_owned(), |path| path.to_string_lossy().into_owned());
+        let file = path.map(files::canonical).transpose()?;
+        let wal = Arc::default();
+        waiting::until(Some(Instant::now() + options.busy_timeout()));
+        let connect = || {
+            let connection = Connection::open(file.as_deref(), &options, &wal)?;
+            let is_wal = setup::prepare(&connection, file.as_deref(), &options)?;
+            connection.set_durability(options.durability, is_wal)?;
+            Result::Ok((connection, is_wal))
+        };
+        let (connection, is_wal) = connect().map_err(|error: Error| error.within(|| name.clone()))?;
+        let storage_id = match &file {
+            Some(file) => format!("sqlite {}", file.display()),
+            None => uuid::Uuid::now_v7().to_string(),
+        };
+        let folder = file.as_deref().and_then(Path::parent).map(Path::to_owned);
+        Ok(Arc::new_cyclic(|this| Self {
+            info: EngineInfo { name, storage_id, folder, options },
+            is_wal,
+            owners: OwnerLocks::new(file.clone()),
+            pool: Pool::new(connection, file.is_none()),
+            inode: file.as_deref().and_then(files::identity),
+            file,
+            writer: Mutex::new(()),
+            has_written: AtomicBool::new(false),
+            wal,
+            background: Background::default(),
+            run_task,
+            this: this.clone(),
+        }))
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// For what has to keep the database open beyond the present call.
+    pub fn shared(&self) -> Result<Arc<Self>> {
+        self.this.upgrade().ok_or_else(pool::closed)
+    }
+
+    pub fn request(&self, task: Task) {
+        if let Ok(database) = self.shared() {
+            self.background.request(task, move |task| _ = (database.run_task)(&database, task));
+        }
+    }
+
+    /// Runs `work` on one snapshot.
+    pub fn read<T>(&self, wait: WaitPolicy, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        self.connect(wait, self.deadline(wait), |connection| connection.transact(wait, "BEGIN", work))
+    }
+
+    /// Commits all of `work` or none of it.
+    pub fn write<T>(&self, wait: WaitPolicy, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let may_sync = self.info.options.durability == Durability::Power || !self.has_written.load(Relaxed);
+        let must_checkpoint =
+            || if wait == WaitPolicy::Brief { self.wal.is_due() } else { self.wal.is_overdue() };
+        if wait == WaitPolicy::Never && (may_sync || must_checkpoint()) {
+            return Err(busy());
+        }
+        let outcome = self.exclusively(wait, |connection| connection.transact(wait, "BEGIN IMMEDIATE", work));
+        // Afterwards, since only a commit tells the WAL's length, and it may be the process's only one.
+        if outcome.is_ok() && wait != WaitPolicy::Never && must_checkpoint() {
+            self.checkpoint_if_due();
+        }
+        match &outcome {
+            Ok(_) if !self.has_written.swap(true, Relaxed) => self.request(Task::Tidy),
+            Ok(_) if self.wal.is_due() => self.request(Task::Checkpoint),
+            // The WAL may have hit a limit that the database has room under.
+            Err(error) if error.kind() == ErrorKind::DiskFull && wait == WaitPolicy::Never => {
+                return Err(busy());
+            }
+            Err(error) if error.kind() == ErrorKind::DiskFull => {
+                _ = self.checkpoint(AfterCheckpoint::Truncate);
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    /// Repeats `step` until it returns false, in short transactions with room for other writers between.
+    pub fn write_in_steps(
+        &self,
+        wait: WaitPolicy,
+        mut step: impl FnMut(&Transaction) -> Result<bool>,
+    ) -> Result<()> {
+        let mut some_steps = |tx: &Transaction| {
+            let start = Instant::now();
+            while step(tx)? {
+                if start.elapsed() > STEP_TIME {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        while self.write(wait, &mut some_steps)? {
+            abort::check()?;
+            thread::sleep(STEP_PAUSE);
+        }
+        Ok(())
+    }
+
+    /// Runs `work` outside a transaction, as this process's only writer.
+    pub fn exclusively<T>(&self, wait: WaitPolicy, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.info.require_writable()?;
+        let deadline = self.deadline(wait);
+        let _writer = self.become_writer(deadline)?;
+        self.connect(wait, deadline, |connection| {
+            // SQLite would go on writing to a file that nobody can ever open again.
+            if self.is_wal {
+                self.require_same_file()?;
+            }
+            work(connection)
+        })
+    }
+
+    /// Runs `work` outside a transaction.
+    pub fn with_connection<T>(
+        &self,
+        wait: WaitPolicy,
+        work: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.connect(wait, self.deadline(wait), work)
+    }
+
+    pub fn checkpoint_if_due(&self) {
+        if self.wal.is_due() {
+            self.wal.note_checkpoint(self.checkpoint(AfterCheckpoint::Reuse).is_ok());
+        }
+    }
+
+    /// Copies most of the WAL while writers go on, and only the rest with them held back.
+    pub(crate) fn checkpoint(&self, after: AfterCheckpoint) -> Result<()> {
+        let wait = WaitPolicy::Brief;
+        let is_blocked = |connection: &Connection, mode| {
+            connection.tx(wait).value::<bool>(&format!("PRAGMA wal_checkpoint({mode})"), [])
+        };
+        // The second pass takes what was written during the first.
+        self.with_connection(wait, |connection| {
+            is_blocked(connection, "PASSIVE").and_then(|_| is_blocked(connection, "PASSIVE"))
+        })?;
+        self.exclusively(wait, |connection| {
+            if is_blocked(connection, if after == AfterCheckpoint::Reuse { "RESTART" } else { "TRUNCATE" })?
+                == Some(true)
+            {
+                return Err(busy());
+            }
+            self.wal.set(0);
+            match after {
+                // The write that starts the WAL afresh syncs it. Let that be this one, not an append.
+                AfterCheckpoint::Reuse => connection.transact(wait, "BEGIN IMMEDIATE", schema::touch),
+                AfterCheckpoint::Truncate => Ok(()),
+            }
+        })
+    }
+
+    fn require_same_file(&self) -> Result<()> {
+        match self.file().map(files::identity) {
+            Some(now) if now.is_none() || (self.is_wal && now != self.inode) => Err(ErrorKind::NotFound
+                .because(format!("{} was removed or replaced while it was open", self.info.name))),
+            _ => Ok(()),
+        }
+    }
+
+    fn become_writer(&self, deadline: Option<Instant>) -> Result<MutexGuard<'_, ()>> {
+        let Some(deadline) = deadline else { return self.writer.try_lock().ok_or_else(busy) };
+        loop {
+            match self.writer.try_lock_until(deadline.min(Instant::now() + ABORT_CHECK_INTERVAL)) {
+                Some(guard) => return Ok(guard),
+                None if waiting::has_time(deadline) => {}
+                None => return Err(busy()),
+            }
+        }
+    }
+
+    fn deadline(&self, wait: WaitPolicy) -> Option<Instant> {
+        match wait {
+            WaitPolicy::Full => Some(Instant::now() + self.info.options.busy_timeout()),
+            WaitPolicy::Brief => Some(Instant::now() + BRIEF_WAIT),
+            WaitPolicy::Never => None,
+        }
+    }
+
+    fn connect<T>(
+        &self,
+        wait: WaitPolicy,
+        deadline: Option<Instant>,
+        work: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        if wait == WaitPolicy::Never && !self.is_wal && self.file.is_some() {
+            return Err(busy());
+        }
+        let open = || {
+            self.require_same_file()?;
+            waiting::until(deadline);
+            let connection = Connection::open(self.file(), &self.info.options, &self.wal)?;
+            connection.set_durability(self.info.options.durability, self.is_wal).map(|()| connection)
+        };
+        let lane = if wait == WaitPolicy::Brief { Lane::Background } else { Lane::Foreground };
+        self.pool.lend(lane, deadline, open, |connection| {
+            waiting::until(deadline);
+            work(connection)
+        })
+    }
+
+    pub fn shut_down(&self) {
+        // The last connection folds the WAL in as it closes; this is for when another stays open.
+        if self.is_wal && self.has_written.load(Relaxed) {
+            _ = self.checkpoint(AfterCheckpoint::Truncate);
+        }
+        self.pool.close();
+        self.owners.release_all();
+    }
+}

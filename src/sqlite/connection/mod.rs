@@ -1,0 +1,21 @@
+//! Connections and transactions: opening the file, locks, waiting, and the write-ahead log (WAL).
+
+mod background;
+mod database;
+pub(crate) mod database_file;
+mod errors;
+mod owner_lock;
+pub(crate) mod pool;
+mod schema;
+mod setup;
+mod single;
+mod transaction;
+mod waiting;
+mod wal_gauge;
+
+pub(crate) use background::Task;
+pub(crate) use database::{AfterCheckpoint, Database};
+pub(crate) use database_file::SIDE_FILES;
+pub(crate) use errors::busy;
+pub(crate) use owner_lock::{OwnerLock, OwnerLocks};
+pub(crate) use transaction::Transaction;

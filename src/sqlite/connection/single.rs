@@ -1,0 +1,105 @@
+//! One connection to a database.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rusqlite::config::DbConfig;
+
+use super::errors::not_a_store;
+use super::transaction::Transaction;
+use super::wal_gauge::WalGauge;
+use super::{database_file, schema, waiting};
+use crate::base::{Error, ErrorKind, Result, abort, files};
+use crate::engine::WaitPolicy;
+use crate::model::{Durability, StoreOptions};
+
+const STEPS_BETWEEN_ABORT_CHECKS: i32 = 10_000;
+
+pub(crate) struct Connection {
+    sqlite: rusqlite::Connection,
+    /// While set, closing does not fold this WAL into the database, which is not ours to change.
+    protected_wal: Option<PathBuf>,
+    /// It takes no locks and sees no later write, so it must not be kept.
+    pub is_immutable: bool,
+}
+
+impl Connection {
+    /// Writes nothing to a file that is not a store of a known format. `gauge` hears the WAL's length.
+    pub fn open(path: Option<&Path>, options: &StoreOptions, gauge: &Arc<WalGauge>) -> Result<Self> {
+        let Some(path) = path else { return Self::new(rusqlite::Connection::open_in_memory()?, None, false) };
+        let wal = files::sibling(path, "-wal");
+        let connection = database_file::open_shared(path)?;
+        let mut connection = Self::new(connection, Some(wal.clone()), false)?;
+        let mut version = connection.version();
+        let lacks_side_files = |error: &Error| matches!(error.kind(), ErrorKind::ReadOnly | ErrorKind::Io);
+        if options.read_only && version.as_ref().is_err_and(lacks_side_files) && files::size(&wal) == 0 {
+            connection = Self::new(database_file::open_immutable(path)?, None, true)?;
+            version = connection.version();
+        }
+        // SQLite takes a file of one byte for an empty one.
+        if version? == 0 && files::size(path) == 1 {
+            return Err(not_a_store("it is not a SQLite database"));
+        }
+        if options.read_only {
+            connection.tx(WaitPolicy::Full).script("PRAGMA query_only = ON")?;
+        } else {
+            connection.protected_wal = None;
+            let gauge = Arc::clone(gauge);
+            // This also turns off SQLite's own checkpoints, which would run on the committing thread.
+            connection.sqlite.wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, length| {
+                gauge.set(length);
+                Ok(())
+            }))?;
+        }
+        Ok(connection)
+    }
+
+    fn new(
+        mut connection: rusqlite::Connection,
+        protected_wal: Option<PathBuf>,
+        is_immutable: bool,
+    ) -> Result<Self> {
+        connection.busy_handler(Some(|_| waiting::pause()))?;
+        connection.set_prepared_statement_cache_capacity(96);
+        connection.progress_handler(STEPS_BETWEEN_ABORT_CHECKS, Some(abort::is_requested))?;
+        // Otherwise SQLite plans some statements again for each new value of a parameter.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        Ok(Self { sqlite: connection, protected_wal, is_immutable })
+    }
+
+    pub fn tx(&self, wait: WaitPolicy) -> Transaction<'_> {
+        Transaction::autocommit(&self.sqlite, wait)
+    }
+
+    /// Runs `work` in a transaction, unless a later release has migrated the store meanwhile.
+    pub fn transact<T>(
+        &self,
+        wait: WaitPolicy,
+        begin: &str,
+        work: impl FnOnce(&Transaction) -> Result<T>,
+    ) -> Result<T> {
+        self.tx(wait).within(begin, |tx| schema::refuse_newer(tx).and_then(|()| work(tx)))
+    }
+
+    pub fn version(&self) -> Result<usize> {
+        self.tx(WaitPolicy::Full).within("BEGIN", schema::version)
+    }
+
+    pub fn set_durability(&self, durability: Durability, is_wal: bool) -> Result<()> {
+        self.tx(WaitPolicy::Full).script(match (durability, is_wal) {
+            (Durability::Process, true) => "PRAGMA synchronous = NORMAL; PRAGMA checkpoint_fullfsync = ON",
+            (Durability::Process, false) => "PRAGMA synchronous = FULL",
+            (Durability::Power, _) => "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON",
+        })?;
+        self.tx(WaitPolicy::Full).script("PRAGMA journal_size_limit = 16777216")
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        waiting::until(None);
+        if self.protected_wal.as_deref().is_some_and(|wal| files::size(wal) > 0) {
+            _ = self.sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! The engine's [`Draft`]: a row in `sessions` with no id yet, filled in short transactions.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use super::connection::{Database, OwnerLock, Task, Transaction};
+use super::encoding::pos;
+use super::session::SqliteSession;
+use super::tables::{
+    Block, EntryMap, Head, IdHash, PAGE_BYTES, SessionRow, SharedRange, derived, id_hash, index_id, sessions,
+    sources, unreadable,
+};
+use super::upkeep::gc;
+use crate::base::{Error, ErrorKind, Result, abort, compression};
+use crate::engine::{Draft, OpenedSession, Owner, Publication, SessionKey, SessionRef, WaitPolicy};
+use crate::model::{CompressedUnreadable, Derived, Entry, OwnerId, Seq};
+
+/// What a row costs beyond its data, for deciding when enough of them have gathered.
+const ROW_BYTES: usize = 512;
+
+pub(crate) struct SqliteDraft {
+    database: Arc<Database>,
+    map: EntryMap,
+    count: Seq,
+    /// The sessions that it shares entries with.
+    sources: Vec<(SessionRef, EntryMap)>,
+    ids: Vec<(IdHash, Seq)>,
+    blocks: Vec<Block>,
+    block_bytes: usize,
+    unreadable: Vec<CompressedUnreadable>,
+    unreadable_bytes: usize,
+    /// Compresses and writes one batch of blocks while the next is gathered.
+    writer: Option<JoinHandle<Result<()>>>,
+    is_published: bool,
+    /// Keeps other processes from collecting the draft as garbage.
+    _owner: Arc<OwnerLock>,
+}
+
+impl SqliteDraft {
+    pub fn begin(database: Arc<Database>) -> Result<Self> {
+        database.info.require_writable()?;
+        let owner = database.owners.acquire()?;
+        let key = database.write(WaitPolicy::Full, |tx| sessions::reserve(tx, Some(Owner::id(&*owner))))?;
+        Ok(Self {
+            database,
+            map: EntryMap::own(key),
+            count: 0,
+            sources: Vec::new(),
+            ids: Vec::new(),
+            blocks: Vec::new(),
+            block_bytes: 0,
+            unreadable: Vec::new(),
+            unreadable_bytes: 0,
+            writer: None,
+            is_published: false,
+            _owner: owner,
+        })
+    }
+
+    fn write<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        self.database.write(WaitPolicy::Full, |tx| require_reserved(tx, self.map.key).and_then(|()| work(tx)))
+    }
+
+    fn write_full_blocks_in_background(&mut self) -> Result<()> {
+        self.join_writer()?;
+        let unfilled = self.blocks.split_off(self.blocks.len() - 1);
+        let full = std::mem::replace(&mut self.blocks, unfilled);
+        let (database, key, abort) = (Arc::clone(&self.database), self.map.key, abort::current());
+        let writer = thread::Builder::new().spawn(move || abort.run(|| write_blocks(&database, key, full)));
+        self.writer =
+            Some(writer.map_err(|error| ErrorKind::Io.because(format!("cannot start a thread: {error}")))?);
+        self.block_bytes = 0;
+        Ok(())
+    }
+
+    fn join_writer(&mut self) -> Result<()> {
+        let Some(writer) = self.writer.take() else { return Ok(()) };
+        writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    fn write_indexes(&mut self, derived: &Derived) -> Result<()> {
+        let key = self.map.key;
+        self.ids.sort_unstable();
+        let (mut ids, mut shared) = (self.ids.chunks(256), self.map.shared.iter());
+        let mut write_derived = derived::writer(key, derived);
+        self.database.write_in_steps(WaitPolicy::Full, |tx| {
+            require_reserved(tx, key)?;
+            if let Some(ids) = ids.next() {
+                ids.iter().try_for_each(|&id| index_id(tx, key, id))?;
+            } else if let Some(range) = shared.next() {
+                tx.run(
+                    "INSERT INTO loans VALUES (?1, ?2, ?3, ?4)",
+                    (key, range.seq, range.length, range.pos),
+                )?;
+            } else {
+                return write_derived(tx);
+            }
+            Ok(true)
+        })
+    }
+}
+
+impl Draft for SqliteDraft {
+    fn copy(&mut self, entry: &Entry) -> Result<()> {
+        self.ids.push((id_hash(entry.id()), self.count));
+        Block::gather(&mut self.blocks, pos(self.map.key, self.count), entry);
+        self.count = self.count.saturating_add(1);
+        self.block_bytes += entry.as_json().len();
+        if self.block_bytes >= 2 * PAGE_BYTES && self.blocks.len() > 1 {
+            self.write_full_blocks_in_background()?;
+        }
+        Ok(())
+    }
+
+    fn share(&mut self, source: &SessionRef, entries: Range<Seq>) -> Result<()> {
+        let known = self.sources.iter().position(|(known, _)| known.key == source.key);
+        let index = known.unwrap_or(self.sources.len());
+        if known.is_none() {
+            let map = self.database.read(WaitPolicy::Full, |tx| {
+                SessionRow::by_key(tx, source.key)?
+                    .ok_or_else(|| Error::session_not_found(&source.id))?
+                    .entry_map(tx)
+            })?;
+            self.sources.push((source.clone(), map));
+        }
+        for range in self.sources[index].1.ranges(entries) {
+            self.map.share(SharedRange { seq: self.count, ..range });
+            self.count = self.count.saturating_add(range.length);
+        }
+        Ok(())
+    }
+
+    fn keep_unreadable(&mut self, piece: CompressedUnreadable) -> Result<()> {
+        self.unreadable_bytes += piece.compressed.len() + ROW_BYTES;
+        self.unreadable.push(piece);
+        if self.unreadable_bytes >= PAGE_BYTES {
+            self.write(|tx| unreadable::insert(tx, self.map.key, &self.unreadable))?;
+            (self.unreadable, self.unreadable_bytes) = (Vec::new(), 0);
+        }
+        Ok(())
+    }
+
+    fn publish(mut self: Box<Self>, publication: &Publication, derived: &Derived) -> Result<OpenedSession> {
+        let key = self.map.key;
+        self.join_writer()?;
+        write_blocks(&self.database, key, std::mem::take(&mut self.blocks))?;
+        self.write_indexes(derived)?;
+        let opened = self.write(|tx| {
+            // A source that is still there has lost no entry, and from now on the shared ranges protect them.
+            self.sources.iter().try_for_each(|(source, _)| Head::prepare_to_share(tx, source))?;
+            let row = sessions::publish(tx, &self.map, publication)?;
+            Head::reset(tx, &row.record.reference(), derived.state.clone(), publication.updated)?;
+            unreadable::insert(tx, key, &self.unreadable)?;
+            if let Some(source) = &publication.source {
+                sources::save(tx, source, Some(key))?;
+            }
+            SqliteSession::open(&self.database, tx, row)
+        })?;
+        self.is_published = true;
+        Ok(opened)
+    }
+}
+
+impl Drop for SqliteDraft {
+    fn drop(&mut self) {
+        if self.is_published {
+            return;
+        }
+        _ = self.writer.take().map(JoinHandle::join);
+        if gc::abandon(&self.database, WaitPolicy::Full, self.map.key).is_err() {
+            self.database.request(Task::Tidy);
+        }
+    }
+}
+
+fn write_blocks(database: &Database, key: SessionKey, blocks: Vec<Block>) -> Result<()> {
+    if blocks.is_empty() {
+        return Ok(());
+    }
+    let blocks =
+        blocks.into_iter().map(|block| block.pack(compression::FAST_LEVEL)).collect::<Result<Vec<_>>>()?;
+    database.write(WaitPolicy::Full, |tx| {
+        require_reserved(tx, key)?;
+        blocks.iter().try_for_each(|block| block.insert(tx))
+    })
+}
+
+fn require_reserved(tx: &Transaction, key: SessionKey) -> Result<()> {
+    if tx.value::<OwnerId>("SELECT builder FROM sessions WHERE key = ?1", [key])?.is_none() {
+        return Err(
+            ErrorKind::Conflict.because("another process discarded the unfinished session. Try again")
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! How values are spelt in columns.
+
+mod checksummed;
+mod position;
+mod text;
+
+pub(crate) use checksummed::{Checksummed, checksum, seed};
+pub(crate) use position::{Pos, gaps, int, log_of, pos, seq_of, whole};

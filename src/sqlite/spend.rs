@@ -1,0 +1,91 @@
+//! The engine's [`SpendIndex`]. Its tallies catch up when asked, so appends never pay for them.
+
+use std::ops::Range;
+
+use super::connection::{Database, Transaction};
+use super::encoding::{Checksummed, Pos, gaps, pos};
+use super::tables::{Holding, chunks, holdings};
+use super::upkeep::catch_up;
+use crate::base::{Micros, OnProgress, Result, abort};
+use crate::engine::{Holder, SessionKey, SpendIndex, WaitPolicy};
+use crate::model::{Entry, Seq, Tally};
+
+impl SpendIndex for Database {
+    fn tallies(
+        &self,
+        period: &Range<Micros>,
+        on_progress: OnProgress,
+        take: &mut dyn FnMut(&Holder, Tally),
+    ) -> Result<()> {
+        catch_up::run(self, "tallied", on_progress, tally_page)?;
+        self.read(WaitPolicy::Full, |tx| {
+            let logs: Vec<(SessionKey, Seq)> =
+                tx.rows("SELECT key, length FROM logs WHERE length > 0", [], |row| {
+                    Ok((row.get(0)?, row.get(1)?))
+                })?;
+            for (log, length) in logs {
+                abort::check()?;
+                for Holding { range, holder } in holdings::firsts_of_log(tx, log)? {
+                    let range = range.start..range.end.min(pos(log, length));
+                    tallies_in(tx, range, period, &mut |tally| take(&holder, tally))
+                        .map_err(|error| error.within(|| format!("session {}", holder.id)))?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Uses each stored tally that lies wholly in the range and on one side of the period, and reads the other entries.
+fn tallies_in(
+    tx: &Transaction,
+    range: Range<Pos>,
+    period: &Range<Micros>,
+    take: &mut dyn FnMut(Tally),
+) -> Result<()> {
+    const SQL: &str = "SELECT pos, tally FROM spend WHERE pos >= ?1 AND pos < ?2 ORDER BY pos";
+    let mut covered = Vec::new();
+    tx.each(SQL, [range.start, range.end], |row| {
+        let start: Pos = row.get(0)?;
+        if let Ok(tally) = row.get::<_, Checksummed>(1)?.open::<Tally>(start, "a tally") {
+            let end = start + Pos::from(tally.entries);
+            let is_split =
+                [period.start, period.end].iter().any(|&edge| tally.earliest < edge && edge <= tally.latest);
+            if end <= range.end && !is_split {
+                take(tally);
+                covered.push(start..end);
+            }
+        }
+        Ok(true)
+    })?;
+    for mut rest in gaps(range, &covered) {
+        while !rest.is_empty() {
+            for (_, entry) in chunks::next_page(tx, &mut rest)? {
+                take(Tally::of(&entry));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Tallies a page of entries, and returns the write that stores the tallies.
+fn tally_page(page: &[(Pos, Entry)]) -> impl FnOnce(&Transaction) -> Result<()> + use<> {
+    let mut tallies: Vec<(Pos, Tally)> = Vec::new();
+    for (pos, entry) in page {
+        let next = Tally::of(entry);
+        match tallies.last_mut() {
+            Some((start, tally))
+                if *start + Pos::from(tally.entries) == *pos && tally.shares_day_with(&next) =>
+            {
+                tally.absorb(next);
+            }
+            _ => tallies.push((*pos, next)),
+        }
+    }
+    move |tx| {
+        tallies.iter().try_for_each(|(pos, tally)| {
+            tx.run("INSERT OR REPLACE INTO spend VALUES (?1, ?2)", (pos, Checksummed::new(tally, *pos)?))
+                .map(drop)
+        })
+    }
+}

@@ -1,0 +1,50 @@
+//! Which sessions have the entries of a log: the one that stored them, and the forks that share them.
+
+use std::ops::Range;
+
+use super::sessions;
+use crate::base::Result;
+use crate::engine::{Holder, SessionKey};
+use crate::sqlite::connection::Transaction;
+use crate::sqlite::encoding::{Pos, gaps, whole};
+
+/// Entries that a visible session has.
+#[derive(Debug, Clone)]
+pub(crate) struct Holding {
+    pub range: Range<Pos>,
+    pub holder: Holder,
+}
+
+/// The log's own session first, if it still exists, and then those that share from it, oldest first.
+pub(crate) fn of_log(tx: &Transaction, log: SessionKey) -> Result<Vec<Holding>> {
+    const SQL: &str = "SELECT ?2, ?3, key, id, cwd, 0 AS is_fork, created_at FROM sessions WHERE key = ?1 AND id IS NOT NULL
+                       UNION ALL
+                       SELECT pos, pos + length, key, id, cwd, 1, created_at FROM loans JOIN sessions ON key = session
+                       WHERE pos >= ?2 AND pos < ?3 AND id IS NOT NULL
+                       ORDER BY is_fork, created_at, key";
+    tx.rows(SQL, [log, whole(log).start, whole(log).end], |row| {
+        Ok(Holding { range: row.get(0)?..row.get(1)?, holder: Holder { id: row.get(3)?, cwd: row.get(4)? } })
+    })
+}
+
+/// Like [`of_log`], with each entry given to its first holder only.
+pub(crate) fn firsts_of_log(tx: &Transaction, log: SessionKey) -> Result<Vec<Holding>> {
+    let mut firsts: Vec<Holding> = Vec::new();
+    for holding in of_log(tx, log)? {
+        let free = gaps(holding.range.clone(), firsts.iter().map(|first| &first.range));
+        firsts.extend(free.into_iter().map(|range| Holding { range, ..holding.clone() }));
+        firsts.sort_by_key(|first| first.range.start);
+    }
+    Ok(firsts)
+}
+
+/// The parts of a log that no session needs, not even one that is still being built.
+pub(crate) fn unneeded(tx: &Transaction, log: SessionKey) -> Result<Vec<Range<Pos>>> {
+    const SQL: &str = "SELECT pos, pos + length FROM loans JOIN sessions ON key = session
+                       WHERE pos >= ?1 AND pos < ?2 AND (id IS NOT NULL OR builder IS NOT NULL) ORDER BY pos";
+    if sessions::is_visible(tx, log)? {
+        return Ok(Vec::new());
+    }
+    let shared = tx.rows(SQL, [whole(log).start, whole(log).end], |row| Ok(row.get(0)?..row.get(1)?))?;
+    Ok(gaps(whole(log), &shared))
+}

@@ -1,0 +1,70 @@
+//! The host program's own values in a journal: turn events, and one piece of state.
+
+use crate::base::{Json, Result, Text};
+use crate::engine::{HostValueChange, SessionKey};
+use crate::model::{EventFilter, TurnEvent};
+use crate::sqlite::connection::Transaction;
+use crate::sqlite::encoding::{Checksummed, Pos, pos, whole};
+
+pub(crate) fn events(tx: &Transaction, session: SessionKey, filter: &EventFilter) -> Result<Vec<TurnEvent>> {
+    let (sql, params) = select("pos, event", session, filter);
+    tx.rows(&sql, params, |row| row.get::<_, Checksummed>(1)?.open(row.get(0)?, "a turn event"))
+}
+
+pub(crate) fn count_events(tx: &Transaction, session: SessionKey, filter: &EventFilter) -> Result<u32> {
+    let (sql, params) = select("pos", session, filter);
+    Ok(tx.value(&format!("SELECT count(*) FROM ({sql})"), params)?.unwrap_or_default())
+}
+
+pub(crate) fn last_event_seq(tx: &Transaction, session: SessionKey) -> Result<u32> {
+    Ok(tx.value("SELECT last FROM event_counters WHERE session = ?1", [session])?.unwrap_or_default())
+}
+
+pub(crate) fn state(tx: &Transaction, session: SessionKey) -> Result<Option<Json>> {
+    let stored: Option<Checksummed> =
+        tx.value("SELECT state FROM host_state WHERE session = ?1", [session])?;
+    stored.map(|stored| stored.open(session, "its host's state")).transpose()
+}
+
+pub(crate) fn apply(tx: &Transaction, session: SessionKey, change: &HostValueChange) -> Result<()> {
+    match change {
+        HostValueChange::AddEvent(event) => {
+            let pos = pos(session, event.seq);
+            tx.run("INSERT OR REPLACE INTO event_counters VALUES (?1, ?2)", (session, event.seq))?;
+            let row = (pos, &event.turn_id, Checksummed::compressed(event, pos)?);
+            tx.run("INSERT INTO turn_events VALUES (?1, ?2, ?3)", row)?
+        }
+        HostValueChange::ClearEvents(filter) => {
+            let (sql, params) = select("pos", session, filter);
+            tx.run(&format!("DELETE FROM turn_events WHERE pos IN ({sql})"), params)?
+        }
+        HostValueChange::SetState(Some(state)) => {
+            let row = (session, Checksummed::compressed(state, session)?);
+            tx.run("INSERT OR REPLACE INTO host_state VALUES (?1, ?2)", row)?
+        }
+        HostValueChange::SetState(None) => tx.run("DELETE FROM host_state WHERE session = ?1", [session])?,
+    };
+    Ok(())
+}
+
+pub(crate) fn verify(tx: &Transaction, session: SessionKey) -> Result<()> {
+    const SQL: &str = "SELECT pos, event FROM turn_events WHERE pos >= ?2 AND pos < ?3
+                       UNION ALL SELECT session, state FROM host_state WHERE session = ?1";
+    tx.each(SQL, [session, whole(session).start, whole(session).end], |row| {
+        row.get::<_, Checksummed>(1)?.open::<Json>(row.get(0)?, "a value in its journal")?;
+        Ok(true)
+    })
+}
+
+fn select<'a>(
+    columns: &str,
+    session: SessionKey,
+    filter: &'a EventFilter,
+) -> (String, (Pos, Pos, Option<&'a Text>, i64)) {
+    let by_turn = if filter.turn_id.is_some() { "turn = ?3" } else { "?3 IS NULL" };
+    let sql = format!(
+        "SELECT {columns} FROM turn_events WHERE pos > ?1 AND pos < ?2 AND {by_turn} ORDER BY pos LIMIT ?4"
+    );
+    let limit = filter.limit.map_or(-1, i64::from);
+    (sql, (pos(session, filter.after), whole(session).end, filter.turn_id.as_ref(), limit))
+}

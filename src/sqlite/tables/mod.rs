@@ -1,0 +1,24 @@
+//! The rows of each table, read and written within a transaction that the caller holds.
+//!
+//! A *log* is the entries that one session stored itself, in append order. A fork shares ranges of other logs.
+
+pub(crate) mod chunks;
+pub(crate) mod derived;
+mod entry_map;
+mod heads;
+pub(crate) mod holdings;
+pub(crate) mod host_values;
+mod journal;
+pub(crate) mod search_index;
+pub(crate) mod sessions;
+pub(crate) mod sources;
+pub(crate) mod unreadable;
+pub(crate) mod waiters;
+
+pub(crate) use chunks::{ANY_KIND, BLOCK_BYTES, Block, Chunk, PAGE_BYTES};
+pub(crate) use entry_map::{EntryMap, SharedRange};
+pub(crate) use heads::{Head, IdHash, id_hash, index_id};
+pub(crate) use holdings::Holding;
+pub(crate) use journal::JournalRows;
+pub(crate) use search_index::role_word;
+pub(crate) use sessions::{SESSION_COLUMNS, SessionRow};

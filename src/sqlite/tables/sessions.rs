@@ -1,0 +1,114 @@
+//! The table of sessions.
+
+use rusqlite::Row;
+use serde::{Deserialize, Serialize};
+
+use super::entry_map::EntryMap;
+use crate::base::{Error, Json, Micros, Result, Text, time};
+use crate::engine::{Publication, SessionKey, SessionRecord};
+use crate::model::{Header, OwnerId};
+use crate::sqlite::connection::Transaction;
+use crate::sqlite::encoding::Checksummed;
+
+/// The columns that [`SessionRow::read`] takes, for a query on `sessions`.
+pub(crate) const SESSION_COLUMNS: &str = "sessions.key, sessions.header,
+    CASE WHEN sessions.parent_file IS NOT NULL THEN (
+        SELECT parent.id FROM sources JOIN sessions AS parent ON parent.key = sources.session
+        WHERE sources.alias = sessions.parent_file ORDER BY parent.key LIMIT 1
+    ) END";
+
+#[derive(Serialize, Deserialize)]
+struct StoredHeader {
+    header: Json,
+    #[serde(rename = "layout")]
+    map_checksum: u64,
+}
+
+/// What never changes about a session.
+pub(crate) struct SessionRow {
+    pub record: SessionRecord,
+    map_checksum: u64,
+}
+
+impl SessionRow {
+    pub fn read(row: &Row) -> Result<Self> {
+        let key = row.get(0)?;
+        let stored: StoredHeader = row.get::<_, Checksummed>(1)?.open(key, "a session's header")?;
+        let header = Header::parse(stored.header.as_str().to_owned())?;
+        let record = SessionRecord { key, header, imported_parent: row.get(2)? };
+        Ok(Self { record, map_checksum: stored.map_checksum })
+    }
+
+    pub fn by_key(tx: &Transaction, key: SessionKey) -> Result<Option<Self>> {
+        let sql = format!("SELECT {SESSION_COLUMNS} FROM sessions WHERE key = ?1 AND id IS NOT NULL");
+        tx.row(&sql, [key], Self::read)
+    }
+
+    pub fn by_id(tx: &Transaction, id: &Text) -> Result<Option<Self>> {
+        match tx.row(&format!("SELECT {SESSION_COLUMNS} FROM sessions WHERE id = ?1"), [id], Self::read)? {
+            Some(row) if row.record.header.id != *id => Err(Error::damaged("the index of sessions")),
+            found => Ok(found),
+        }
+    }
+
+    pub fn entry_map(&self, tx: &Transaction) -> Result<EntryMap> {
+        let map = EntryMap::load(tx, self.record.key)?;
+        if map.checksum() == self.map_checksum {
+            Ok(map)
+        } else {
+            Err(Error::damaged("the record of what it shares with other sessions"))
+        }
+    }
+}
+
+pub(crate) fn key_of(tx: &Transaction, id: &Text) -> Result<Option<SessionKey>> {
+    tx.value("SELECT key FROM sessions WHERE id = ?1", [id])
+}
+
+pub(crate) fn is_visible(tx: &Transaction, key: SessionKey) -> Result<bool> {
+    Ok(tx.value::<SessionKey>("SELECT key FROM sessions WHERE key = ?1 AND id IS NOT NULL", [key])?.is_some())
+}
+
+/// Adds a row that no reader sees yet.
+pub(crate) fn reserve(tx: &Transaction, builder: Option<OwnerId>) -> Result<SessionKey> {
+    tx.run("INSERT INTO sessions (builder) VALUES (?1)", [builder])?;
+    Ok(tx.last_key())
+}
+
+/// Makes the reserved session of `map` visible. Its row in `logs` is the caller's to write.
+pub(crate) fn publish(tx: &Transaction, map: &EntryMap, publication: &Publication) -> Result<SessionRow> {
+    let Publication { header, updated, parent_alias, .. } = publication;
+    if key_of(tx, &header.id)?.is_some() {
+        return Err(Error::session_exists(&header.id));
+    }
+    let stored = StoredHeader { header: Json::parse(header.fields.as_str())?, map_checksum: map.checksum() };
+    let stored = Checksummed::new(&stored, map.key)?;
+    tx.run(
+        "UPDATE sessions SET id = ?2, builder = NULL, cwd = ?3, created_at = ?4, active_at = ?5,
+                             parent_file = ?6, header = ?7 WHERE key = ?1",
+        (map.key, &header.id, &header.cwd, header.created(), updated, parent_alias, stored),
+    )?;
+    SessionRow::by_key(tx, map.key)?.ok_or_else(|| Error::session_not_found(&header.id))
+}
+
+/// Deletes a session in the eyes of every reader, and leaves its rows to be collected as garbage.
+pub(crate) fn hide(tx: &Transaction, key: SessionKey) -> Result<()> {
+    const SQL: &str =
+        "UPDATE sessions SET id = NULL, cwd = NULL, active_at = NULL, parent_file = NULL, header = NULL
+                       WHERE key = ?1";
+    tx.run(SQL, [key])?;
+    tx.run("UPDATE logs SET head = NULL WHERE key = ?1", [key])?;
+    tx.run("UPDATE sources SET session = NULL WHERE session = ?1", [key])?;
+    Ok(())
+}
+
+/// Moves a session to the top of the list. While it is there already, two indexes are left alone.
+pub(crate) fn note_activity(tx: &Transaction, key: SessionKey, now: Micros) -> Result<()> {
+    let top = tx.row("SELECT key, active_at FROM sessions ORDER BY active_at DESC LIMIT 1", [], |row| {
+        Ok((row.get::<_, SessionKey>(0)?, row.get::<_, Option<Micros>>(1)?.unwrap_or_default()))
+    })?;
+    if !top.is_some_and(|(top, since)| top == key && now.abs_diff(since) < time::SECOND.unsigned_abs()) {
+        tx.run("UPDATE sessions SET active_at = ?2 WHERE key = ?1", (key, now))?;
+    }
+    Ok(())
+}

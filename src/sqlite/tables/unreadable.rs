@@ -1,0 +1,24 @@
+//! The bytes of imported files that gave no entry.
+
+use crate::base::Result;
+use crate::engine::SessionKey;
+use crate::model::CompressedUnreadable;
+use crate::sqlite::connection::Transaction;
+
+pub(crate) fn load(tx: &Transaction, session: SessionKey) -> Result<Vec<CompressedUnreadable>> {
+    tx.rows("SELECT line, bytes FROM unreadable WHERE session = ?1 ORDER BY line, rowid", [session], |row| {
+        Ok(CompressedUnreadable { line: row.get(0)?, compressed: row.get(1)? })
+    })
+}
+
+pub(crate) fn insert(tx: &Transaction, session: SessionKey, pieces: &[CompressedUnreadable]) -> Result<()> {
+    for piece in pieces {
+        tx.run("INSERT INTO unreadable VALUES (?1, ?2, ?3)", (session, piece.line, &piece.compressed))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn remove_from(tx: &Transaction, session: SessionKey, line: u32) -> Result<()> {
+    tx.run("DELETE FROM unreadable WHERE session = ?1 AND line >= ?2", (session, line))?;
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! Garbage collection: clears away the rows of sessions that no reader sees: deleted ones, and ones left half built.
+
+use std::ops::Range;
+
+use crate::base::{Result, compression, unless_damaged};
+use crate::engine::{SessionKey, WaitPolicy};
+use crate::model::OwnerId;
+use crate::sqlite::connection::{Database, Transaction};
+use crate::sqlite::encoding::{Pos, whole};
+use crate::sqlite::tables::{ANY_KIND, Block, Chunk, EntryMap, holdings};
+
+/// Counts the deletions whose bytes may still lie in free space.
+pub(crate) const UNSCRUBBED: &str = "unscrubbed";
+
+/// Each removes a few rows of the session `?1`, whose positions run from `?2` to `?3`.
+const OWN_ROWS: [&str; 9] = [
+    "DELETE FROM labels WHERE session = ?1 AND target IN (SELECT target FROM labels WHERE session = ?1 LIMIT 256)",
+    "DELETE FROM marks WHERE pos IN (SELECT pos FROM marks WHERE pos >= ?2 AND pos < ?3 LIMIT 256)",
+    "DELETE FROM unreadable WHERE rowid IN (SELECT rowid FROM unreadable WHERE session = ?1 LIMIT 16)",
+    "DELETE FROM transitions WHERE pos IN (SELECT pos FROM transitions WHERE pos >= ?2 AND pos < ?3 LIMIT 64)",
+    "DELETE FROM records WHERE (session, kind, id, scope) IN (SELECT session, kind, id, scope FROM records WHERE session = ?1 LIMIT 64)",
+    "DELETE FROM turn_events WHERE pos IN (SELECT pos FROM turn_events WHERE pos >= ?2 AND pos < ?3 LIMIT 64)",
+    "DELETE FROM event_counters WHERE session = ?1",
+    "DELETE FROM host_state WHERE session = ?1",
+    "DELETE FROM waiters WHERE session = ?1",
+];
+
+/// Each removes a few rows about the entries from `?2` to `?3`.
+const ENTRY_ROWS: [&str; 3] = [
+    "DELETE FROM chunks WHERE pos IN (SELECT pos FROM chunks WHERE pos >= ?2 AND pos < ?3 LIMIT 8)",
+    "DELETE FROM search WHERE rowid IN (SELECT id FROM search_docsize WHERE id >= ?2 AND id < ?3 LIMIT 128)",
+    "DELETE FROM spend WHERE pos IN (SELECT pos FROM spend WHERE pos >= ?2 AND pos < ?3 LIMIT 256)",
+];
+
+const LOG_ROWS: [&str; 2] = [
+    "DELETE FROM entry_ids WHERE log = ?1 AND hash IN (SELECT hash FROM entry_ids WHERE log = ?1 LIMIT 1024)",
+    "DELETE FROM logs WHERE key = ?1",
+];
+
+/// The shared ranges go last, since they say which logs are to be cleared.
+const SHARED_RANGES: &str =
+    "DELETE FROM loans WHERE session = ?1 AND seq IN (SELECT seq FROM loans WHERE session = ?1 LIMIT 256)";
+
+/// A statement to repeat until it removes nothing.
+struct Removal {
+    sql: &'static str,
+    key: SessionKey,
+    range: Range<Pos>,
+}
+
+impl Removal {
+    fn all(statements: &[&'static str], key: SessionKey, range: Range<Pos>) -> impl Iterator<Item = Self> {
+        statements.iter().map(move |sql| Self { sql, key, range: range.clone() })
+    }
+
+    /// True once nothing is left to remove.
+    fn step(&self, tx: &Transaction) -> Result<bool> {
+        let removed = if self.sql.contains("?3") {
+            tx.run(self.sql, [self.key, self.range.start, self.range.end])
+        } else {
+            tx.run(self.sql, [self.key])
+        };
+        Ok(removed? == 0)
+    }
+}
+
+/// Gives up a session that is being built.
+pub(crate) fn abandon(database: &Database, wait: WaitPolicy, key: SessionKey) -> Result<()> {
+    let give_up =
+        |tx: &Transaction| tx.run("UPDATE sessions SET builder = NULL WHERE key = ?1 AND id IS NULL", [key]);
+    if database.write(wait, give_up)? > 0 { collect(database, wait, key) } else { Ok(()) }
+}
+
+/// Clears away deleted sessions, and those whose builder has died.
+pub(crate) fn sweep(database: &Database, wait: WaitPolicy) -> Result<()> {
+    let hidden = |tx: &Transaction| {
+        tx.rows("SELECT key, builder FROM sessions WHERE id IS NULL", [], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
+    };
+    let hidden: Vec<(SessionKey, Option<OwnerId>)> = database.read(wait, hidden)?;
+    for (key, builder) in hidden {
+        if !builder.is_some_and(|owner| database.owners.is_alive(owner)) {
+            abandon(database, wait, key)?;
+            if let Some(owner) = builder {
+                database.owners.remove_file(owner);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Removes the rows of a hidden session, and the entries that no other session shares.
+///
+/// Safe to repeat, to kill, and to run in two processes at once: what no session needs, none ever will.
+pub(crate) fn collect(database: &Database, wait: WaitPolicy, key: SessionKey) -> Result<()> {
+    let mut removals: Vec<_> = Removal::all(&OWN_ROWS, key, whole(key)).collect();
+    let mut edges = Vec::new();
+    database.read(wait, |tx| {
+        for log in EntryMap::load(tx, key)?.logs {
+            for gap in holdings::unneeded(tx, log)? {
+                removals.extend(Removal::all(&ENTRY_ROWS, log, gap.clone()));
+                if gap == whole(log) {
+                    removals.extend(Removal::all(&LOG_ROWS, log, gap));
+                } else {
+                    edges.extend([gap.start, gap.end]);
+                }
+            }
+        }
+        Ok(())
+    })?;
+    removals.extend(Removal::all(&[SHARED_RANGES], key, whole(key)));
+    let mut removals = removals.iter().peekable();
+    database.write_in_steps(wait, |tx| {
+        if let Some(edge) = edges.pop() {
+            split_block(tx, edge)?;
+        } else if let Some(removal) = removals.peek() {
+            if removal.step(tx)? {
+                removals.next();
+            }
+        } else {
+            tx.run("DELETE FROM sessions WHERE key = ?1", [key])?;
+            tx.set_fact(UNSCRUBBED, tx.fact(UNSCRUBBED)?.unwrap_or_default().wrapping_add(1))?;
+            return Ok(false);
+        }
+        Ok(true)
+    })
+}
+
+/// Makes a chunk start at `edge`, so that the entries on one side can go and those on the other stay.
+fn split_block(tx: &Transaction, edge: Pos) -> Result<()> {
+    let chunk = unless_damaged(Chunk::holding(tx, edge, ANY_KIND))?.flatten();
+    let Some(chunk) = chunk.filter(|chunk| chunk.header.pos < edge) else { return Ok(()) };
+    tx.run("DELETE FROM chunks WHERE pos = ?1", [chunk.header.pos])?;
+    for part in [chunk.header.pos..edge, edge..chunk.header.range().end] {
+        let mut blocks = Vec::new();
+        for pos in part {
+            Block::gather(&mut blocks, pos, &chunk.entry(pos)?);
+        }
+        blocks.into_iter().try_for_each(|block| block.pack(compression::FAST_LEVEL)?.insert(tx))?;
+    }
+    Ok(())
+}

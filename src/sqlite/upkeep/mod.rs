@@ -1,0 +1,10 @@
+//! Work that changes no answer: compressing, collecting garbage, filling caches, checking and copying.
+
+mod backup;
+pub(crate) mod catch_up;
+pub(crate) mod gc;
+mod inspection;
+mod maintenance;
+pub(crate) mod optimize;
+pub(crate) mod packing;
+pub(crate) mod tasks;

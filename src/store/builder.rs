@@ -1,0 +1,48 @@
+//! Builds a new session from the entries of other sessions or of a file, and derives its state on the way.
+
+use std::sync::Arc;
+
+use super::handle::Store;
+use super::session::Session;
+use crate::base::Result;
+use crate::engine::{Draft, Engine, Publication};
+use crate::model::{CompressedUnreadable, Entry, Node, Replay};
+
+pub(super) struct Builder {
+    engine: Arc<dyn Engine>,
+    draft: Box<dyn Draft>,
+    replay: Replay,
+}
+
+impl Builder {
+    pub fn begin(store: &Store) -> Result<Self> {
+        let draft = store.ask(<dyn Engine>::begin_draft)?;
+        Ok(Self { engine: Arc::clone(&store.engine), draft, replay: Replay::default() })
+    }
+
+    pub fn copy(&mut self, entry: &Entry) -> Result<()> {
+        self.replay.push(entry)?;
+        self.draft.copy(entry)
+    }
+
+    /// Adds an entry of `source`, which is in the same storage, without storing it again.
+    pub fn share(&mut self, source: &Session, (seq, entry): &Node) -> Result<()> {
+        self.replay.push(entry)?;
+        self.draft.share(&source.record.reference(), *seq..seq + 1)
+    }
+
+    /// Gives an empty builder every entry of `source`, which is in the same storage, without reading any.
+    pub fn share_all(&mut self, source: &Session) -> Result<()> {
+        self.replay.derived = source.read(|snapshot| snapshot.derived())?;
+        self.draft.share(&source.record.reference(), 0..self.replay.derived.state.count)
+    }
+
+    pub fn keep_unreadable(&mut self, line: u32, bytes: &[u8]) -> Result<()> {
+        self.draft.keep_unreadable(CompressedUnreadable::new(line, bytes)?)
+    }
+
+    pub fn publish(self, publication: &Publication) -> Result<Session> {
+        let Self { engine, draft, replay } = self;
+        Ok(Session::new(&engine, draft.publish(publication, &replay.into_derived())?))
+    }
+}

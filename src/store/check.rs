@@ -1,0 +1,113 @@
+//! Verifies a store, and rebuilds what can be derived again.
+
+use std::collections::BTreeMap;
+
+use super::handle::Store;
+use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, Text, abort};
+use crate::engine::{Engine, Inspection, SessionRef};
+use crate::model::{CheckReport, Derived, Problem, Record, RecordKey, Replay, journal};
+
+impl Store {
+    /// Runs the database's own integrity check, verifies every checksum, and compares derived state with a rebuild.
+    /// With `repair` it stores the rebuild where they differ. Entries are never changed.
+    pub fn check(&self, repair: bool, on_progress: OnProgress) -> Result<CheckReport> {
+        let mut checker = Checker {
+            store: self,
+            repair,
+            report: CheckReport::default(),
+            reporter: ProgressReporter::new(0, on_progress),
+        };
+        let outcome = checker.everything();
+        checker.note_damage(None, outcome)?;
+        let Checker { mut report, .. } = checker;
+        report.ok = report.problems.iter().all(|problem| problem.repaired);
+        Ok(report)
+    }
+}
+
+struct Checker<'a> {
+    store: &'a Store,
+    repair: bool,
+    report: CheckReport,
+    reporter: ProgressReporter<'a>,
+}
+
+impl Checker<'_> {
+    fn everything(&mut self) -> Result<()> {
+        let (store, repair) = (self.store, self.repair);
+        let storage =
+            store.ask(|engine| engine.check_storage(repair)).map(|found| self.report.problems.extend(found));
+        self.note_damage(None, storage)?;
+        let sessions = store.ask(<dyn Engine>::all_sessions)?;
+        self.reporter.progress.total = sessions.iter().map(|(_, count)| u64::from(*count)).sum();
+        for (session, _) in sessions {
+            abort::check()?;
+            let outcome = self.session(&session);
+            // A session that is deleted while it is read has not been damaged.
+            if outcome.is_ok() || !matches!(store.engine.inspect(session.key), Ok(None)) {
+                self.report.sessions += 1;
+                self.note_damage(Some(&session.id), outcome)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn session(&mut self, session: &SessionRef) -> Result<()> {
+        let Some(mut inspection) = self.store.engine.inspect(session.key)? else { return Ok(()) };
+        let rebuilt = self.rebuild(&mut *inspection)?;
+        if !inspection.matches(&rebuilt) {
+            let is_repaired = self.repair && self.store.ask(|_| inspection.replace_derived(&rebuilt))?;
+            self.note(
+                Some(&session.id),
+                "Its derived state differs from a rebuild from its entries".into(),
+                is_repaired,
+            );
+        }
+        if !journal_matches_replay(&*inspection)? {
+            if self.repair {
+                self.store.ask(|_| inspection.replace_records(journal::replay))?;
+            }
+            let message = "Its journal's state differs from a replay of its transitions";
+            self.note(Some(&session.id), message.into(), self.repair);
+        }
+        inspection.verify_host_values()
+    }
+
+    fn rebuild(&mut self, inspection: &mut dyn Inspection) -> Result<Derived> {
+        let mut replay = Replay::default();
+        loop {
+            let page = inspection.next_page()?;
+            if page.is_empty() {
+                return Ok(replay.into_derived());
+            }
+            for entry in &page {
+                replay.push(entry)?;
+            }
+            self.report.entries += page.len() as u64;
+            self.reporter.advance(page.len() as u64)?;
+        }
+    }
+
+    fn note_damage(&mut self, session: Option<&Text>, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(error) if error.kind() == ErrorKind::Corrupt => {
+                self.note(session, error.without_advice(), false);
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    fn note(&mut self, session: Option<&Text>, message: String, repaired: bool) {
+        self.report.problems.push(Problem { session_id: session.cloned(), message, repaired });
+    }
+}
+
+fn journal_matches_replay(inspection: &dyn Inspection) -> Result<bool> {
+    let by_key = |records: Vec<Record>| -> BTreeMap<RecordKey, Record> {
+        records.into_iter().map(|record| (record.key(), record)).collect()
+    };
+    let (transitions, stored) = inspection.journal()?;
+    let replayed = journal::replay(transitions)?.into_iter().flat_map(|step| step.records).collect();
+    Ok(stored.map(by_key) == Some(by_key(replayed)))
+}

@@ -1,0 +1,156 @@
+//! Taking a session for one run alone, at once or after waiting in its queue.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::journal::Journal;
+use super::recording;
+use crate::base::{Result, Text, abort};
+use crate::engine::{Change, JournalSnapshot};
+use crate::model::{JournalBatch, Outcome, OwnerId, Transition, limits};
+
+/// How long a waiting run pauses for each run that is ahead of it, and at most.
+const PAUSE_MS: u32 = 8;
+const MAX_PAUSE_MS: u32 = 200;
+
+/// What came of an attempt to take a session.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct Claim {
+    /// Whether the run has started. If not, another run is live or has waited for longer.
+    pub is_granted: bool,
+    /// Runs whose handle is still open somewhere.
+    pub live_runs: Vec<Text>,
+    /// Runs whose handle was gone, and that are now ended as interrupted.
+    pub interrupted_runs: Vec<Text>,
+    /// If it was not granted, how long to pause before the next attempt.
+    pub retry_after_ms: u32,
+}
+
+impl Journal<'_> {
+    /// Starts the run `run_id`, and ends dead runs as interrupted, unless another run is live or waiting. That
+    /// is one atomic step across all processes. Refresh the session afterwards, to catch up with the last run.
+    pub fn claim(&mut self, run_id: &Text) -> Result<Claim> {
+        self.try_claim(run_id, false)
+    }
+
+    /// Like [`Journal::claim`], but a refused run keeps its place in the session's queue. Call this again until
+    /// it is granted, or give the place up with [`Journal::release`].
+    pub fn claim_in_turn(&mut self, run_id: &Text) -> Result<Claim> {
+        // Most attempts find the session still taken, and need no write lock to see that.
+        if let Some(owner) = self.session.owners.get(run_id) {
+            let queue = self.session.read(|snapshot| Queue::read(snapshot.journal(), owner.id()))?;
+            if queue.is_member && !queue.is_free() {
+                return Ok(queue.refusal());
+            }
+        }
+        self.try_claim(run_id, true)
+    }
+
+    /// Blocks until [`Journal::claim_in_turn`] is granted. An [`AbortHandle`](crate::AbortHandle) ends the wait.
+    pub fn wait_for_claim(&mut self, run_id: &Text) -> Result<Claim> {
+        loop {
+            match abort::check().and_then(|()| self.claim_in_turn(run_id)) {
+                Ok(claim) if claim.is_granted => return Ok(claim),
+                Ok(claim) => thread::sleep(Duration::from_millis(claim.retry_after_ms.into())),
+                Err(error) => {
+                    self.release(run_id);
+                    return Err(error);
+                }
+            }
+        }
+    }
+
+    /// Gives up a place in the queue, or a run that cannot be ended, as if its process had died. It needs no write.
+    pub fn release(&mut self, run_id: &Text) {
+        self.session.owners.remove(run_id);
+    }
+
+    fn try_claim(&mut self, run_id: &Text, may_queue: bool) -> Result<Claim> {
+        let start = Transition::StartRun { run_id: run_id.clone() };
+        limits::check_transition(&start)?;
+        let owner = match self.session.owners.get(run_id) {
+            Some(owner) => Arc::clone(owner),
+            None => recording::new_owner(self.session)?,
+        };
+        let claim = self.session.write(|snapshot| {
+            let queue = Queue::read(snapshot.journal(), owner.id())?;
+            let mut change = Change { dead_owners: queue.dead_waiters.clone(), ..Change::default() };
+            if !queue.is_free() {
+                if may_queue && !queue.is_member {
+                    change.joins_queue = Some(owner.id());
+                }
+                return Ok((change, queue.refusal()));
+            }
+            let mut batch = JournalBatch::new(snapshot.journal());
+            let mut claim = Claim { is_granted: true, ..Claim::default() };
+            for (run_id, dead_owner) in queue.runs.dead {
+                batch.push(
+                    Transition::EndRun { run_id: run_id.clone(), outcome: Outcome::Interrupted },
+                    None,
+                )?;
+                change.dead_owners.push(dead_owner);
+                claim.interrupted_runs.push(run_id);
+            }
+            batch.push(start.clone(), Some(owner.id()))?;
+            Ok((Change { journal: batch.steps, leaves_queue: Some(owner.id()), ..change }, claim))
+        })?;
+        if claim.is_granted || may_queue {
+            self.session.owners.insert(run_id.clone(), owner);
+        }
+        Ok(claim)
+    }
+}
+
+/// The ids of the runs that have not ended.
+#[derive(Default)]
+pub(super) struct OpenRuns {
+    pub live: Vec<Text>,
+    pub dead: Vec<(Text, OwnerId)>,
+}
+
+impl OpenRuns {
+    pub fn read(journal: &dyn JournalSnapshot) -> Result<Self> {
+        let mut runs = Self::default();
+        for (run, owner) in journal.open_runs()? {
+            if journal.is_alive(owner) { runs.live.push(run.id) } else { runs.dead.push((run.id, owner)) }
+        }
+        Ok(runs)
+    }
+}
+
+/// What stands between one owner and the session.
+struct Queue {
+    runs: OpenRuns,
+    is_member: bool,
+    /// How many waiters are ahead, from the first that is alive.
+    ahead: usize,
+    /// The waiters before that one.
+    dead_waiters: Vec<OwnerId>,
+}
+
+impl Queue {
+    fn read(journal: &dyn JournalSnapshot, owner: OwnerId) -> Result<Self> {
+        let mut waiters = journal.waiters()?;
+        let place = waiters.iter().position(|&waiter| waiter == owner);
+        waiters.truncate(place.unwrap_or(waiters.len()));
+        let dead = waiters.iter().take_while(|&&waiter| !journal.is_alive(waiter)).count();
+        let ahead = waiters.split_off(dead).len();
+        Ok(Self { runs: OpenRuns::read(journal)?, is_member: place.is_some(), ahead, dead_waiters: waiters })
+    }
+
+    fn is_free(&self) -> bool {
+        self.runs.live.is_empty() && self.ahead == 0
+    }
+
+    fn refusal(self) -> Claim {
+        let turns = u32::try_from(self.ahead + 1).unwrap_or(u32::MAX);
+        let retry_after_ms = turns.saturating_mul(PAUSE_MS).min(MAX_PAUSE_MS);
+        Claim { live_runs: self.runs.live, retry_after_ms, ..Claim::default() }
+    }
+}

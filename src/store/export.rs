@@ -1,0 +1,68 @@
+//! Writes a session out as JSONL.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use super::handle::Store;
+use super::session::Session;
+use super::{lookup, open};
+use crate::base::{
+    Error, ErrorKind, IfTaken, OnProgress, ProgressReporter, Result, Text, atomic_file, files,
+};
+use crate::jsonl::cli;
+use crate::model::{Dialect, Entry, ExportOptions, Exported};
+
+impl Store {
+    /// Streams a session into a file, which appears whole or not at all.
+    pub fn export_jsonl(
+        &self,
+        id: &Text,
+        file: impl AsRef<Path>,
+        options: ExportOptions,
+        on_progress: OnProgress,
+    ) -> Result<Exported> {
+        let (session, file) = (self.session(id)?, files::absolute(file.as_ref())?);
+        if open::is_database_file(&file) {
+            return Err(ErrorKind::AlreadyExists
+                .because(format!("{} belongs to a database. Choose another file", file.display())));
+        }
+        let if_taken =
+            if options.overwrite { IfTaken::Replace } else { IfTaken::Refuse("ask to `overwrite` it") };
+        let failed = |error| Error::io("write", &file, &error);
+        let mut reporter = ProgressReporter::new(session.seen.into(), on_progress);
+        atomic_file::write(&file, if_taken, |temporary| {
+            let mut output = BufWriter::with_capacity(1 << 20, File::create(temporary).map_err(failed)?);
+            let mut write = |line: &str| writeln!(output, "{line}").map_err(failed);
+            write(session.record.header.fields.as_str())?;
+            let mut final_leaf = None;
+            session.for_each_page(0..session.seen, None, |mut page| {
+                for entry in &page {
+                    match options.dialect {
+                        Dialect::Harness => write(entry.as_json())?,
+                        Dialect::Cli => {
+                            lines_for_command(&session, entry)?.iter().try_for_each(|line| write(line))?;
+                        }
+                    }
+                }
+                reporter.advance(page.len() as u64)?;
+                final_leaf = page.pop().filter(|last| last.is("leaf") && options.dialect == Dialect::Cli);
+                Ok(())
+            })?;
+            final_leaf.map_or(Ok(()), |leaf| write(&cli::leaf_marker(&leaf)))?;
+            output.flush().map_err(failed)
+        })?;
+        Ok(Exported { id: id.clone(), file: file.to_string_lossy().into_owned(), entries: session.seen })
+    }
+}
+
+fn lines_for_command(session: &Session, entry: &Entry) -> Result<Vec<String>> {
+    match entry.retained_tail() {
+        Some(tail) => session.read(|snapshot| {
+            let model = lookup::settings(snapshot, entry.id())?.model;
+            cli::compaction(snapshot, entry, tail, model.as_ref())
+        }),
+        None if entry.is("leaf") => Ok(vec![cli::inert_leaf(entry)]),
+        None => Ok(vec![entry.as_json().to_owned()]),
+    }
+}

@@ -1,0 +1,81 @@
+//! Imports a session that the store does not have.
+
+use super::sources::SourceFile;
+use crate::base::{Micros, Result, Text, time};
+use crate::engine::{ImportCursor, Publication};
+use crate::jsonl;
+use crate::jsonl::{Mended, Outline};
+use crate::model::{Entry, Header, Imported};
+use crate::store::builder::Builder;
+use crate::store::handle::Store;
+use crate::store::session::Session;
+
+/// A fork's file repeats its source's entries at its top, so after this many others the search ends.
+const MAX_MISSES: usize = 256;
+
+pub(super) struct NewSessionImport {
+    builder: Builder,
+    file: SourceFile,
+    header: Header,
+    cursor: ImportCursor,
+    parent_alias: Option<String>,
+    /// The session's parent, forks and siblings, which it may have entries in common with.
+    relatives: Vec<Session>,
+    /// How many entries in a row no relative had.
+    misses: usize,
+    updated: Micros,
+}
+
+impl NewSessionImport {
+    pub fn begin(
+        store: &Store,
+        file: &SourceFile,
+        outline: &Outline,
+        id: &Text,
+        cursor: ImportCursor,
+    ) -> Result<Self> {
+        let parent_alias = outline.header.parent().map(|parent| jsonl::alias(&parent.to_string_lossy()));
+        let relatives = store.ask(|engine| engine.relatives(&file.alias, parent_alias.as_deref()))?;
+        Ok(Self {
+            builder: Builder::begin(store)?,
+            file: file.clone(),
+            header: outline.header.with_id(id)?,
+            cursor,
+            parent_alias,
+            relatives: relatives.iter().filter_map(|id| store.session(id).ok()).collect(),
+            misses: 0,
+            updated: outline.header.created(),
+        })
+    }
+
+    pub fn take(&mut self, outline: &Outline, piece: Mended) -> Result<()> {
+        match piece {
+            Mended::Record { at, record } => self.add(&outline.entry(at, record)?),
+            Mended::Unreadable { line, bytes } => self.builder.keep_unreadable(line, &bytes),
+        }
+    }
+
+    /// An entry that a relative has too is shared, so that search and spend count it once.
+    fn add(&mut self, entry: &Entry) -> Result<()> {
+        self.updated = self.updated.max(entry.time().unwrap_or(Micros::MIN));
+        for relative in self.relatives.iter().filter(|_| self.misses < MAX_MISSES) {
+            if let Ok(Some(node)) = relative.read(|snapshot| snapshot.find(entry.id()))
+                && node.1 == *entry
+            {
+                self.misses = 0;
+                return self.builder.share(relative, &node);
+            }
+        }
+        self.misses += 1;
+        self.builder.copy(entry)
+    }
+
+    pub fn finish(self, outline: &mut Outline) -> Result<Imported> {
+        let Self { builder, file, header, cursor, parent_alias, updated, .. } = self;
+        let (id, entries) = (header.id.clone(), outline.len());
+        let cursor = ImportCursor { count: entries.try_into().unwrap_or_default(), ..cursor };
+        let source = Some(file.record(outline, entries, cursor));
+        builder.publish(&Publication { header, updated: updated.min(time::now()), source, parent_alias })?;
+        Ok(Imported { id, file: file.name, entries, warnings: std::mem::take(&mut outline.warnings) })
+    }
+}

@@ -1,0 +1,120 @@
+//! Goes through the files of an import, and reports what became of each.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::target::Target;
+use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, files};
+use crate::jsonl;
+use crate::jsonl::Plan;
+use crate::model::{Failed, ImportOptions, ImportReport, Unchanged};
+use crate::store::handle::Store;
+use crate::store::open;
+
+impl Store {
+    /// Imports a file, or every `.jsonl` file below a directory. A file that cannot be taken is listed
+    /// as failed and stops no other. Sources are only read.
+    pub fn import_jsonl(
+        &self,
+        path: impl AsRef<Path>,
+        options: ImportOptions,
+        on_progress: OnProgress,
+    ) -> Result<ImportReport> {
+        self.require_writable()?;
+        let (found, unlisted) = jsonl::files_under(&files::absolute(path.as_ref())?)?;
+        let mut report = ImportReport::default();
+        report.failed.extend(unlisted.iter().map(|(place, error)| Failed::new(place, error)));
+        let sizes: Vec<u64> = found.iter().map(|file| files::size(file)).collect();
+        let mut reporter = ProgressReporter::new(sizes.iter().sum(), on_progress);
+        for (file, size) in found.iter().zip(sizes) {
+            let start = reporter.progress.done;
+            reporter.progress.file = Some(file.to_string_lossy().into_owned());
+            reporter.reach(start)?;
+            // A file is read twice, and each pass counts as half.
+            match self.import_file(file, options, &mut report, &mut |read| {
+                reporter.reach(start + (read / 2).min(size))
+            }) {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::Aborted | ErrorKind::Closed | ErrorKind::DiskFull | ErrorKind::Busy
+                    ) =>
+                {
+                    return Err(self.name_in_error(error));
+                }
+                Err(error) => report.failed.push(Failed::new(file, &error)),
+                Ok(()) => {}
+            }
+            reporter.progress.done = start + size;
+        }
+        // All is done, so it is too late to stop.
+        _ = reporter.reach(u64::MAX);
+        Ok(report)
+    }
+
+    pub(crate) fn import_file(
+        &self,
+        file: &Path,
+        options: ImportOptions,
+        report: &mut ImportReport,
+        on_read: &mut dyn FnMut(u64) -> Result<()>,
+    ) -> Result<()> {
+        match self.try_import(file, options, report, on_read) {
+            // Another process took the id first, most likely by importing this very file, or deleted a
+            // session whose entries this one was to share.
+            Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
+                self.try_import(file, options, report, on_read)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn try_import(
+        &self,
+        path: &Path,
+        options: ImportOptions,
+        report: &mut ImportReport,
+        on_read: &mut dyn FnMut(u64) -> Result<()>,
+    ) -> Result<()> {
+        let file = self.source_file(path)?;
+        if let Some(ids) = self.ids_if_unchanged(&file, options.restore_deleted)? {
+            report.unchanged.extend(ids.into_iter().map(|id| Unchanged { id, file: file.name.clone() }));
+            return Ok(());
+        }
+        // Merely reading a live database here could drop this process's locks on it.
+        if open::is_database_file(path) {
+            return Err(ErrorKind::InvalidSession
+                .because(format!("{} is not a pi session: it is a database", file.name)));
+        }
+        let (plan, mut outlines) = Plan::make(path, file.stamp.size, &mut *on_read)?;
+        if let Some(damage) = outlines
+            .iter()
+            .flat_map(|outline| &outline.warnings)
+            .min_by_key(|warning| warning.line)
+            .filter(|_| options.strict)
+        {
+            let fault =
+                damage.message.rsplit_once("; ").map_or(damage.message.as_str(), |(fault, _repair)| fault);
+            return Err(ErrorKind::InvalidSession.because(format!(
+                "{}, line {}: {fault}. Import without `strict` to repair it",
+                file.name, damage.line
+            )));
+        }
+        let cursor = file.new_cursor(&plan, &outlines);
+        let mut targets = HashMap::new();
+        plan.follow(
+            |read| on_read(file.stamp.size + read),
+            |session, piece| {
+                let outline = &mut outlines[session];
+                let mut target = match targets.remove(&session) {
+                    Some(target) => target,
+                    None => Target::choose(self, &file, outline, cursor.clone(), options)?,
+                };
+                let Some(piece) = piece else { return target.finish(outline, report) };
+                target.take(outline, piece)?;
+                targets.insert(session, target);
+                Ok(())
+            },
+        )
+    }
+}

@@ -1,0 +1,117 @@
+//! Recognises a file that has been imported before.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::base::{Error, FileStamp, Result, Text, files};
+use crate::engine::{ImportCursor, Source, SourceQuery, SourceRecord};
+use crate::jsonl;
+use crate::jsonl::{Outline, Plan};
+use crate::model::Unreadable;
+use crate::store::handle::Store;
+
+/// A session file as it is now.
+#[derive(Debug, Clone)]
+pub(crate) struct SourceFile {
+    /// As the caller knows it.
+    pub name: String,
+    /// As the store knows it.
+    pub recorded: String,
+    pub alias: String,
+    pub stamp: FileStamp,
+}
+
+impl SourceFile {
+    /// A cursor that has taken nothing yet, with what a first pass has found out about the file.
+    pub fn new_cursor(&self, plan: &Plan, outlines: &[Outline]) -> ImportCursor {
+        ImportCursor {
+            stamp: self.stamp,
+            sessions: outlines.len(),
+            last_line: plan.last_line,
+            ..ImportCursor::default()
+        }
+    }
+
+    /// The record that says that the first `records` records of `outline` have been taken.
+    pub fn record(&self, outline: &Outline, records: usize, cursor: ImportCursor) -> SourceRecord {
+        SourceRecord {
+            file: self.recorded.clone(),
+            alias: self.alias.clone(),
+            origin: outline.header.id.clone(),
+            cursor: ImportCursor { records, digest: outline.digest(records).unwrap_or_default(), ..cursor },
+        }
+    }
+}
+
+impl Store {
+    /// What importing this session left over, in the order of the file.
+    pub fn unreadable(&self, id: &Text) -> Result<Vec<Unreadable>> {
+        let key = self.key_of(id)?.ok_or_else(|| Error::session_not_found(id))?;
+        let damaged = || Error::damaged(format_args!("what session {id} keeps of its file"));
+        self.ask(|engine| {
+            engine.unreadable(key)?.iter().map(|piece| piece.decompress().ok_or_else(damaged)).collect()
+        })
+    }
+
+    pub(crate) fn source_file(&self, path: &Path) -> Result<SourceFile> {
+        let (recorded, alias) = self.names_of(path)?;
+        Ok(SourceFile {
+            name: path.to_string_lossy().into_owned(),
+            recorded,
+            alias,
+            stamp: FileStamp::of(path)?,
+        })
+    }
+
+    pub(crate) fn sources(&self, query: SourceQuery) -> Result<Vec<Source>> {
+        self.ask(|engine| engine.sources(query))
+    }
+
+    /// What has been taken from a file, also before the file or the database was moved.
+    pub(crate) fn sources_of(&self, path: &Path) -> Result<Vec<Source>> {
+        let (recorded, alias) = self.names_of(path)?;
+        let mut sources = self.sources(SourceQuery::File(&recorded))?;
+        if sources.is_empty() {
+            sources = self.sources(SourceQuery::Alias(&alias))?;
+            sources.retain(|source| !self.path_of(&source.record).exists());
+        }
+        Ok(sources)
+    }
+
+    /// The ids of the file's sessions, if all were taken when the file was as it is now.
+    pub(super) fn ids_if_unchanged(
+        &self,
+        file: &SourceFile,
+        restore_deleted: bool,
+    ) -> Result<Option<Vec<Text>>> {
+        let mut sources = self.sources(SourceQuery::File(&file.recorded))?;
+        sources.retain(|source| {
+            source.record.cursor.stamp == file.stamp && (source.session.is_some() || !restore_deleted)
+        });
+        if sources.first().is_none_or(|source| source.record.cursor.sessions != sources.len()) {
+            return Ok(None);
+        }
+        Ok(Some(
+            sources
+                .into_iter()
+                .map(|source| source.session.map_or(source.record.origin, |session| session.id))
+                .collect(),
+        ))
+    }
+
+    pub(crate) fn path_of(&self, record: &SourceRecord) -> PathBuf {
+        self.engine.info().folder.as_deref().unwrap_or(Path::new("")).join(&record.file)
+    }
+
+    /// A file's recorded name and its alias. One below the database's folder is recorded by its path from
+    /// there, so that the folder can be moved or copied as a whole.
+    fn names_of(&self, path: &Path) -> Result<(String, String)> {
+        let path = files::canonical(path)?;
+        let recorded =
+            match self.engine.info().folder.as_ref().and_then(|folder| path.strip_prefix(folder).ok()) {
+                Some(below) => below.iter().map(OsStr::to_string_lossy).collect::<Vec<_>>().join("/"),
+                None => path.to_string_lossy().into_owned(),
+            };
+        Ok((recorded, jsonl::alias(&path.to_string_lossy())))
+    }
+}

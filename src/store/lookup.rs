@@ -1,0 +1,47 @@
+//! Questions about one entry, answered from a snapshot's state where that saves reading it.
+
+use crate::base::{ErrorKind, Result, Text};
+use crate::engine::Snapshot;
+use crate::model::{Seq, Settings, SettingsSnapshot, short_id};
+
+/// An entry's place in the append order.
+pub(super) fn place_of(snapshot: &mut dyn Snapshot, id: &Text) -> Result<Option<Seq>> {
+    let state = snapshot.state();
+    if state.last_id.as_ref() == Some(id) {
+        return Ok(state.count.checked_sub(1));
+    }
+    Ok(snapshot.find(id)?.map(|(seq, _)| seq))
+}
+
+/// A `leaf` entry can point at an entry that does not exist.
+pub(super) fn require_leaf(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<()> {
+    match leaf {
+        Some(leaf) if place_of(snapshot, leaf)?.is_none() => {
+            Err(ErrorKind::InvalidSession.missing_entry(leaf))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The settings at an entry, as they were known when it was appended.
+pub(super) fn stored_settings(snapshot: &mut dyn Snapshot, id: &Text) -> Result<Option<SettingsSnapshot>> {
+    match place_of(snapshot, id)? {
+        Some(seq) if seq + 1 == snapshot.state().count => Ok(Some(snapshot.state().last_settings.clone())),
+        Some(seq) => Ok(Some(snapshot.settings_at(seq)?)),
+        None => Ok(None),
+    }
+}
+
+pub(super) fn settings(snapshot: &mut dyn Snapshot, id: &Text) -> Result<Settings> {
+    let stored = stored_settings(snapshot, id)?.ok_or_else(|| ErrorKind::NotFound.missing_entry(id))?;
+    stored.resolve(|ancestor| stored_settings(snapshot, ancestor))
+}
+
+pub(super) fn unused_entry_id(snapshot: &mut dyn Snapshot) -> Result<Text> {
+    loop {
+        let id = short_id(fastrand::u64(..));
+        if snapshot.is_unused(&id)? {
+            return Ok(id);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The public handles, [`Store`], [`Session`] and [`Journal`], and every rule about what they do.
+//!
+//! They reach storage only through the traits in `engine`. `open.rs` is the one file that names an engine.
+
+mod append;
+mod appender;
+mod builder;
+mod check;
+mod claim;
+mod delete;
+mod export;
+mod fork;
+mod handle;
+mod import;
+mod journal;
+mod list;
+mod lookup;
+pub(crate) mod open;
+mod read;
+mod recording;
+mod recovery;
+mod repo;
+mod request;
+mod search;
+mod session;
+mod storage;
+mod usage;
+
+pub use appender::Appended;
+pub use claim::Claim;
+pub use handle::Store;
+pub use journal::Journal;
+pub use recovery::{OpenCall, PlannedCall, RecoveryPlan, Status};
+pub use session::Session;
+pub use storage::SessionStorage;

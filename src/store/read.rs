@@ -1,0 +1,72 @@
+//! A session's reads beyond those of the harness's interface.
+
+use std::ops::Range;
+
+use super::lookup;
+use super::session::Session;
+use crate::base::{ErrorKind, Result, Text};
+use crate::model::{ContextMessage, Entry, Seq, Settings, context, tree};
+
+impl Session {
+    /// How many entries the session has now.
+    pub fn entry_count(&self) -> Result<u32> {
+        self.read(|snapshot| Ok(snapshot.state().count))
+    }
+
+    /// Every ancestor of an entry, through compactions, root first.
+    pub fn path_to_root(&self, leaf_id: Option<&Text>) -> Result<Vec<Entry>> {
+        self.read(|snapshot| tree::path_to_root(snapshot, leaf_id)).map(tree::entries)
+    }
+
+    /// The entries from a compaction's `firstKeptEntryId` up to it; none unless all are there.
+    pub(crate) fn kept_entries(&self, compaction_id: &Text) -> Result<Vec<Entry>> {
+        self.read(|snapshot| match snapshot.find(compaction_id)? {
+            Some((_, compaction)) => tree::kept_by(snapshot, &compaction).map(tree::entries),
+            None => Err(ErrorKind::NotFound.missing_entry(compaction_id)),
+        })
+    }
+
+    /// The settings over the whole path to an entry, as far as the session holds it.
+    pub fn settings(&self, leaf_id: Option<&Text>) -> Result<Settings> {
+        let Some(id) = leaf_id else { return Ok(Settings::default()) };
+        self.read(|snapshot| lookup::settings(snapshot, id))
+    }
+
+    /// The messages that a model is given at the leaf.
+    pub fn context(&self) -> Result<Vec<ContextMessage>> {
+        context::build(&self.read(|snapshot| {
+            lookup::require_leaf(snapshot, self.leaf.as_ref())?;
+            tree::live_path(snapshot, self.leaf.as_ref()).map(tree::entries)
+        })?)
+    }
+
+    /// Whether the leaf is `earlier`, or follows it by entries that add nothing to the context, such as labels.
+    pub(crate) fn has_context_of(&self, earlier: Option<&Text>) -> Result<bool> {
+        let ends = |entry: &Entry| Some(entry.id()) == earlier || context::is_affected_by(entry);
+        let path = self.read(|snapshot| tree::walk(snapshot, self.leaf.as_ref(), ends))?;
+        Ok(path.first().map(|(_, entry)| entry).filter(|entry| ends(entry)).map(Entry::id) == earlier)
+    }
+
+    /// Entries never change, so a long read can take a new snapshot for each page. A snapshot that is held
+    /// for long keeps the database from tidying up behind it.
+    pub(super) fn for_each_page(
+        &self,
+        mut range: Range<Seq>,
+        kind: Option<&Text>,
+        mut take: impl FnMut(Vec<Entry>) -> Result<()>,
+    ) -> Result<()> {
+        while !range.is_empty() {
+            take(self.read(|snapshot| snapshot.next_page(&mut range, kind))?)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn collect(&self, range: Range<Seq>, kind: Option<&Text>) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        self.for_each_page(range, kind, |page| {
+            entries.extend(page);
+            Ok(())
+        })?;
+        Ok(entries)
+    }
+}

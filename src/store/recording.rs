@@ -1,0 +1,56 @@
+//! Journal transitions on their way into a write, and the owners of the runs that they start and end.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::session::Session;
+use crate::base::{Result, Text};
+use crate::engine::{Owner, Snapshot};
+use crate::model::{JournalBatch, JournalStep, Transition, limits};
+
+pub(super) struct Recording<'a> {
+    transitions: &'a [Transition],
+    /// By run id. A run's owner is alive before the run is stored, so nobody can take the run for dead.
+    owners: HashMap<&'a Text, Arc<dyn Owner>>,
+}
+
+impl<'a> Recording<'a> {
+    pub fn new(session: &Session, transitions: &'a [Transition]) -> Result<Self> {
+        let mut owners = HashMap::new();
+        for transition in transitions {
+            limits::check_transition(transition)?;
+            if let Transition::StartRun { run_id } = transition {
+                owners.insert(run_id, new_owner(session)?);
+            }
+        }
+        Ok(Self { transitions, owners })
+    }
+
+    /// Fails if the journal's rules refuse any of the transitions.
+    pub fn steps(&self, snapshot: &dyn Snapshot) -> Result<Vec<JournalStep>> {
+        let mut batch = JournalBatch::new(snapshot.journal());
+        for transition in self.transitions {
+            let owner = match transition {
+                Transition::StartRun { run_id } => self.owners.get(run_id).map(|owner| owner.id()),
+                _ => None,
+            };
+            batch.push(transition.clone(), owner)?;
+        }
+        Ok(batch.steps)
+    }
+
+    /// For after the commit.
+    pub fn finish(self, session: &mut Session) {
+        session.owners.extend(self.owners.into_iter().map(|(run_id, owner)| (run_id.clone(), owner)));
+        for transition in self.transitions {
+            if let Transition::EndRun { run_id, .. } = transition {
+                session.owners.remove(run_id);
+            }
+        }
+    }
+}
+
+pub(super) fn new_owner(session: &Session) -> Result<Arc<dyn Owner>> {
+    session.require_time()?;
+    session.engine.new_owner().map_err(|error| session.name_in_error(error))
+}

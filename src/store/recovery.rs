@@ -1,0 +1,203 @@
+//! Settles the tool calls that a killed or failed run left without a result.
+//!
+//! A host looks at [`Session::status`], takes the session with [`Journal::claim`](crate::Journal::claim), asks
+//! for a plan, runs the calls that the plan tells it to, appends the results and ends its run.
+
+use serde::Serialize;
+
+use super::appender::Appended;
+use super::claim::OpenRuns;
+use super::lookup;
+use super::session::Session;
+use crate::base::{Json, Result, Text};
+use crate::engine::{Change, Snapshot};
+use crate::model::{
+    CallBlock, CallRef, ContextMessage, Entry, JournalBatch, Message, RecoveryOptions, ToolCall, ToolStatus,
+    Transition, Verdict, context, recovery, tool_call, tree,
+};
+
+/// Where a session stands.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct Status {
+    /// The calls of the last response that have no result.
+    pub open_calls: Vec<OpenCall>,
+    /// Runs whose handle is still open somewhere.
+    pub live_runs: Vec<Text>,
+    /// Runs that have not ended, although their handle is gone.
+    pub dead_runs: Vec<Text>,
+    /// Whether it is the model's turn: the context ends with a prompt or a full set of results, and no run is live.
+    pub can_continue: bool,
+}
+
+/// A tool call that has no result.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct OpenCall {
+    /// The assistant entry that asked for it.
+    pub entry_id: Text,
+    /// The provider's id for it.
+    pub call_id: Text,
+    /// The tool.
+    pub tool_name: Text,
+}
+
+/// What to do with each open call of the last response.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct RecoveryPlan {
+    /// The response that made the calls.
+    pub response: ContextMessage,
+    /// Whether they must run one after another.
+    pub is_sequential: bool,
+    /// In the order of the response.
+    pub calls: Vec<PlannedCall>,
+}
+
+/// An open call and what to do with it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct PlannedCall {
+    /// Which call it is.
+    pub call: OpenCall,
+    /// Its `toolCall` block, which holds the arguments.
+    pub block: Json,
+    /// What the tool recorded for looking the call up in an outside system.
+    pub operation_id: Option<Text>,
+    /// What to do.
+    pub verdict: Verdict,
+}
+
+impl Session {
+    /// Where the session stands at this handle's leaf. It reads only the end of the context.
+    pub fn status(&self) -> Result<Status> {
+        self.read(|snapshot| status_at(snapshot, self.leaf.as_ref()))
+    }
+
+    /// [`Session::refresh`] and [`Session::status`] at one moment, so that no run can end between the two.
+    pub fn refresh_status(&mut self) -> Result<Status> {
+        let status;
+        (status, self.leaf, self.seen) = self.read(|snapshot| {
+            let (leaf, count) = (snapshot.state().leaf.clone(), snapshot.state().count);
+            Ok((status_at(snapshot, leaf.as_ref())?, leaf, count))
+        })?;
+        Ok(status)
+    }
+
+    /// Judges the open calls, if there are any, and journals those that may have started as interrupted. The
+    /// caller must hold the session's only live run.
+    pub fn plan_recovery(&mut self, options: &RecoveryOptions) -> Result<Option<RecoveryPlan>> {
+        let context = self.read(|snapshot| end_of_context(snapshot, self.leaf.as_ref()))?;
+        let Some(open) = recovery::find_unanswered(&context) else { return Ok(None) };
+        let (entry_id, response) = (&open.response.entry_id, Message::new(open.response.message.as_str()));
+        let is_sequential = response.calls().iter().any(|call| options.sequential_tools.contains(&call.name));
+        let calls = self.write(|snapshot| {
+            let (mut batch, mut calls) = (JournalBatch::new(snapshot.journal()), Vec::new());
+            let mut is_held_up = false;
+            for call in &open.calls {
+                let record = tool_call(&batch, entry_id, &call.id)?;
+                let verdict = if is_held_up {
+                    Verdict::AwaitApproval
+                } else {
+                    recovery::judge(&response, call, record.as_ref(), options)?
+                };
+                is_held_up = is_sequential && verdict == Verdict::AwaitApproval;
+                if matches!(verdict, Verdict::Run | Verdict::Unknown { .. }) {
+                    mark_interrupted(&mut batch, entry_id, call, record.as_ref())?;
+                }
+                let (block, operation_id) =
+                    (Json::parse(call.json)?, record.and_then(|record| record.operation_id));
+                calls.push(PlannedCall { call: open_call(entry_id, call), block, operation_id, verdict });
+            }
+            Ok((Change { journal: batch.steps, ..Change::default() }, calls))
+        })?;
+        Ok(Some(RecoveryPlan { response: open.response.clone(), is_sequential, calls }))
+    }
+
+    /// Appends `toolResult` messages, all or none. If the run ended with an error message, they go in its
+    /// place, so that they directly follow their call. That message stays in the session, off the branch.
+    pub fn append_results(&mut self, results: &[Json]) -> Result<Appended> {
+        let is_no_error =
+            |entry: &Entry| !message_of(entry).is_some_and(|message| message.stopped_with("error"));
+        self.append(None, &[], |appender| {
+            let leaf = appender.leaf_id().cloned();
+            let path = tree::walk(appender.snapshot, leaf.as_ref(), is_no_error)?;
+            let mut parent = path.first().map(|(_, entry)| entry.id().clone());
+            for result in results {
+                appender.push_new(
+                    "message",
+                    parent.as_ref(),
+                    &[("message", Some(result.as_str().to_owned()))],
+                )?;
+                parent = appender.leaf_id().cloned();
+            }
+            Ok(())
+        })
+    }
+}
+
+fn status_at(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<Status> {
+    let context = end_of_context(snapshot, leaf)?;
+    let open_calls = recovery::find_unanswered(&context).map_or_else(Vec::new, |open| {
+        open.calls.iter().map(|call| open_call(&open.response.entry_id, call)).collect()
+    });
+    let OpenRuns { live, dead } = OpenRuns::read(snapshot.journal())?;
+    Ok(Status {
+        can_continue: open_calls.is_empty() && live.is_empty() && recovery::awaits_model(&context),
+        open_calls,
+        live_runs: live,
+        dead_runs: dead.into_iter().map(|(id, _)| id).collect(),
+    })
+}
+
+/// The context from its last prompt or response on, or all of it if that part has been compacted or edited.
+fn end_of_context(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<Vec<ContextMessage>> {
+    lookup::require_leaf(snapshot, leaf)?;
+    let is_far_enough = |entry: &Entry| {
+        context::rewrites_history(entry)
+            || message_of(entry).is_some_and(|message| !recovery::leaves_calls_open(&message))
+    };
+    let mut path = tree::walk(snapshot, leaf, is_far_enough)?;
+    if path.first().is_some_and(|(_, entry)| context::rewrites_history(entry)) {
+        path = tree::live_path(snapshot, leaf)?;
+    }
+    context::build(&tree::entries(path))
+}
+
+fn message_of(entry: &Entry) -> Option<Message<'_>> {
+    entry.message().map(|fields| Message::new(fields.into_source()))
+}
+
+fn open_call(entry_id: &Text, call: &CallBlock) -> OpenCall {
+    OpenCall { entry_id: entry_id.clone(), call_id: call.id.clone(), tool_name: call.name.clone() }
+}
+
+/// A call with no record gets one, so that a kill from here on does not make it look as if it had never started.
+fn mark_interrupted(
+    batch: &mut JournalBatch,
+    entry_id: &Text,
+    call: &CallBlock,
+    record: Option<&ToolCall>,
+) -> Result<()> {
+    let reference = CallRef::new(entry_id, &call.id);
+    if record.is_none() {
+        let (entry_id, call_id, tool_name) = (entry_id.clone(), call.id.clone(), call.name.clone());
+        batch.push(Transition::RequestTool { entry_id, call_id, tool_name }, None)?;
+        batch.push(
+            Transition::StartTool { call: reference.clone(), idempotent: false, operation_id: None },
+            None,
+        )?;
+    }
+    if record.is_none_or(|record| record.status == ToolStatus::Started) {
+        batch.push(Transition::InterruptTool { call: reference }, None)?;
+    }
+    Ok(())
+}

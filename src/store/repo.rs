@@ -1,0 +1,163 @@
+//! The drop-in's *repo*: a folder with a database and, beside it, JSONL sessions that are imported on first use.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::handle::Store;
+use super::session::Session;
+use crate::base::{Error, ErrorKind, Result, Text, files};
+use crate::engine::{SessionKey, Source, SourceQuery};
+use crate::jsonl;
+use crate::jsonl::Plan;
+use crate::model::{ImportOptions, ImportReport, Metadata};
+
+impl Store {
+    /// The sessions of `store`, and the JSONL sessions under `root` that it has not seen, newest first.
+    pub(crate) fn list_repo(store: Option<&Self>, root: &Path, cwd: Option<&Text>) -> Result<Vec<Metadata>> {
+        let cwd = cwd.filter(|cwd| !cwd.is_empty());
+        let mut sessions = store.map(|store| store.metadata_by_age(cwd)).transpose()?.unwrap_or_default();
+        let mut seen = HashSet::new();
+        for file in jsonl::files_in_repo(root, cwd.is_some()) {
+            if seen.insert(files::canonical(&file)?)
+                && store.map_or(Ok(true), |store| store.sources_of(&file).map(|known| known.is_empty()))?
+                && let Ok(header) = jsonl::first_header(&file)
+                && cwd.is_none_or(|cwd| *cwd == header.cwd)
+            {
+                sessions.push((header.created(), header.metadata(file.to_string_lossy().as_ref().into())));
+            }
+        }
+        sessions.sort_by_key(|(created, _)| std::cmp::Reverse(*created));
+        Ok(sessions.into_iter().map(|(_, metadata)| metadata).collect())
+    }
+
+    /// Opens the session of a JSONL file, importing whatever the store lacks. `id` picks among several.
+    pub(crate) fn open_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<Session> {
+        let gone = || ErrorKind::NotFound.because(format!("Session not found: {}", file.display()));
+        match self.imported_from(file, id)? {
+            FileStatus::Deleted => return Err(gone()),
+            FileStatus::Imported { .. } => self.import_if_possible(file),
+            FileStatus::NotImported if !file.exists() => return Err(gone()),
+            FileStatus::NotImported => self.import_quietly(file)?,
+        }
+        let FileStatus::Imported { id, .. } = self.imported_from(file, id)? else { return Err(gone()) };
+        self.session(&id)
+    }
+
+    /// Opens a session, after taking in what its JSONL files under `root` have gained.
+    pub(crate) fn open_in_repo(&self, id: &Text, root: &Path) -> Result<Session> {
+        let mut session = self.session(id)?;
+        for (file, _) in self.files_of(session.record.key, root)? {
+            self.import_if_possible(&file);
+            session.refresh()?;
+        }
+        Ok(session)
+    }
+
+    /// Deletes a session, and with it whatever its JSONL files under `root` have gained.
+    pub(crate) fn delete_in_repo(&self, id: &Text, root: &Path) -> Result<()> {
+        let key = self.key_of(id)?;
+        let files = key.map(|key| self.files_of(key, root)).transpose()?.unwrap_or_default();
+        self.delete(id)?;
+        for (file, origin) in &files {
+            // The session is gone, even if its file can no longer be read.
+            _ = self.record_as_deleted(file, origin);
+        }
+        Ok(())
+    }
+
+    /// Deletes the session of a JSONL file for good, imported or not, and leaves the file alone.
+    pub(crate) fn delete_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<()> {
+        match self.imported_from(file, id)? {
+            FileStatus::Imported { id, origin } => {
+                self.delete(&id)?;
+                _ = self.record_as_deleted(file, &origin);
+                Ok(())
+            }
+            FileStatus::NotImported if file.exists() => {
+                self.record_as_deleted(file, &jsonl::first_header(file)?.id)
+            }
+            FileStatus::NotImported | FileStatus::Deleted => Ok(()),
+        }
+    }
+
+    /// Fails if a JSONL session under `root` that is not imported yet has this id, as its file's name tells.
+    pub(crate) fn refuse_jsonl_duplicate(&self, id: &Text, root: &Path) -> Result<()> {
+        for file in jsonl::files_named_for(root, id) {
+            if self.sources_of(&file)?.is_empty() {
+                return Err(Error::session_exists(id));
+            }
+        }
+        Ok(())
+    }
+
+    fn record_as_deleted(&self, file: &Path, origin: &Text) -> Result<()> {
+        let source = self.source_file(file)?;
+        let is_recorded =
+            |known: &Source| known.session.is_none() && known.record.cursor.stamp == source.stamp;
+        if self.sources_of(file)?.iter().any(|known| known.record.origin == *origin && is_recorded(known)) {
+            return Ok(());
+        }
+        let (plan, outlines) = Plan::make(file, source.stamp.size, |_| Ok(()))?;
+        let Some(outline) = outlines.iter().find(|outline| outline.header.id == *origin) else {
+            return Ok(());
+        };
+        let record = source.record(outline, outline.len(), source.new_cursor(&plan, &outlines));
+        self.ask(|engine| engine.save_deleted_source(&record))
+    }
+
+    /// The files under `root` that a session came from, and its id in each.
+    fn files_of(&self, session: SessionKey, root: &Path) -> Result<Vec<(PathBuf, Text)>> {
+        let mut found = Vec::new();
+        for Source { record: source, .. } in self.sources(SourceQuery::Session(session))? {
+            let file = self.path_of(&source);
+            if file.starts_with(files::canonical(root)?) && file.exists() {
+                found.push((file, source.origin));
+                continue;
+            }
+            // The file has moved, or is in the repo as a link.
+            for file in jsonl::files_named_for(root, &source.origin) {
+                if self
+                    .sources_of(&file)?
+                    .iter()
+                    .any(|known| known.session.as_ref().is_some_and(|known| known.key == session))
+                {
+                    found.push((file, source.origin.clone()));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn imported_from(&self, file: &Path, id: Option<&Text>) -> Result<FileStatus> {
+        let mut known = self.sources_of(file)?;
+        known.sort_by_key(|source| Some(&source.record.origin) != id);
+        Ok(match known.into_iter().next() {
+            Some(Source { session: Some(session), record }) => {
+                FileStatus::Imported { id: session.id, origin: record.origin }
+            }
+            Some(_) => FileStatus::Deleted,
+            None => FileStatus::NotImported,
+        })
+    }
+
+    fn import_quietly(&self, file: &Path) -> Result<()> {
+        self.require_writable()?;
+        self.import_file(file, ImportOptions::default(), &mut ImportReport::default(), &mut |_| Ok(()))
+    }
+
+    /// The stored session opens even if its file is gone or unreadable, and the file is tried again later.
+    fn import_if_possible(&self, file: &Path) {
+        _ = self.import_quietly(file);
+    }
+}
+
+/// What has become of a file's session.
+enum FileStatus {
+    NotImported,
+    /// `id` in the store, and `origin` in the file.
+    Imported {
+        id: Text,
+        origin: Text,
+    },
+    Deleted,
+}

@@ -1,0 +1,123 @@
+//! A handle on one session, and how its calls reach the engine.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::base::{Error, ErrorKind, Result, Text};
+use crate::engine::{
+    Change, Engine, OpenedSession, Owner, SessionAccess, SessionRecord, Snapshot, WaitPolicy,
+};
+use crate::model::{Metadata, Seq};
+
+/// One session of a [`Store`](crate::Store).
+///
+/// Reads see everything committed by anyone. The leaf is the handle's own: it moves only by the
+/// handle's appends, or by [`Session::refresh`].
+pub struct Session {
+    pub(super) engine: Arc<dyn Engine>,
+    pub(super) record: SessionRecord,
+    pub(super) metadata: Metadata,
+    pub(super) leaf: Option<Text>,
+    /// The entry count when this handle last appended or refreshed.
+    pub(super) seen: Seq,
+    /// By run id, the proof of life of each run that this handle has started or queued and not yet ended.
+    pub(super) owners: HashMap<Text, Arc<dyn Owner>>,
+    access: Box<dyn SessionAccess>,
+    wait: WaitPolicy,
+}
+
+impl Session {
+    pub(super) fn new(engine: &Arc<dyn Engine>, opened: OpenedSession) -> Self {
+        Self {
+            engine: Arc::clone(engine),
+            metadata: metadata_of(&opened.record, &**engine),
+            record: opened.record,
+            leaf: opened.state.leaf,
+            seen: opened.state.count,
+            owners: HashMap::new(),
+            access: opened.access,
+            wait: WaitPolicy::Full,
+        }
+    }
+
+    /// Takes over the leaf of whoever appended last.
+    pub fn refresh(&mut self) -> Result<()> {
+        (self.leaf, self.seen) =
+            self.read(|snapshot| Ok((snapshot.state().leaf.clone(), snapshot.state().count)))?;
+        Ok(())
+    }
+
+    /// Runs one call only if it needs no waiting, syncing or large read. Otherwise it returns none,
+    /// having changed nothing, and the call can be made again on a thread that may block.
+    pub(crate) fn without_waiting<T>(
+        &mut self,
+        call: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Option<Result<T>> {
+        self.wait = WaitPolicy::Never;
+        let mut session = scopeguard::guard(self, |session| session.wait = WaitPolicy::Full);
+        match call(&mut session) {
+            Err(error) if error.kind() == ErrorKind::Busy => None,
+            outcome => Some(outcome),
+        }
+    }
+
+    /// Goes before slow work, to send a call made by [`Session::without_waiting`] to another thread.
+    pub(super) fn require_time(&self) -> Result<()> {
+        if self.wait == WaitPolicy::Never {
+            return Err(ErrorKind::Busy.because("the call needs a thread that may block"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn read<T>(&self, work: impl FnOnce(&mut dyn Snapshot) -> Result<T>) -> Result<T> {
+        let (mut work, mut answer) = (Some(work), None);
+        let outcome = self.access.read(self.wait, &mut |snapshot| {
+            answer = work.take().map(|work| work(snapshot)).transpose()?;
+            Ok(())
+        });
+        self.answer_of(outcome, answer)
+    }
+
+    /// Commits the change that `prepare` makes, and returns its other value. `prepare` may run more than once.
+    pub(super) fn write<'e, T>(
+        &self,
+        mut prepare: impl FnMut(&mut dyn Snapshot) -> Result<(Change<'e>, T)>,
+    ) -> Result<T> {
+        let mut answer = None;
+        let outcome = self.access.write(self.wait, &mut |snapshot| {
+            let (change, value) = prepare(snapshot)?;
+            answer = Some(value);
+            Ok(change)
+        });
+        self.answer_of(outcome, answer)
+    }
+
+    fn answer_of<T>(&self, outcome: Result<()>, answer: Option<T>) -> Result<T> {
+        outcome
+            .and_then(|()| answer.ok_or_else(|| ErrorKind::Io.because("the engine gave no answer")))
+            .map_err(|error| self.name_in_error(error))
+    }
+
+    pub(super) fn name_in_error(&self, error: Error) -> Error {
+        name_in_error(error, &*self.engine, &self.metadata.id)
+    }
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Session").field(&self.metadata.path).finish()
+    }
+}
+
+pub(super) fn name_in_error(error: Error, engine: &dyn Engine, id: &Text) -> Error {
+    error.within(|| format!("Session {id} in {}", engine.info().name))
+}
+
+pub(super) fn metadata_of(record: &SessionRecord, engine: &dyn Engine) -> Metadata {
+    let path_of = |id: &Text| id.between(&format!("{}#", engine.info().name), "");
+    let mut metadata = record.header.metadata(path_of(&record.header.id));
+    if let Some(parent) = &record.imported_parent {
+        metadata.parent_session_path = Some(path_of(parent));
+    }
+    metadata
+}

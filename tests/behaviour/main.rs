@@ -1,0 +1,13 @@
+//! What a store does, whatever its engine. Every test runs on each one in `engines.rs`.
+#![allow(clippy::unwrap_used)]
+
+mod batches;
+mod claims;
+mod engines;
+mod journal_replay;
+mod long_paths;
+mod recovery;
+mod replay_parity;
+mod requests;
+#[path = "../support/mod.rs"]
+pub mod support;
