@@ -37,7 +37,7 @@ describe("import", () => {
       expect.stringContaining("not-a-session.jsonl"),
       expect.stringContaining("version-4.jsonl"),
     ]);
-    expect(json("list")).toHaveLength(19);
+    expect(json("list")).toHaveLength(21);
     for (const { id } of json("list")) {
       expect(text("show", id)).toMatch(/^user /m);
       expect(text("tree", id)).toContain("← leaf");

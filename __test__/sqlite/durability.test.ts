@@ -5,7 +5,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { ids, said } from "../support/entries.js";
-import { can, run, start } from "../support/processes.js";
+import { can, holdLock, run, start } from "../support/processes.js";
 import { openStore, scratch } from "../support/scratch.js";
 
 const FILL = `
@@ -127,10 +127,7 @@ test.skipIf(!can("python3", "-c", "import sqlite3"))(
   async () => {
     const store = await openStore();
     const session = await store.create({ cwd: "/a", id: "s" });
-    const hold =
-      "import sqlite3,sys; c=sqlite3.connect(sys.argv[1]); c.execute('begin immediate'); print(1,flush=True); sys.stdin.read()";
-    const holder = start("", [], ["sh", "-c", 'exec python3 -c "$0" "$1"', hold, store.path]);
-    await holder.heard();
+    const holder = await holdLock(store.path);
     const patient = session.appendEntry(said("a", null));
     const hasty = await (await openStore(store.path, { busyTimeoutMs: 50 })).session("s");
     await expect(hasty.appendEntry(said("b", null))).rejects.toMatchObject({

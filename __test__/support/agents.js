@@ -30,9 +30,14 @@ export function shopTools(effect) {
 
 /**
  * A real agent or harness, not yet guarded. Its model answers a prompt with `calls`, if there are any and
- * it has seen no result yet, and otherwise with "Done". `requests` is what the model was sent.
+ * it has seen no result yet, and otherwise with "Done". A `script` replaces that: given a request, it returns
+ * text or calls. `requests` is what the model was sent.
  */
-export async function createHost(kind, session, { calls = [], tools = [], gate, patch, ...options } = {}) {
+export async function createHost(
+  kind,
+  session,
+  { calls = [], tools = [], gate, patch, script, ...options } = {},
+) {
   const [core, ai, { guardHarness, persistAgent }] = await Promise.all([
     import(kind === "Agent 1.10" ? "pi-agent-core-1" : "@earendil-works/pi-agent-core"),
     import(kind === "Agent 1.10" ? "pi-ai-1" : "@earendil-works/pi-ai"),
@@ -45,9 +50,9 @@ export async function createHost(kind, session, { calls = [], tools = [], gate, 
   function respond({ messages }) {
     requests.push(JSON.parse(JSON.stringify(messages)));
     faux.appendResponses([respond]);
-    return calls.length === 0 || messages.some(({ role }) => role === "toolResult")
-      ? ai.fauxAssistantMessage("Done")
-      : ai.fauxAssistantMessage(calls, { stopReason: "toolUse" });
+    const isDone = calls.length === 0 || messages.some(({ role }) => role === "toolResult");
+    const reply = script?.(messages) ?? (isDone ? "Done" : calls);
+    return ai.fauxAssistantMessage(reply, { stopReason: typeof reply === "string" ? "stop" : "toolUse" });
   }
   faux.setResponses([respond]);
   const { systemPrompt = "Run the shop", messages, ...agentOptions } = options;
@@ -121,4 +126,28 @@ export async function shop(kind, session, options = {}) {
   const effects = [];
   const tools = shopTools((order) => effects.push(order));
   return { effects, ...(await createHost(kind, session, { tools, ...options })) };
+}
+
+/** Why a provider would refuse a request. */
+export function faultsOf(request) {
+  const faults = [];
+  let open = [];
+  for (const { role, content, toolCallId } of [...request, { role: "end", content: "end" }]) {
+    const blocks = typeof content === "string" ? [{ text: content }] : (content ?? []);
+    if (role !== "system" && !blocks.some((block) => block.text?.trim() !== ""))
+      faults.push(`an empty ${role}`);
+    if (role === "toolResult") {
+      if (!open.includes(toolCallId)) faults.push(`a result without the call ${toolCallId}`);
+      open = open.filter((id) => id !== toolCallId);
+    } else {
+      faults.push(...open.map((id) => `the call ${id} without a result`));
+      open = blocks.filter(({ type }) => type === "toolCall").map(({ id }) => id);
+    }
+  }
+  return faults;
+}
+
+/** The first text of each message but the system's, and "calls" for a response that has none. */
+export function wordsOf(messages) {
+  return messages.filter(({ role }) => role !== "system").map(({ content }) => content?.[0]?.text ?? "calls");
 }

@@ -36,6 +36,7 @@ export function start(source, args = [], wrapper = []) {
   return {
     child,
     done,
+    values,
     /** Waits until the process has reported so many values. */
     async heard(count = 1) {
       while (values.length < count) {
@@ -77,3 +78,12 @@ export const WRITER = `
     return store.session(args[1]);
   });
   for (let i = 0; i < Number(args[3]); i++) await session.appendEntry(said(args[2] + "." + i, await session.getLeafId(), "x".repeat(Number(args[4]))));`;
+
+/** Has another process lock a SQLite database until its input ends. It needs python3. */
+export async function holdLock(path) {
+  const hold =
+    "import sqlite3,sys; c=sqlite3.connect(sys.argv[1]); c.execute('begin exclusive'); print(1,flush=True); sys.stdin.read()";
+  const holder = start("", [], ["sh", "-c", 'exec python3 -c "$0" "$1"', hold, path]);
+  await holder.heard();
+  return holder;
+}

@@ -169,9 +169,13 @@ export class SessionStore implements AsyncDisposable {
   }
 
   /** Writes a consistent copy to a new file while the store stays in use. */
-  async backup(path: string): Promise<{ file: string; bytes: number }> {
+  async backup(
+    path: string,
+    options: { signal?: AbortSignal } = {},
+  ): Promise<{ file: string; bytes: number }> {
+    is.checkOptions(options, { signal: is.optional(is.signal) });
     const request = { file: file("file", path) };
-    return { ...request, bytes: await this.#channel.call(storeCall("backup", request)) };
+    return { ...request, bytes: await this.#channel.call(storeCall("backup", request), options) };
   }
 
   /** Waits for the calls made so far, on the store and its sessions. Later ones fail as `closed`. */

@@ -1,13 +1,14 @@
 //! Writes a file that appears whole or not at all.
 
-use std::fs::{File, OpenOptions};
+use std::fs::OpenOptions;
 use std::io;
 use std::path::Path;
 
 use tempfile::TempPath;
 
 use super::error::{Error, ErrorKind, Result};
-use super::files;
+use super::staging::Staging;
+use super::{abort, files};
 
 /// What to do about a file that is in the way.
 #[derive(Clone, Copy)]
@@ -29,12 +30,14 @@ pub(crate) fn write<T>(path: &Path, if_taken: IfTaken, write: impl FnOnce(&Path)
         return Err(failed(io::ErrorKind::AlreadyExists.into()));
     }
     let folder = files::create_folder_of(path)?;
-    let temporary: TempPath = tempfile::NamedTempFile::new_in(folder).map_err(failed)?.into_temp_path();
-    let value = write(&temporary)?;
-    OpenOptions::new().write(true).open(&temporary).and_then(|file| file.sync_all()).map_err(failed)?;
+    let staging = Staging::new(folder).map_err(failed)?;
+    let value = write(&staging.file())?;
+    OpenOptions::new().write(true).open(staging.file()).and_then(|file| file.sync_all()).map_err(failed)?;
+    abort::check()?;
+    let temporary = TempPath::try_from_path(staging.file()).map_err(failed)?;
     let moved = if overwrite { temporary.persist(path) } else { temporary.persist_noclobber(path) };
     moved.map_err(|refusal| failed(refusal.error))?;
-    // Not every system can sync a folder.
-    _ = File::open(folder).and_then(|folder| folder.sync_all());
+    drop(staging);
+    files::sync_folder(folder);
     Ok(value)
 }

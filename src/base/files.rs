@@ -5,7 +5,7 @@ use std::io;
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -54,14 +54,43 @@ pub(crate) fn create_folder_of(path: &Path) -> Result<&Path> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     builder.mode(0o700);
+    let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
     builder.recursive(true).create(folder).map_err(|error| Error::io("create the folder", folder, &error))?;
+    folder.ancestors().skip(1).take(missing).for_each(sync_folder);
     Ok(folder)
+}
+
+/// Makes the names in a folder survive a power cut. Not every system can, so a failure is ignored.
+pub(crate) fn sync_folder(folder: &Path) {
+    _ = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+/// Whether some open file holds a lock on `path`. In doubt it does.
+pub(crate) fn is_locked(path: &Path) -> bool {
+    match File::open(path) {
+        Ok(file) => file.try_lock_shared().is_err(),
+        Err(error) => error.kind() != io::ErrorKind::NotFound,
+    }
+}
+
+/// Creates an owner-only file, and locks it until the result is dropped.
+pub(crate) fn create_locked(path: &Path) -> io::Result<File> {
+    // In Docker Desktop's shared folders, others do not see a lock taken through the descriptor that made the file.
+    create_private(path)?;
+    let locked = OpenOptions::new().write(true).open(path).and_then(|file| file.lock().map(|()| file));
+    locked.inspect_err(|_| _ = fs::remove_file(path))
+}
+
+/// Whether a file is too old to be one whose creator is just about to lock it.
+pub(crate) fn is_old(path: &Path) -> bool {
+    let age = || path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok();
+    age().is_some_and(|age| age > Duration::from_secs(60))
 }
 
 /// Whether other machines may share the file, so that memory mapped from it cannot be trusted.
 #[cfg(target_os = "linux")]
 pub(crate) fn is_remote(path: &Path) -> bool {
-    const SHARED: [u32; 13] = [
+    const SHARED: [u32; 15] = [
         0x0000_6969, // NFS
         0x0000_517B, // SMB
         0xFF53_4D42, // CIFS
@@ -70,6 +99,8 @@ pub(crate) fn is_remote(path: &Path) -> bool {
         0x0102_1997, // 9P
         0x00C3_6400, // Ceph
         0x5346_414F, // AFS
+        0x6B41_4653, // kAFS
+        0x6A65_6A63, // Docker Desktop's shared folders
         0x0BD0_0BD0, // Lustre
         0x4750_4653, // GPFS
         0x0116_1970, // GFS2

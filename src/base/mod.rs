@@ -7,6 +7,7 @@ mod error;
 pub(crate) mod files;
 pub(crate) mod json;
 mod progress;
+mod staging;
 mod text;
 pub(crate) mod time;
 

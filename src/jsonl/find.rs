@@ -1,15 +1,17 @@
 //! Finding session files.
 
+use std::collections::{HashSet, VecDeque};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use walkdir::WalkDir;
 
-use crate::base::{Error, Result, Text, files};
+use crate::base::{Error, Result, Text, abort, files};
 
 type Unlisted = (PathBuf, Error);
 
-/// `root` if it is a file, else the `.jsonl` files below it, and the places that could not be listed.
+/// `root` if it is a file, else the `.jsonl` files below it, and the places that could not be listed. Each
+/// real folder is visited once, however many links lead to it.
 ///
 /// pi starts a file's name with its time, so in the order of names a parent comes before its forks.
 pub(crate) fn files_under(root: &Path) -> Result<(Vec<PathBuf>, Vec<Unlisted>)> {
@@ -17,14 +19,27 @@ pub(crate) fn files_under(root: &Path) -> Result<(Vec<PathBuf>, Vec<Unlisted>)> 
         return Ok((vec![root.to_owned()], Vec::new()));
     }
     let (mut found, mut unlisted) = (Vec::new(), Vec::new());
-    for item in WalkDir::new(root).follow_links(true) {
-        match item {
-            Ok(item) if is_session_file(item.path()) => found.push(item.path().to_owned()),
-            Err(error) if error.loop_ancestor().is_none() => {
-                let place = error.path().unwrap_or(root).to_owned();
-                unlisted.push((place.clone(), Error::io("read", &place, &io::Error::from(error))));
+    // Links are followed last, so that a folder which can be reached without one is known by its own name.
+    let (mut pending, mut visited) = (VecDeque::from([root.to_owned()]), HashSet::new());
+    while let Some(folder) = pending.pop_front() {
+        let listing = match fs::canonicalize(&folder) {
+            Ok(real) if visited.contains(&real) => continue,
+            real => real.and_then(|real| {
+                visited.insert(real);
+                fs::read_dir(&folder)
+            }),
+        };
+        let failed = |place: &Path, error| (place.to_owned(), Error::io("read", place, &error));
+        for item in listing.map_err(|error| unlisted.push(failed(&folder, error))).into_iter().flatten() {
+            abort::check()?;
+            match item.map(|item| (item.path(), item.path().metadata())) {
+                Ok((path, Ok(target))) if target.is_dir() && path.is_symlink() => pending.push_back(path),
+                Ok((path, Ok(target))) if target.is_dir() => pending.push_front(path),
+                Ok((path, Ok(_))) if is_session_file(&path) => found.push(path),
+                Ok((_, Ok(_))) => {}
+                Ok((path, Err(error))) => unlisted.push(failed(&path, error)),
+                Err(error) => unlisted.push(failed(&folder, error)),
             }
-            _ => {}
         }
     }
     found.sort_by(|left, right| (left.file_name(), left).cmp(&(right.file_name(), right)));

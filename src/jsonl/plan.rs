@@ -8,7 +8,7 @@ use super::outline::{Outline, rewritten};
 use super::records::{Content, Item, Items};
 use super::sorter::{Sorter, Step};
 use super::{headers, links};
-use crate::base::{Object, Result};
+use crate::base::{Object, Result, abort};
 
 /// Progress is reported after about this many bytes.
 const REPORT_EVERY: u64 = 2 << 20;
@@ -114,6 +114,7 @@ fn for_each_item(
 ) -> Result<()> {
     let mut reported = 0;
     while let Some(item) = items.next()? {
+        abort::check()?;
         take(item)?;
         if items.bytes_read() >= reported + REPORT_EVERY {
             reported = items.bytes_read();

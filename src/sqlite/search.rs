@@ -45,8 +45,11 @@ impl SearchIndex for Database {
 
 /// Words hold no quotes, so nothing the user typed can become query syntax.
 fn expression(query: &Query, options: &SearchOptions) -> String {
-    let phrases =
-        query.phrases.iter().map(|phrase| phrase.join(" ")).chain(options.role.as_ref().map(role_word));
+    let phrases = query
+        .index_phrases()
+        .into_iter()
+        .map(|phrase| phrase.join(" "))
+        .chain(options.role.as_ref().map(role_word));
     phrases.map(|phrase| format!("\"{phrase}\"")).collect::<Vec<_>>().join(" ")
 }
 

@@ -13,8 +13,8 @@ impl Store {
         if let Some(id) = &options.session_id {
             self.key_of(id)?.ok_or_else(|| Error::session_not_found(id))?;
         }
-        let query = Query::parse(text);
-        if query.phrases.is_empty() {
+        let query = Query::parse(text)?;
+        if query.is_empty() {
             return Ok(Vec::new());
         }
         let (limit, mut hits) = (options.limit.unwrap_or(DEFAULT_LIMIT) as usize, Vec::new());

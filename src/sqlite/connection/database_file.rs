@@ -12,7 +12,7 @@ use crate::base::{Error, Result, files};
 /// What SQLite adds to a database's name for its other files.
 pub(crate) const SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 
-/// Closing any descriptor of a file drops all of the process's locks on it. So no connection opens
+/// With POSIX locks, closing any descriptor of a file drops all of the process's locks on it. So no connection opens
 /// while [`create_file`] holds one.
 static OPENING: Mutex<()> = Mutex::new(());
 
@@ -39,17 +39,19 @@ pub(crate) fn is_database(path: &Path) -> bool {
 
 /// Even a reader opens for writing, since only then does SQLite remove its side files again.
 pub(crate) fn open_shared(path: &Path) -> rusqlite::Result<Connection> {
-    let _no_file_is_created = OPENING.lock();
-    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+    connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)
 }
 
 /// A connection that takes no lock, makes no side file, and assumes that the file does not change.
 pub(crate) fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
     let mut uri = "file:".to_owned();
     path.as_os_str().as_encoded_bytes().iter().for_each(|byte| _ = write!(uri, "%{byte:02x}"));
+    connect(Path::new(&(uri + "?immutable=1")), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
+}
+
+fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
+    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    super::file_locks::install();
     let _no_file_is_created = OPENING.lock();
-    Connection::open_with_flags(
-        uri + "?immutable=1",
-        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
-    )
+    Connection::open_with_flags(path, flags)
 }

@@ -4,13 +4,15 @@ mod background;
 mod database;
 pub(crate) mod database_file;
 mod errors;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod file_locks;
 mod owner_lock;
 pub(crate) mod pool;
 mod schema;
 mod setup;
 mod single;
 mod transaction;
-mod waiting;
+pub(crate) mod waiting;
 mod wal_gauge;
 
 pub(crate) use background::Task;

@@ -5,10 +5,8 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -64,9 +62,8 @@ impl OwnerLocks {
         let id = OwnerId::try_from(uuid::Uuid::now_v7().as_u64_pair().1 % (1 << 52)).unwrap_or_default();
         let mut owner = OwnerLock { id, file: Mutex::new(None) };
         if let Some(path) = self.path(id) {
-            let file = files::create_private(&path).map_err(|error| Error::io("create", &path, &error))?;
-            let (file, path) = owner.file.get_mut().insert((file, path));
-            file.lock().map_err(|error| Error::io("lock", path, &error))?;
+            let file = files::create_locked(&path).map_err(|error| Error::io("create", &path, &error))?;
+            *owner.file.get_mut() = Some((file, path));
         }
         HELD_HERE.lock().insert(id);
         let owner = Arc::new(owner);
@@ -83,7 +80,7 @@ impl OwnerLocks {
 
     /// In doubt the owner counts as alive, so that nobody takes over its work.
     pub fn is_alive(&self, id: OwnerId) -> bool {
-        HELD_HERE.lock().contains(&id) || self.path(id).is_some_and(|path| is_locked(&path))
+        HELD_HERE.lock().contains(&id) || self.path(id).is_some_and(|path| files::is_locked(&path))
     }
 
     /// Removes the file that a dead owner left.
@@ -101,9 +98,8 @@ impl OwnerLocks {
             database.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten()
         {
             let id = file.path().to_string_lossy().strip_prefix(&prefix).and_then(|rest| rest.parse().ok());
-            let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
             if let Some(id) = id
-                && age().is_some_and(|age| age > Duration::from_secs(60))
+                && files::is_old(&file.path())
                 && !self.is_alive(id)
             {
                 self.remove_file(id);
@@ -113,12 +109,5 @@ impl OwnerLocks {
 
     fn path(&self, id: OwnerId) -> Option<PathBuf> {
         Some(files::sibling(self.database.as_ref()?, &format!("{SUFFIX}{id}")))
-    }
-}
-
-fn is_locked(path: &Path) -> bool {
-    match File::open(path) {
-        Ok(file) => file.try_lock_shared().is_err(),
-        Err(error) => error.kind() != io::ErrorKind::NotFound,
     }
 }

@@ -47,6 +47,7 @@ fn bring_to_current_format(
         _ if options.read_only => Ok(()),
         _ => {
             let tx = connection.tx(WaitPolicy::Full);
+            connection.set_durability(options.durability, false)?;
             waiting::retry(|| tx.script("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL"))?;
             tx.within("BEGIN IMMEDIATE", schema::migrate)
         }

@@ -88,7 +88,9 @@ impl Connection {
     pub fn set_durability(&self, durability: Durability, is_wal: bool) -> Result<()> {
         self.tx(WaitPolicy::Full).script(match (durability, is_wal) {
             (Durability::Process, true) => "PRAGMA synchronous = NORMAL; PRAGMA checkpoint_fullfsync = ON",
-            (Durability::Process, false) => "PRAGMA synchronous = FULL",
+            // FULL does not sync the journal's removal, and a journal that a power cut brought back would be rolled
+            // onto a file that has been shortened since.
+            (Durability::Process, false) => "PRAGMA synchronous = EXTRA",
             (Durability::Power, _) => "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON",
         })?;
         self.tx(WaitPolicy::Full).script("PRAGMA journal_size_limit = 16777216")

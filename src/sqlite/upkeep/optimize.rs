@@ -8,7 +8,7 @@ use super::{gc, packing};
 use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, files, unless_damaged};
 use crate::engine::{SessionKey, WaitPolicy};
 use crate::model::Optimized;
-use crate::sqlite::connection::{AfterCheckpoint, Database, Transaction};
+use crate::sqlite::connection::{AfterCheckpoint, Database, Transaction, waiting};
 
 /// Free pages that background work leaves for the next appends.
 pub(crate) const SPARE_PAGES: i64 = 2048;
@@ -47,7 +47,15 @@ fn pack_everything(database: &Database, on_progress: OnProgress) -> Result<()> {
 fn scrub(database: &Database) -> Result<()> {
     let Some(deletions) = database.read(WaitPolicy::Full, |tx| tx.fact(UNSCRUBBED))? else { return Ok(()) };
     merge_search_index(database)?;
-    database.exclusively(WaitPolicy::Full, |connection| connection.tx(WaitPolicy::Full).script("VACUUM"))?;
+    let rewritten =
+        database.exclusively(WaitPolicy::Full, |connection| connection.tx(WaitPolicy::Full).script("VACUUM"));
+    rewritten.map_err(|error| match error.kind() {
+        ErrorKind::DiskFull => ErrorKind::DiskFull.because(format!(
+            "{error}. Wiping deleted text also needs room for a copy of the database in the system's temporary \
+             folder, which the variable SQLITE_TMPDIR can name"
+        )),
+        _ => error,
+    })?;
     database
         .write(WaitPolicy::Full, |tx| {
             tx.run("DELETE FROM facts WHERE name = ?1 AND value = ?2", (UNSCRUBBED, deletions))
@@ -92,7 +100,7 @@ fn empty_wal(database: &Database) -> Result<()> {
     let deadline = Instant::now() + database.info.options.busy_timeout();
     loop {
         match database.checkpoint(AfterCheckpoint::Truncate) {
-            Err(error) if error.kind() == ErrorKind::Busy && Instant::now() < deadline => {
+            Err(error) if error.kind() == ErrorKind::Busy && waiting::has_time(deadline) => {
                 std::thread::sleep(Duration::from_millis(50));
             }
             outcome => return outcome,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::target::Target;
-use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, files};
+use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, abort, files};
 use crate::jsonl;
 use crate::jsonl::Plan;
 use crate::model::{Failed, ImportOptions, ImportReport, Unchanged};
@@ -24,7 +24,10 @@ impl Store {
         let (found, unlisted) = jsonl::files_under(&files::absolute(path.as_ref())?)?;
         let mut report = ImportReport::default();
         report.failed.extend(unlisted.iter().map(|(place, error)| Failed::new(place, error)));
-        let sizes: Vec<u64> = found.iter().map(|file| files::size(file)).collect();
+        let sizes = found
+            .iter()
+            .map(|file| abort::check().map(|()| files::size(file)))
+            .collect::<Result<Vec<u64>>>()?;
         let mut reporter = ProgressReporter::new(sizes.iter().sum(), on_progress);
         for (file, size) in found.iter().zip(sizes) {
             let start = reporter.progress.done;
