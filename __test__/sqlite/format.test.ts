@@ -10,28 +10,36 @@ import { openStore, scratch } from "../support/scratch.js";
 
 const folder = fileURLToPath(new URL("../fixtures/formats", import.meta.url));
 
-test.each(readdirSync(folder).filter((name) => name.endsWith(".db")))(
-  "%s reads in full, and takes new writes",
-  async (name) => {
-    const path = join(scratch(), name);
-    copyFileSync(join(folder, name), path);
-    const store = await openStore(path);
-    expect(await store.check()).toMatchObject({ ok: true, problems: [] });
-    expect(await readEverything(store)).toMatchObject(
-      JSON.parse(readFileSync(join(folder, name.replace(".db", ".json")), "utf8")),
-    );
+const fixtures = readdirSync(folder).filter((name) => name.endsWith(".db"));
+const contentsOf = (name) => JSON.parse(readFileSync(join(folder, name.replace(".db", ".json")), "utf8"));
 
-    // The fixture has imported this file, from beside it.
-    const beside = join(dirname(path), "--shop--", "beside.jsonl");
-    mkdirSync(dirname(beside));
-    writeFileSync(beside, jsonl(header("beside"), said("b0", null, "a file beside the database")));
-    await store.delete("beside");
-    expect(await store.importJsonl(beside)).toMatchObject({ imported: [], unchanged: [{ id: "beside" }] });
+test.each(fixtures)("%s reads in full with readOnly, and is not migrated", async (name) => {
+  const path = join(scratch(), name);
+  copyFileSync(join(folder, name), path);
+  const store = await openStore(path, { readOnly: true });
+  expect(await store.check()).toMatchObject({ ok: true, problems: [] });
+  expect(await readEverything(store)).toMatchObject(contentsOf(name));
+  await store.close();
+  expect(readFileSync(path).equals(readFileSync(join(folder, name)))).toBe(true);
+});
 
-    await (await store.session("fork")).appendEntry(said("new", "e3", "afterwards"));
-    await store.delete("main");
-    await store.optimize();
-    expect(await store.search("afterwards")).toHaveLength(1);
-    expect(await store.check()).toMatchObject({ ok: true, problems: [] });
-  },
-);
+test.each(fixtures)("%s reads in full, and takes new writes", async (name) => {
+  const path = join(scratch(), name);
+  copyFileSync(join(folder, name), path);
+  const store = await openStore(path);
+  expect(await store.check()).toMatchObject({ ok: true, problems: [] });
+  expect(await readEverything(store)).toMatchObject(contentsOf(name));
+
+  // The fixture has imported this file, from beside it.
+  const beside = join(dirname(path), "--shop--", "beside.jsonl");
+  mkdirSync(dirname(beside));
+  writeFileSync(beside, jsonl(header("beside"), said("b0", null, "a file beside the database")));
+  await store.delete("beside");
+  expect(await store.importJsonl(beside)).toMatchObject({ imported: [], unchanged: [{ id: "beside" }] });
+
+  await (await store.session("fork")).appendEntry(said("new", "e3", "afterwards"));
+  await store.delete("main");
+  await store.optimize();
+  expect(await store.search("afterwards")).toHaveLength(1);
+  expect(await store.check()).toMatchObject({ ok: true, problems: [] });
+});
