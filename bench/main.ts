@@ -6,6 +6,7 @@ import { loop, search, transfer } from "./bulk.js";
 import { corpus } from "./data.js";
 import { locks } from "./locks.js";
 import { scale } from "./scale.js";
+import { users } from "./users.js";
 import { everyday, large, size } from "./versus.js";
 
 const sections: Record<string, () => Promise<void>> = {
@@ -13,6 +14,7 @@ const sections: Record<string, () => Promise<void>> = {
   large,
   size,
   scale,
+  users,
   loop,
   locks,
   transfer,

@@ -94,3 +94,14 @@ export function probeMemory(...args: string[]): number[] {
     execFileSync(process.execPath, ["--expose-gc", "--import", "tsx", script, ...args], { encoding: "utf8" }),
   );
 }
+
+/** A row that compares the same work at a small and a large size. */
+export function reportGrowth(work: string, samples: number[][]): void {
+  const ratio = median(samples[1]) / median(samples[0]);
+  row(
+    work,
+    ...samples.map((size) => spread(size)),
+    `${figure(ratio)}×`,
+    verdict("within 1.5×", ratio <= 1.5),
+  );
+}

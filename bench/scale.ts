@@ -11,8 +11,8 @@ import {
   median,
   newFolder,
   probeMemory,
+  reportGrowth,
   row,
-  spread,
   time,
   timeEach,
   verdict,
@@ -20,16 +20,6 @@ import {
 import { fill, harnessPeers } from "./peers/peer.js";
 
 const [ours] = harnessPeers;
-
-function report(work: string, samples: number[][]): void {
-  const ratio = median(samples[1]) / median(samples[0]);
-  row(
-    work,
-    ...samples.map((size) => spread(size)),
-    `${figure(ratio)}×`,
-    verdict("within 1.5×", ratio <= 1.5),
-  );
-}
 
 export async function scale(): Promise<void> {
   const [small, large] = [newFolder(), newFolder()];
@@ -47,25 +37,25 @@ export async function scale(): Promise<void> {
     sessions.push({ repo, reference, session });
   }
   heading("Scale", "Work", "Small", "Large", "Ratio", "Target");
-  report(
+  reportGrowth(
     "Resume, at 10,000 and 1,000,000 entries",
     await interleave(sessions, 51, ({ repo, reference }) =>
       time(async () => (await repo.open(reference)).buildContext()),
     ),
   );
-  report(
+  reportGrowth(
     "`getSessionStats`, the same",
     await interleave(sessions, 15, async ({ session }) =>
       median(await timeEach(101, () => session.getStats())),
     ),
   );
-  report(
+  reportGrowth(
     "1,000 appends, the same",
     await interleave(sessions, 15, ({ session }) => time(() => fill(session, 0, 1000))),
   );
   for (const { repo } of sessions) await repo.close();
-  report("A page of 50 from `list`, at 1,000 and 100,000 sessions", await listPages());
-  report("Recovery, after 10 and 20,000 finished runs", await recoveries());
+  reportGrowth("A page of 50 from `list`, at 1,000 and 100,000 sessions", await listPages());
+  reportGrowth("Recovery, after 10 and 20,000 finished runs", await recoveries());
   const [early = 0, late = 0] = [memory[1], memory.at(-1)];
   row(
     "Resident memory after 200,000 and 1,000,000 appends",

@@ -36,11 +36,11 @@ mod store;
 pub use base::{AbortHandle, Error, ErrorKind, Json, OnProgress, Progress, Result, Text};
 pub use model::journal;
 pub use model::{
-    CheckReport, Compaction, ContextMessage, Cursor, Dialect, Durability, Entry, EventFilter, ExportOptions,
-    Exported, Failed, ForkOptions, Grouping, Hit, ImportOptions, ImportReport, Imported, JournalMode,
-    ListOptions, Metadata, NewSession, OnConflict, Optimized, Position, Problem, RecoveryOptions,
-    SearchOptions, Settings, Stats, StoreOptions, Summary, Unchanged, Unreadable, UsageOptions, UsageRow,
-    Verdict, Warning,
+    CheckReport, Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Dialect, Durability,
+    Entry, EventFilter, ExportOptions, Exported, Failed, ForkOptions, Grouping, Hit, ImportOptions,
+    ImportReport, Imported, JournalMode, ListOptions, Metadata, MetadataFilter, NewSession, OnConflict,
+    Optimized, Position, Problem, PruneOptions, RecoveryOptions, SearchOptions, SessionUpdate, Settings,
+    Stats, StoreOptions, Summary, Unchanged, Unreadable, UsageOptions, UsageRow, Verdict, Warning,
 };
 pub use store::{
     Appended, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Session, SessionStorage, Status, Store,

@@ -6,6 +6,15 @@ import { entry, header, ids, jsonl, said } from "../support/entries.js";
 import { run } from "../support/processes.js";
 import { newLocation, openStore, scratch } from "../support/scratch.js";
 
+test("an id that is far too long is not repeated in the error", async () => {
+  const [store, id] = [await openStore(), "x".repeat(1 << 20)];
+  const session = await store.create({ cwd: "/shop" });
+  for (const call of [store.session(id), session.setLeafId(id)].map((pending) =>
+    pending.catch((error) => error),
+  ))
+    expect(await call).toMatchObject({ code: "not_found", message: expect.stringMatching(/^.{1,200}$/) });
+});
+
 test("128 MiB and 1,000 levels work, and more is too large", async () => {
   const store = await openStore();
   const session = await store.create({ cwd: "/a", id: "s" });

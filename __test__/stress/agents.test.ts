@@ -68,6 +68,8 @@ async function play({ settings, rounds }, totals) {
         expect(error, text).toBeOneOf([
           undefined,
           one.fault?.how === "kill" && "killed",
+          // An earlier run's tool can reach the fault's point before this prompt has begun.
+          one.fault?.how === "abort" && DOMException.ABORT_ERR,
           settings[index][1].onLiveRun === "reject" && "conflict",
         ]);
         if ("fault" in one && !one.fault && !error) accepted.push(text);

@@ -115,7 +115,7 @@ export async function workUntilKilled(kind, session, ledger, steps) {
       target[name] = (...args) => write(...args).then(step);
     }
   }
-  watch(session, ["append", "appendResults"]);
+  watch(session, ["append", "change"]);
   watch(session.journal, ["claim", "startRun", "endRun", "startTurn", "checkpoint", "finishTurn"]);
   watch(session.journal, ["startTool", "finishTool"]);
   await work(kind, session, ledger, step);

@@ -23,7 +23,9 @@ type Starters = Record<(typeof PROMPTS | typeof REWRITES)[number], (...args: unk
 interface Harness extends Pick<Agent, "subscribe" | "waitForIdle">, Starters {
   session: object;
   phase: string;
+  runAbortController?: AbortController;
   abort(): Promise<unknown>;
+  flushPendingSessionWrites(): Promise<void>;
   handleAgentEvent: Listener;
   createTurnState(): Promise<object>;
   createContext(turn: object, systemPrompt?: string): LoopContext;
@@ -60,14 +62,15 @@ export async function guardHarness(harness: HarnessLike, options: GuardOptions =
   };
   guardTurns(pi, guard, attachment);
   guardRuns(pi, host, attachment);
-  hearEveryEvent(pi, "handleAgentEvent", { guard, attachment }, (event, signal) =>
-    guard.onEvent(event, signal),
-  );
+  hearEveryEvent(pi, "handleAgentEvent", { guard, attachment }, (event, signal) => {
+    if (event.type === "agent_start") guard.loop = pi.runAbortController;
+    return guard.onEvent(event, signal);
+  });
 
   const recoverHarness = async (): Promise<Recovery> => {
     // Checked before queueing, since a prompt that comes later waits for this and seems to run meanwhile.
     attachment.requireIdle(pi.phase !== "idle");
-    return guard.upkeep.run(() => recover(host));
+    return guard.betweenRuns.run(() => recover(host));
   };
   return { ...(await attachment.start(recoverHarness)), recover: recoverHarness, detach: attachment.detach };
 }
@@ -96,6 +99,7 @@ function guardRuns(pi: Harness, host: Host, attachment: Attachment): void {
   const gate = new RunGate(host, {
     get: () => pi.phase !== "idle",
     set: (isBusy) => Object.assign(pi, { phase: isBusy ? "turn" : "idle" }),
+    flush: () => pi.flushPendingSessionWrites(),
   });
   for (const name of host.guard.isExclusive ? [...PROMPTS, ...REWRITES] : PROMPTS) {
     const start = pi[name].bind(pi);
@@ -109,6 +113,7 @@ function guardRuns(pi: Harness, host: Host, attachment: Attachment): void {
   const [abort, waitForIdle] = [pi.abort.bind(pi), pi.waitForIdle.bind(pi)];
   attachment.replace(pi, "abort", () => {
     gate.abort();
+    host.guard.abortLateTools();
     return abort();
   });
   attachment.replace(pi, "waitForIdle", () => gate.idle().then(waitForIdle));

@@ -11,30 +11,33 @@ import { ToolCalls } from "./tool-calls.js";
 import { ToolWrappers } from "./tool-wrappers.js";
 import type { GuardOptions, OnLiveRun } from "./types.js";
 
-/** Journals the runs, turns and tool calls of one agent or harness as they happen. */
+/** Journals the runs, turns and tool calls of one host, which is an agent or a harness, as they happen. */
 export class Guard {
   readonly session: StoredSession;
   readonly options: GuardOptions;
   readonly onLiveRun: OnLiveRun;
   readonly calls: ToolCalls;
-  /** Each runs only once its start is stored. */
+  /** A wrapped tool does not run until its start is stored. */
   readonly tools = new ToolWrappers((callId, tool) => this.calls.enter(callId, tool));
   /** Recoveries and history replacements, which must overlap neither each other nor a run. */
-  readonly upkeep = new Queue();
+  readonly betweenRuns = new Queue();
   /** Whether the last run failed or was aborted, and so may have left calls without a result. */
   needsRecovery = false;
   /** Whether the end of a tool is heard even after its run has failed. */
   hearsLateEvents = false;
+  /** Aborts the latest loop. pi lets go of this when a run fails, although its other tools are still running. */
+  loop: AbortController | undefined;
   #run: Run | undefined;
   /** The end of the last run, until it is stored. */
   #ending: Promise<void> | undefined;
 
-  constructor(session: object, options: GuardOptions) {
+  constructor(session: object, options: GuardOptions, hostRules: is.Rules = {}) {
     this.session = storedSessionOf(session);
     this.options = is.checkOptions(options, {
       idempotentTools: is.optional(is.arrayOf(is.string)),
       resolveInterrupted: is.optional(is.callback),
       onLiveRun: is.optional(is.oneOf("branch", "wait", "reject")),
+      ...hostRules,
     });
     this.onLiveRun = options.onLiveRun ?? (this.session.rejectsConflicts ? "reject" : "branch");
     this.calls = new ToolCalls(this.session.journal, options.idempotentTools ?? []);
@@ -47,7 +50,7 @@ export class Guard {
 
   /** Whether nothing is left to do for an earlier run. */
   get isSettled(): boolean {
-    return !this.#run && !this.#ending && !this.needsRecovery && this.upkeep.isIdle;
+    return !this.#run && !this.#ending && !this.needsRecovery && this.betweenRuns.isIdle;
   }
 
   /** Makes a run the current one. It is not in the journal yet. */
@@ -84,9 +87,13 @@ export class Guard {
         if (!keepCalls) this.calls.forget();
         this.#ending = undefined;
       });
-    if (!isPrompt) return;
+    if (!isPrompt) return this.session.channel.keepOpenFor(this.#ending);
     await this.#ending;
     await ending;
+  }
+
+  abortLateTools(): void {
+    if (!this.calls.isIdle) this.loop?.abort();
   }
 
   /** Ends a run whose end was never heard of, and waits until everything about the last run is stored. */
@@ -96,7 +103,10 @@ export class Guard {
     await this.calls.recordLateResults();
   }
 
-  /** The calls of the last response stay expected: one that ran with no start stored would be run again. */
+  /**
+   * A tool of the last response may still be entered afterwards. Its start is still journalled, since recovery
+   * runs a call that has no start.
+   */
   async detach(): Promise<void> {
     if (this.#run) this.#run.outcome = "cancelled";
     await this.endRun(this.#run, { keepCalls: true }).catch(ignoring("closed", "not_found"));
@@ -141,7 +151,7 @@ export class Guard {
     let run = this.#run;
     // A loop that began some other way than through the guarded methods has no run yet.
     if (!run || run.signal) {
-      await Queue.drain([this.upkeep]);
+      await Queue.drain([this.betweenRuns]);
       await this.finishLastRun(signal);
       run = this.newRun();
       run.endsWithLoop = true;

@@ -1,16 +1,26 @@
+import { sessionCall } from "../native/calls.js";
 import type { HistoryReplacement, Message } from "../store/types.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
 import { Attachment } from "./attachment.js";
+import { checkCompactOptions, summarizeIfDue } from "./compaction.js";
 import { hearEveryEvent } from "./events.js";
 import { Guard } from "./guard.js";
+import { guardRuns, guardTools, type StartRun } from "./guard-agent.js";
 import { keepingSummaries } from "./messages.js";
-import { type Agent, baseClassOf, currentSystemMessage, type Tool } from "./pi-shapes.js";
+import { type Agent, baseClassOf } from "./pi-shapes.js";
 import { endingRun, type Host, recover } from "./recover.js";
 import { validRequest } from "./request.js";
 import { RunGate } from "./run-gate.js";
 import { Transcript } from "./transcript.js";
-import type { AgentLike, GuardedSession, GuardOptions, PersistedAgent, Recovery } from "./types.js";
+import type {
+  AgentLike,
+  CompactOptions,
+  GuardedSession,
+  PersistedAgent,
+  PersistOptions,
+  Recovery,
+} from "./types.js";
 
 /**
  * Loads the session's context into `agent`, settles the tool calls that a crash left open, and from then
@@ -19,13 +29,17 @@ import type { AgentLike, GuardedSession, GuardOptions, PersistedAgent, Recovery 
 export async function persistAgent(
   agent: AgentLike,
   session: GuardedSession,
-  options: GuardOptions = {},
+  options: PersistOptions = {},
 ): Promise<PersistedAgent> {
   if (!Array.isArray(agent?.state?.messages)) throw is.invalid("agent", "pi's Agent", agent);
   const pi = agent as unknown as Agent;
-  const guard = new Guard(session, options);
+  const guard = new Guard(session, options, {
+    systemPrompt: is.optional(is.oneOf("stored", "agent")),
+    compact: is.optional(is.object),
+  });
+  const compact = options.compact && checkCompactOptions(options.compact);
   const attachment = new Attachment(pi, guard);
-  const transcript = new Transcript(pi, guard);
+  const transcript = new Transcript(pi, guard, options.systemPrompt ?? "stored");
   const host: Host = {
     guard,
     transcript,
@@ -50,107 +64,80 @@ export async function persistAgent(
     return recovery;
   }
 
-  async function replaceHistory(replacement: HistoryReplacement): Promise<string> {
-    attachment.requireIdle(pi.state.isStreaming);
-    const { retainedTail } = is.check("options", replacement, is.object);
-    const tail = is.check("retainedTail", retainedTail ?? [], is.arrayOf(is.object));
-    await guard.finishLastRun(attachment.signal);
-    const run = guard.newRun();
-    return endingRun(guard, run, async () => {
-      if (guard.isExclusive) await guard.startRun(run, attachment.signal);
-      run.outcome = "completed";
-      await transcript.save();
-      if (guard.isExclusive && !(await transcript.matchesLeaf())) {
-        await transcript.follow();
-        throw new StoreError(
-          "conflict",
-          "The session has messages that the summary does not cover. The agent has them now: summarise again",
-        );
-      }
-      const id = await guard.session.replaceHistory({
-        ...replacement,
-        retainedTail: tail.filter((message) => (message as Message).role !== "system"),
-        systemMessage: currentSystemMessage(pi),
+  /** Runs `work` between runs, with the session taken as a run would take it. */
+  function changeHistory<T>(work: () => Promise<T>): Promise<T> {
+    return guard.betweenRuns.run(async () => {
+      attachment.requireIdle(pi.state.isStreaming);
+      await guard.finishLastRun(attachment.signal);
+      const run = guard.newRun();
+      return endingRun(guard, run, async () => {
+        if (guard.isExclusive) await guard.startRun(run, attachment.signal);
+        run.outcome = "completed";
+        await transcript.save();
+        return work();
       });
-      await transcript.load();
-      return id;
     });
   }
 
+  async function replaceHistory(replacement: HistoryReplacement): Promise<string> {
+    const { retainedTail } = is.check("options", replacement, is.object);
+    is.check("retainedTail", retainedTail ?? [], is.arrayOf(is.object));
+    return changeHistory(async () => {
+      if (!guard.isExclusive || (await transcript.matchesLeaf())) return transcript.replace(replacement);
+      await transcript.follow();
+      const message =
+        "The session has messages that the summary does not cover. The agent has them now: summarise again";
+      throw new StoreError("conflict", message);
+    });
+  }
+
+  async function rewind(entryId: string): Promise<void> {
+    const call = sessionCall("rewind", { id: is.check("entryId", entryId, is.string) });
+    return changeHistory(() => guard.session.change(call).then(() => transcript.follow()));
+  }
+
+  async function compactIfDue(
+    compact: CompactOptions,
+    loopMessages: Message[],
+    signal: AbortSignal,
+  ): Promise<void> {
+    if (!(await transcript.matchesLeaf())) return;
+    const replacement = await summarizeIfDue(guard.session, compact, signal);
+    if (!replacement || !attachment.isAttached || !(await transcript.matchesLeaf())) return;
+    await transcript.replace(replacement);
+    // The loop goes on from its own array, for the rest of the run.
+    loopMessages.splice(0, loopMessages.length, ...pi.state.messages);
+  }
+
+  let startRun: StartRun;
   const recovery = await attachment.start(() => {
     attachment.requireIdle(pi.state.isStreaming);
     guardTools(pi, guard, attachment);
-    guardRuns(pi, gate, guard, attachment);
+    startRun = guardRuns(pi, gate, guard, attachment);
+    if (compact) {
+      attachment.wrapHook(pi, "transformContext", (transform) => async (messages, signal) => {
+        if (attachment.isAttached) await compactIfDue(compact, messages, signal ?? attachment.signal);
+        return transform ? transform.call(pi, messages, signal) : messages;
+      });
+    }
     attachment.wrapHook(pi, "convertToLlm", (convert) => async (messages) => {
       const converted = await keepingSummaries(convert.bind(pi))(messages);
       return attachment.isAttached ? validRequest(guard.session, converted) : converted;
     });
     hearEveryEvent(pi, "processEvents", { guard, attachment }, async (event, signal) => {
+      if (event.type === "agent_start") guard.loop = pi.activeRun?.abortController;
       if (event.type === "message_end" && event.message) await transcript.add(event.message);
       await guard.onEvent(event, signal);
     });
-    return guard.upkeep.run(recoverAgent);
+    return guard.betweenRuns.run(recoverAgent);
   });
 
   return {
     ...recovery,
-    recover: () => guard.upkeep.run(recoverAgent),
+    recover: () => guard.betweenRuns.run(recoverAgent),
     detach: attachment.detach,
-    replaceHistory: (replacement) => guard.upkeep.run(() => replaceHistory(replacement)),
+    replaceHistory,
+    rewind,
+    retry: () => startRun("continue", [], () => guard.session.change(sessionCall("rewindResponse", {}))),
   };
-}
-
-function guardRuns(agent: Agent, gate: RunGate, { upkeep }: Guard, attachment: Attachment): void {
-  const [abort, waitForIdle] = [agent.abort.bind(agent), agent.waitForIdle.bind(agent)];
-  for (const name of ["prompt", "continue"] as const) {
-    const start = agent[name].bind(agent);
-    attachment.replace(agent, name, async (...args) => {
-      if (!upkeep.isIdle) {
-        throw new StoreError(
-          "conflict",
-          "The agent's history is still being loaded. Await persistAgent, recover or replaceHistory first",
-        );
-      }
-      return gate.pass((signal) => {
-        attachment.signal.throwIfAborted();
-        const running = start(...args);
-        if (signal?.aborted) abort();
-        return running;
-      });
-    });
-  }
-  attachment.replace(agent, "abort", () => {
-    gate.abort();
-    abort();
-  });
-  attachment.replace(agent, "waitForIdle", () => gate.idle().then(waitForIdle));
-  attachment.onDetach(() => gate.abort(attachment.signal.reason));
-}
-
-/** Wraps the agent's tools, also those that the host sets later. */
-function guardTools(agent: Agent, guard: Guard, attachment: Attachment): void {
-  const { state } = agent;
-  const original = Object.getOwnPropertyDescriptor(state, "tools");
-  if (original?.get) {
-    const get = (): Tool[] => {
-      const tools: Tool[] = original.get?.call(state);
-      return Object.assign(
-        tools,
-        tools.map((tool) => guard.tools.wrap(tool)),
-      );
-    };
-    Object.defineProperty(state, "tools", { ...original, get });
-    attachment.onDetach(() => {
-      Object.defineProperty(state, "tools", original);
-      state.tools = state.tools.map((tool) => guard.tools.unwrap(tool));
-    });
-  }
-  // A tool that a hook puts straight into a turn is not wrapped, so it counts as started once let through.
-  attachment.wrapHook(agent, "beforeToolCall", (gate) => async (call, signal) => {
-    const verdict = await gate?.(call, signal);
-    const tool = call.context.tools?.find(({ name }) => name === call.toolCall.name);
-    if (tool && !guard.tools.isWrapper(tool) && !verdict?.block)
-      await guard.calls.start(call.toolCall.id, tool);
-    return verdict;
-  });
 }

@@ -51,8 +51,12 @@ export interface Agent extends ToolHooks {
   state: Required<LoopContext> & { isStreaming: boolean };
   signal?: AbortSignal;
   convertToLlm: Converter;
+  transformContext?: (messages: Message[], signal?: AbortSignal) => Promise<Message[]>;
   /** Private to pi. */
   processEvents?: Listener;
+  /** Private to pi. */
+  activeRun?: { abortController?: AbortController };
+  hasQueuedMessages(): boolean;
   subscribe(listener: Listener): () => void;
   prompt(...input: unknown[]): Promise<void>;
   continue(...none: unknown[]): Promise<void>;

@@ -47,6 +47,9 @@ export async function prepareRun(host: Host, run: Run, signal: AbortSignal): Pro
   const { guard, transcript } = host;
   if (guard.isExclusive) await guard.startRun(run, signal);
   await transcript?.save();
+  // A host that has reset its agent, or taken the failed response out, has given those calls up.
+  if (guard.needsRecovery && !guard.isExclusive && transcript)
+    guard.needsRecovery = transcript.hasAnyOf((await statusOf(guard)).openCalls);
   if (guard.isExclusive || guard.needsRecovery) await settle(host, run, signal);
   await transcript?.follow();
 }

@@ -6,6 +6,8 @@ import { endingRun, type Host, prepareRun } from "./recover.js";
 export interface BusyFlag {
   get(): boolean;
   set(isBusy: boolean): void;
+  /** Stores what was put off until the end of a run that then never began. */
+  flush?(): Promise<void>;
 }
 
 /** Stands before the methods that start a run, to take the session and catch up with it first. */
@@ -20,8 +22,11 @@ export class RunGate {
     this.#busy = busy;
   }
 
-  /** Calls `start` when the run may begin. Its signal has fired if the run was aborted just before that. */
-  pass<T>(start: (signal?: AbortSignal) => Promise<T>): Promise<T> {
+  /**
+   * Calls `start` when the run may begin. Its signal has fired if the run was aborted just before that.
+   * `moveLeaf` comes between catching up and starting.
+   */
+  pass<T>(start: (signal?: AbortSignal) => Promise<T>, moveLeaf?: () => Promise<void>): Promise<T> {
     if (this.#preparation) {
       const message =
         "The agent already has a run that waits for the session. Use steer() or followUp(), or abort it";
@@ -30,8 +35,10 @@ export class RunGate {
     // pi refuses this in its own words.
     if (this.#busy.get()) return start();
     const { guard, transcript } = this.#host;
-    const isReady = !guard.isExclusive && guard.isSettled && (transcript?.isCurrent ?? true);
-    const passage = isReady ? endingRun(guard, guard.newRun(), () => start()) : this.#prepareAndStart(start);
+    const isReady = !moveLeaf && !guard.isExclusive && guard.isSettled && (transcript?.isCurrent ?? true);
+    const passage = isReady
+      ? endingRun(guard, guard.newRun(), () => start())
+      : this.#prepareAndStart(start, moveLeaf);
     const forget = (): boolean => this.#passages.delete(passage);
     this.#passages.add(passage);
     passage.then(forget, forget);
@@ -48,8 +55,11 @@ export class RunGate {
     await Promise.allSettled(this.#passages);
   }
 
-  async #prepareAndStart<T>(start: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    const { guard } = this.#host;
+  async #prepareAndStart<T>(
+    start: (signal: AbortSignal) => Promise<T>,
+    moveLeaf?: () => Promise<void>,
+  ): Promise<T> {
+    const { guard, transcript } = this.#host;
     const preparation = new AbortController();
     const { signal } = preparation;
     const endPreparation = (): void => {
@@ -60,19 +70,26 @@ export class RunGate {
     this.#preparation = preparation;
     this.#busy.set(true);
     try {
-      await Queue.drain([guard.upkeep]);
+      await Queue.drain([guard.betweenRuns]);
       await guard.finishLastRun(signal);
       const run = guard.newRun();
       return await endingRun(guard, run, async () => {
         await prepareRun(this.#host, run, signal);
+        if (moveLeaf) {
+          signal.throwIfAborted();
+          await moveLeaf();
+          await transcript?.follow();
+        }
         endPreparation();
         const value = await start(signal);
         // Work that has no loop, such as a compaction, has no event to end it.
         if (!run.signal) run.outcome = "completed";
         return value;
       });
-    } finally {
+    } catch (error) {
       endPreparation();
+      if (!this.#busy.get()) await this.#busy.flush?.();
+      throw error;
     }
   }
 }

@@ -12,7 +12,7 @@ export class Run {
   outcome: RunOutcome = "interrupted";
   /** pi's signal for the run, once its loop has begun. */
   signal: AbortSignal | undefined;
-  /** Whether nothing but the end of that loop will end the run. */
+  /** True for a loop that did not come through the gate, so that its `agent_end` event has to end the run. */
   endsWithLoop = false;
   turnId: string | undefined;
   #isStarted = false;

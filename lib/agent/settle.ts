@@ -54,7 +54,8 @@ export async function settleOpenCalls(
     decision.message = outputs[index];
     if (!guard.calls.wasStarted(decision.call.callId)) decision.action = "refused";
   }
-  await guard.session.appendResults(decisions.flatMap(({ message }) => message ?? []));
+  const results = decisions.flatMap(({ message }) => message ?? []);
+  await guard.session.change(sessionCall("appendResults", { results }));
   return decisions.map(({ call, action }) => ({ ...call, action }));
 }
 

@@ -107,13 +107,10 @@ export class ToolCalls {
     for (const [ref, result] of this.#unrecorded) await this.#record(ref, result);
   }
 
-  /** Keeps recovery from running what an abort has called off. */
+  /** Keeps recovery from running what an abort has called off. A call that awaits approval goes on waiting. */
   async denyUnstarted(): Promise<void> {
     for (const { ref: call, start } of this.#expected.values()) {
-      const denial = [
-        { askApproval: { call } },
-        { answerApproval: { call, approved: false, reason: ABORTED } },
-      ];
+      const denial = [{ cancelTool: { call, reason: ABORTED } }];
       if (!start) await this.#journal.recordAll(denial).catch(ignoring("conflict", "not_found"));
     }
   }
@@ -125,7 +122,8 @@ export class ToolCalls {
       await this.#journal.finishTool(ref, resultFields(result)).catch(ignoring("conflict"));
       this.#unrecorded.delete(ref);
     } catch (error) {
-      // Left open, the call of an idempotent tool would be run and fail again at every start.
+      // A result that can never be stored gets a substitute, and the host still hears of the failure. Left open,
+      // the call of an idempotent tool would be run and fail again at every start.
       if (hasCode(error, "invalid_argument", "too_large"))
         await this.#record(
           ref,

@@ -1,9 +1,9 @@
 import { sessionCall } from "../native/calls.js";
 import type { StoredSession } from "../store/stored-session.js";
-import type { ContextMessage, Entry, Message } from "../store/types.js";
+import type { ContextMessage, Entry, HistoryReplacement, Message } from "../store/types.js";
 import { hasCode } from "../support/errors.js";
 import type { Guard } from "./guard.js";
-import { type Agent, currentSystemMessage } from "./pi-shapes.js";
+import { type Agent, currentSystemMessage, toolCallsOf } from "./pi-shapes.js";
 
 /** Keeps a bare agent's messages and the branch at its session's leaf the same. */
 export class Transcript {
@@ -14,10 +14,18 @@ export class Transcript {
   #unsaved: Message[] = [];
   /** The leaf whose context the agent has. Undefined if there is none such. */
   #leafId: string | null | undefined;
+  /** The last entry that was loaded or stored, which unsaved messages follow. */
+  #tipId: string | null = null;
   /** Until the first load the agent's messages are its own, and an empty session takes them all. */
   #hasLoaded = false;
+  /** What replaces the prompt in the stored system message. Its tools stay, since later messages build on them. */
+  readonly #ownPrompt: object | undefined;
 
-  constructor(agent: Agent, guard: Guard) {
+  constructor(agent: Agent, guard: Guard, systemPrompt: "stored" | "agent") {
+    if (systemPrompt === "agent") {
+      const own = currentSystemMessage(agent);
+      this.#ownPrompt = { content: own?.content ?? "", sections: own?.sections };
+    }
     this.#agent = agent;
     this.#guard = guard;
     this.#session = guard.session;
@@ -29,7 +37,12 @@ export class Transcript {
 
   /** Whether it is known, without asking the store, that there is nothing to save or load. */
   get isCurrent(): boolean {
-    return !this.hasUnsaved && this.#leafId !== undefined && this.#leafId === this.#session.knownLeafId;
+    return !this.hasUnsaved && this.#leafId !== undefined && this.#leafId === this.#session.nextLeafId;
+  }
+
+  hasAnyOf(calls: readonly { callId: string }[]): boolean {
+    const response = this.#agent.state.messages.findLast((message) => toolCallsOf(message).length > 0);
+    return toolCallsOf(response).some(({ id }) => calls.some(({ callId }) => callId === id));
   }
 
   /** Stores a message that the agent has just taken on. */
@@ -40,20 +53,15 @@ export class Transcript {
 
   /** Between runs, stores what the last one could not. */
   async save(): Promise<void> {
-    // A run that had the session since has answered the open calls from the journal.
-    if (this.hasUnsaved && this.#guard.isExclusive && !(await this.matchesLeaf()))
-      this.#unsaved = this.#unsaved.filter(({ role }) => role !== "toolResult");
+    // A prompt can follow anything, but an answer only what it answers.
+    const isAnswer = this.#unsaved[0]?.role === "assistant" || this.#unsaved[0]?.role === "toolResult";
+    if (isAnswer && !(await this.#leafHasContextOf(this.#tipId))) await this.#saveAside();
     await this.#saveInOrder();
   }
 
   /** Whether the session's leaf has the context that the agent was last known to have. */
   async matchesLeaf(): Promise<boolean> {
-    const id = this.#leafId;
-    if (id === undefined) return false;
-    return (
-      id === (await this.#session.getLeafId()) ||
-      this.#session.channel.call(sessionCall("hasContextOf", { id }))
-    );
+    return this.#leafId !== undefined && this.#leafHasContextOf(this.#leafId);
   }
 
   /** Loads the context if it has changed. Otherwise the agent keeps its messages, with any edits by the host. */
@@ -83,6 +91,17 @@ export class Transcript {
     }
   }
 
+  /** Stores a compaction, with the agent's system messages folded into one, and gives the agent the result. */
+  async replace(replacement: HistoryReplacement): Promise<string> {
+    const id = await this.#session.replaceHistory({
+      ...replacement,
+      retainedTail: replacement.retainedTail?.filter((message) => (message as Message).role !== "system"),
+      systemMessage: currentSystemMessage(this.#agent),
+    });
+    await this.load();
+    return id;
+  }
+
   /** Starts a branch from nothing. After the leaf has moved to the root, only the system message goes on it. */
   async #seed(expectedSeq?: number): Promise<void> {
     const messages = this.#hasLoaded
@@ -95,7 +114,7 @@ export class Transcript {
 
   #take(leafId: string | null, messages: Message[]): void {
     this.#agent.state.messages = messages;
-    this.#leafId = leafId;
+    this.#leafId = this.#tipId = leafId;
     this.#hasLoaded = true;
   }
 
@@ -103,7 +122,35 @@ export class Transcript {
   #withSystemPrompt(context: ContextMessage[]): Message[] {
     const stored = context.map(({ message }) => message);
     const [first] = this.#agent.state.messages;
-    return first?.role === "system" && stored[0]?.role !== "system" ? [first, ...stored] : stored;
+    if (stored[0]?.role !== "system") return first?.role === "system" ? [first, ...stored] : stored;
+    return this.#ownPrompt ? stored.with(0, { ...stored[0], ...this.#ownPrompt }) : stored;
+  }
+
+  async #leafHasContextOf(id: string | null): Promise<boolean> {
+    const { channel } = this.#session;
+    return id === (await this.#session.getLeafId()) || channel.call(sessionCall("hasContextOf", { id }));
+  }
+
+  /**
+   * The session has moved on without the unsaved messages, so they go on a branch of their own and the leaf
+   * stays. Their calls are not journalled as requested, or they could be run for a prompt that has had its answer.
+   */
+  async #saveAside(): Promise<void> {
+    const chain = await this.#toEntries(this.#unsaved, this.#tipId);
+    const [id, targetId] = [await this.#session.createEntryId(), await this.#session.getLeafId()];
+    const back = {
+      type: "leaf",
+      id,
+      parentId: chain.at(-1)?.id ?? null,
+      timestamp: new Date().toISOString(),
+      targetId,
+    };
+    try {
+      await this.#session.append([...chain, back], { transitions: [] });
+    } catch (error) {
+      if (!hasCode(error, "invalid_entry", "too_large")) throw error;
+    }
+    [this.#unsaved, this.#leafId] = [[], undefined];
   }
 
   async #saveInOrder(): Promise<void> {
@@ -114,7 +161,8 @@ export class Transcript {
         await this.#session.append(entries, {
           transitions: entries.flatMap((entry) => this.#guard.transitionsFor(entry)),
         });
-        this.#leafId = wasMatching ? entries[0]?.id : undefined;
+        this.#tipId = entries[0]?.id ?? null;
+        this.#leafId = wasMatching ? this.#tipId : undefined;
       } catch (error) {
         if (!hasCode(error, "invalid_entry", "too_large")) throw error;
         // It can never be stored, so the agent has a message that the session lacks.
@@ -126,10 +174,10 @@ export class Transcript {
     }
   }
 
-  /** A chain from the leaf. */
-  async #toEntries(messages: readonly Message[]): Promise<Entry[]> {
+  /** A chain from `from`, which is the leaf by default. */
+  async #toEntries(messages: readonly Message[], from?: string | null): Promise<Entry[]> {
     const entries = new Map<string, Entry>();
-    let parentId = await this.#session.getLeafId();
+    let parentId = from === undefined ? await this.#session.getLeafId() : from;
     for (const message of messages) {
       let id = await this.#session.createEntryId();
       while (entries.has(id)) id = await this.#session.createEntryId();

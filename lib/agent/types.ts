@@ -1,5 +1,5 @@
 import type { Journal } from "../store/journal.js";
-import type { HistoryReplacement } from "../store/types.js";
+import type { HistoryReplacement, Message } from "../store/types.js";
 
 /** A session of `SessionStore`, a `SqliteSessionStorage`, or a harness `Session` over either. */
 export type GuardedSession = { readonly journal: Journal } | { getStorage(): object };
@@ -52,6 +52,24 @@ export interface GuardOptions {
   ) => ToolResult | "retry" | undefined | Promise<ToolResult | "retry" | undefined>;
 }
 
+export interface PersistOptions extends GuardOptions {
+  /** Whose system prompt the model gets when the session has one: the session's (the default), or the agent's. */
+  systemPrompt?: "stored" | "agent";
+  /** Summarises the history when it grows too long, also between the turns of one run. */
+  compact?: CompactOptions;
+}
+
+export interface CompactOptions {
+  /** The context is compacted once it has more tokens than this. */
+  aboveTokens: number;
+  /** About so many tokens of its end stay as they are, and always its last turn. */
+  keepTokens: number;
+  /** Gets the messages to be replaced, an earlier summary first. `usage` is pi's `Usage`, and counts as spend. */
+  summarize(messages: Message[], options: { signal: AbortSignal }): Summary | Promise<Summary>;
+}
+
+export type Summary = string | { summary: string; usage?: object };
+
 export interface RecoveredCall {
   entryId: string;
   callId: string;
@@ -88,4 +106,8 @@ export interface Guarded extends Recovery {
 export interface PersistedAgent extends Guarded {
   /** Replaces the history, in the session and in the agent, and returns the compaction's id. */
   replaceHistory(replacement: Omit<HistoryReplacement, "systemMessage">): Promise<string>;
+  /** Goes back to just before an entry, so that the next prompt replaces it. The old branch stays. */
+  rewind(entryId: string): Promise<void>;
+  /** Asks the model again for its last response, as a run like any other. No finished tool runs again. */
+  retry(): Promise<void>;
 }

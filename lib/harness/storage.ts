@@ -9,7 +9,13 @@ import { StoreChannel, start } from "../native/store-channel.js";
 import type { Journal } from "../store/journal.js";
 import { headerRules, storeRules } from "../store/option-rules.js";
 import { StoredSession } from "../store/stored-session.js";
-import type { SessionSettings, SessionStats, StoreOptions, WatchOptions } from "../store/types.js";
+import type {
+  HistoryOptions,
+  SessionSettings,
+  SessionStats,
+  StoreOptions,
+  WatchOptions,
+} from "../store/types.js";
 import * as is from "../support/arguments.js";
 import { absolute, idAt, type Location, locate, type PathResolver } from "./paths.js";
 import { asHarness, HEADER_CODES, toSessionError } from "./pi.js";
@@ -147,6 +153,16 @@ export class SqliteSessionStorage implements SessionStorage<JsonlSessionMetadata
   /** Every ancestor, through compactions. pi-agent-core 0.80.10 calls this one. */
   getPathToRoot(leafId: string | null): Promise<SessionTreeEntry[]> {
     return asHarness(() => this.stored.getPathToRoot<SessionTreeEntry>(leafId));
+  }
+
+  /** The last entries of the path to the leaf, through compactions, oldest first. */
+  getHistory(options?: HistoryOptions): Promise<SessionTreeEntry[]> {
+    return asHarness(() => this.stored.getHistory<SessionTreeEntry>(options));
+  }
+
+  /** The branches below an entry, or for `null` the roots. */
+  getChildren(entryId: string | null): Promise<SessionTreeEntry[]> {
+    return asHarness(() => this.stored.getChildren<SessionTreeEntry>(entryId));
   }
 
   /** The model, thinking level and tools over the whole path to an entry, by default the leaf. */

@@ -83,6 +83,15 @@ export type Compaction = {
   retainedTail: Array<unknown>;
   tokensBefore: number;
   systemMessage?: unknown | null;
+  usage?: unknown | null;
+};
+
+export type CompactionLimits = { aboveTokens: number; keepTokens: number };
+
+export type CompactionPlan = {
+  replaced: { role: string; [field: string]: unknown }[];
+  retainedTail: { role: string; [field: string]: unknown }[];
+  tokensBefore: number;
 };
 
 export type ContextMessage = { entryId: string; message: { role: string; [field: string]: unknown } };
@@ -191,6 +200,7 @@ export type JournalRecord = { run: Run } | { turn: Turn } | { call: ToolCall };
 export type ListOptions = {
   cwd?: string | null;
   idPrefix?: string | null;
+  metadata?: MetadataFilter | null;
   limit?: number | null;
   cursor?: string | null;
 };
@@ -203,6 +213,8 @@ export type Metadata = {
   parentSessionPath?: string;
   metadata?: { [key: string]: unknown };
 };
+
+export type MetadataFilter = { [key: string]: string | number | boolean | null };
 
 export type NewSession = {
   cwd: string;
@@ -227,6 +239,8 @@ export type Problem = { sessionId?: string; message: string; repaired: boolean }
 
 export type Progress = { done: number; total: number; file?: string };
 
+export type PruneOptions = { cutoff?: number | null; metadata?: MetadataFilter | null; dryRun: boolean };
+
 export type RecordKey = { run: string } | { turn: string } | { call: CallRef };
 
 export type RecoveryOptions = { idempotentTools: Array<string>; sequentialTools: Array<string> };
@@ -246,6 +260,7 @@ export type SearchOptions = {
   cwd?: string | null;
   sessionId?: string | null;
   role?: string | null;
+  metadata?: MetadataFilter | null;
   limit?: number | null;
 };
 
@@ -254,7 +269,10 @@ export interface SessionAnswers {
   appendResults: AppendOutcome;
   moveLeaf: AppendOutcome;
   replaceHistory: AppendOutcome;
+  rewind: AppendOutcome;
+  rewindResponse: AppendOutcome;
   refresh: null;
+  metadata: Metadata;
   leafId: string | null;
   createEntryId: string;
   count: number;
@@ -267,12 +285,15 @@ export interface SessionAnswers {
   find: Array<EntryEnvelope>;
   livePath: Array<EntryEnvelope>;
   pathToRoot: Array<EntryEnvelope>;
+  children: Array<EntryEnvelope>;
+  history: Array<EntryEnvelope>;
   kept: Array<EntryEnvelope>;
   context: Array<ContextMessage>;
   hasContextOf: boolean;
   status: Status;
   refreshStatus: Status;
   planRecovery: RecoveryPlan | null;
+  planCompaction: CompactionPlan | null;
   planRequest: Array<RequestStep>;
 }
 
@@ -281,7 +302,10 @@ export type SessionCall =
   | { appendResults: { results: Array<unknown> } }
   | { moveLeaf: { id?: string | null } }
   | { replaceHistory: { compaction: Partial<Compaction> } }
+  | { rewind: { id: string } }
+  | { rewindResponse: Record<symbol, never> }
   | { refresh: Record<symbol, never> }
+  | { metadata: Record<symbol, never> }
   | { leafId: Record<symbol, never> }
   | { createEntryId: Record<symbol, never> }
   | { count: Record<symbol, never> }
@@ -294,15 +318,20 @@ export type SessionCall =
   | { find: { kind: string } }
   | { livePath: { id?: string | null } }
   | { pathToRoot: { id?: string | null } }
+  | { children: { id?: string | null } }
+  | { history: { before?: string | null; limit?: number | null } }
   | { kept: { id: string } }
   | { context: Record<symbol, never> }
   | { hasContextOf: { id?: string | null } }
   | { status: Record<symbol, never> }
   | { refreshStatus: Record<symbol, never> }
   | { planRecovery: { options: RecoveryOptions } }
+  | { planCompaction: { limits: CompactionLimits } }
   | { planRequest: { messages: Array<unknown> } };
 
 export type SessionInfo = { metadata: Metadata; leafId: string | null; isLeafValid: boolean };
+
+export type SessionUpdate = { name?: string | null; metadata?: unknown | null };
 
 export type Settings = {
   model: { provider: string; modelId: string } | null;
@@ -342,7 +371,9 @@ export interface StoreAnswers {
   openOrCreate: { handle: NativeSession; info: SessionInfo };
   mainSessionId: string;
   fork: { handle: NativeSession; info: SessionInfo };
+  update: null;
   delete: boolean;
+  deleteKeepingUsage: boolean;
   prune: Array<Summary>;
   list: Array<Summary>;
   search: Array<Hit>;
@@ -368,11 +399,13 @@ export type StoreCall =
   | { openOrCreate: { session: NewSession } }
   | { mainSessionId: Record<symbol, never> }
   | { fork: { id: string; options: Partial<ForkOptions> } }
+  | { update: { id: string; update: SessionUpdate } }
   | { delete: { id: string } }
-  | { prune: { cutoff: number; dryRun: boolean } }
+  | { deleteKeepingUsage: { id: string } }
+  | { prune: { options: Partial<PruneOptions> } }
   | { list: { options: ListOptions } }
   | { search: { text: string; options: SearchOptions } }
-  | { usage: { options: Partial<UsageOptions> } }
+  | { usage: { metadata?: MetadataFilter | null; options: Partial<UsageOptions> } }
   | { import: { path: string; options: Partial<ImportOptions> } }
   | { export: { id: string; file: string; options: Partial<ExportOptions> } }
   | { unreadable: { id: string } }
@@ -438,7 +471,8 @@ export type Transition =
   | { startTool: { call: CallRef; idempotent: boolean; operationId?: string | null } }
   | { setOperationId: { call: CallRef; operationId: string } }
   | { finishTool: { call: CallRef; result: unknown } }
-  | { interruptTool: { call: CallRef } };
+  | { interruptTool: { call: CallRef } }
+  | { cancelTool: { call: CallRef; reason: string } };
 
 export type Turn = { id: string; runId: string; finished: boolean; checkpoint?: Checkpoint };
 

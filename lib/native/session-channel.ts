@@ -14,6 +14,7 @@ export class SessionChannel {
   readonly #store: StoreChannel;
   readonly #queue: Queue;
   #closing: Promise<void> | undefined;
+  #keeping: Promise<void> | undefined;
 
   constructor(native: NativeSession, store: StoreChannel) {
     this.native = native;
@@ -59,7 +60,20 @@ export class SessionChannel {
     return this.run(async () => this.sendSmall(call));
   }
 
+  /** Puts off closing until `work`, which must not fail, has made its calls. */
+  keepOpenFor(work: Promise<void>): void {
+    const keeping = Promise.all([this.#keeping, work]).then(() => {
+      if (this.#keeping === keeping) this.#keeping = undefined;
+    });
+    this.#keeping = keeping;
+  }
+
   close(): Promise<void> {
+    if (this.#keeping && !this.#closing) {
+      // Nobody is kept waiting for that work, which may be a tool that never ends.
+      this.#keeping.then(() => this.close()).catch(() => {});
+      return this.#queue.run(async () => {});
+    }
     this.#closing ??= this.#queue.run(async () => void (await this.native.close()));
     return this.#closing;
   }

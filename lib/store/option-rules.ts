@@ -25,6 +25,8 @@ export const forkRules: is.Rules = {
   position: is.nullish(is.oneOf("before", "at")),
 };
 
+export const filterRules: is.Rules = { metadata: is.optional(is.plainObject) };
+
 export const longWorkRules: is.Rules = {
   onProgress: is.optional(is.callback),
   signal: is.optional(is.signal),

@@ -5,12 +5,14 @@ import { StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
 import { cutoff, endOf, instant } from "./dates.js";
-import { createRules, forkRules, longWorkRules, storeRules } from "./option-rules.js";
+import { checkedFilter } from "./metadata-filter.js";
+import { createRules, filterRules, forkRules, longWorkRules, storeRules } from "./option-rules.js";
 import { type OpenedSession, StoredSession } from "./stored-session.js";
 import type {
   CheckOptions,
   CheckReport,
   CreateOptions,
+  DeleteOptions,
   ExportOptions,
   ForkOptions,
   ImportOptions,
@@ -18,10 +20,12 @@ import type {
   ListOptions,
   LongWorkOptions,
   OpenOptions,
+  PruneByMetadataOptions,
   PruneOptions,
   SearchHit,
   SearchOptions,
   SessionSummary,
+  SessionUpdate,
   UsageOptions,
   UsageRow,
 } from "./types.js";
@@ -66,8 +70,9 @@ export class SessionStore implements AsyncDisposable {
   /** Summaries, newest activity first. */
   async list(options: ListOptions = {}): Promise<SessionSummary[]> {
     const text = is.optional(is.string);
-    is.checkOptions(options, { cwd: text, idPrefix: text, limit: is.optional(is.count), cursor: text });
-    return toSummaries(await this.#channel.call(storeCall("list", { options })));
+    const rules = { cwd: text, idPrefix: text, ...filterRules, limit: is.optional(is.count), cursor: text };
+    const metadata = checkedFilter(is.checkOptions(options, rules).metadata);
+    return toSummaries(await this.#channel.call(storeCall("list", { options: { ...options, metadata } })));
   }
 
   /** The fork shares its entries with the source, so it costs almost no time or space. */
@@ -75,20 +80,33 @@ export class SessionStore implements AsyncDisposable {
     return this.#session(storeCall("fork", { id: sessionId(id), options: forkRequest(options) }));
   }
 
-  /** Resolves also if there is no such session. */
-  async delete(id: string): Promise<void> {
-    await this.#channel.call(storeCall("delete", { id: sessionId(id) }));
+  /** Renames a session and merges keys into its metadata. That adds no entry, so it may be done during a run. */
+  async update(id: string, changes: SessionUpdate): Promise<void> {
+    const { name, metadata } = is.checkOptions(changes, {
+      name: is.nullish(is.string),
+      metadata: is.optional(is.plainObject),
+    });
+    const update = { name: name === null ? "" : name, metadata };
+    await this.#channel.call(storeCall("update", { id: sessionId(id), update }));
   }
 
-  /** Deletes the sessions that have not been written to for a while, and returns them. */
-  async prune(options: PruneOptions): Promise<SessionSummary[]> {
-    const { olderThan, dryRun = false } = is.checkOptions(options, {
-      olderThan: is.anything,
-      dryRun: is.optional(is.boolean),
-    });
-    return toSummaries(
-      await this.#channel.call(storeCall("prune", { cutoff: cutoff("olderThan", olderThan), dryRun })),
-    );
+  /** Resolves also if there is no such session. */
+  async delete(id: string, options: DeleteOptions = {}): Promise<void> {
+    const { keepUsage } = is.checkOptions(options, { keepUsage: is.optional(is.boolean) });
+    await this.#channel.call(storeCall(keepUsage ? "deleteKeepingUsage" : "delete", { id: sessionId(id) }));
+  }
+
+  /** Deletes the sessions that have not been written to for a while, or match a filter, and returns them. */
+  async prune(options: PruneOptions | PruneByMetadataOptions): Promise<SessionSummary[]> {
+    const rules = { olderThan: is.optional(is.anything), ...filterRules, dryRun: is.optional(is.boolean) };
+    const { olderThan, metadata, dryRun } = is.checkOptions<Partial<PruneByMetadataOptions>>(options, rules);
+    if (!metadata) is.check("olderThan", olderThan, is.anything);
+    const request = {
+      cutoff: olderThan === undefined ? null : cutoff("olderThan", olderThan),
+      metadata: checkedFilter(metadata),
+      dryRun,
+    };
+    return toSummaries(await this.#channel.call(storeCall("prune", { options: request })));
   }
 
   /** Imports a session file, or every `.jsonl` file below a directory. Safe to repeat. */
@@ -130,11 +148,15 @@ export class SessionStore implements AsyncDisposable {
       cwd: filter,
       sessionId: filter,
       role: filter,
+      ...filterRules,
       limit: is.optional(is.count),
       ...longWorkRules,
     };
     const { onProgress, signal, ...filters } = is.checkOptions(options, rules);
-    const request = { text: is.check("text", text, is.string), options: filters };
+    const request = {
+      text: is.check("text", text, is.string),
+      options: { ...filters, metadata: checkedFilter(filters.metadata) },
+    };
     return this.#channel.call(storeCall("search", request), { onProgress, signal });
   }
 
@@ -142,6 +164,7 @@ export class SessionStore implements AsyncDisposable {
   async usage(options: UsageOptions = {}): Promise<UsageRow[]> {
     const { by, since, until } = is.checkOptions(options, {
       by: is.optional(is.oneOf("day", "model", "cwd", "session")),
+      ...filterRules,
       since: is.optional(is.anything),
       until: is.optional(is.anything),
       ...longWorkRules,
@@ -151,7 +174,8 @@ export class SessionStore implements AsyncDisposable {
       since: since === undefined ? null : instant("since", since),
       until: until === undefined ? null : endOf("until", until),
     };
-    return (await this.#channel.call(storeCall("usage", { options: request }), options)).map(toStats);
+    const call = storeCall("usage", { metadata: checkedFilter(options.metadata), options: request });
+    return (await this.#channel.call(call, options)).map(toStats);
   }
 
   /** Verifies the database, every entry's checksum and all derived state. */

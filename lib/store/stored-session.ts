@@ -4,7 +4,7 @@ import { yieldIfDue } from "../native/pacing.js";
 import { SessionChannel } from "../native/session-channel.js";
 import type { StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
-import { StoreError } from "../support/errors.js";
+import { ignoring, StoreError } from "../support/errors.js";
 import { toJson } from "../support/json.js";
 import { Journal } from "./journal.js";
 import { PathCache } from "./path-cache.js";
@@ -13,6 +13,7 @@ import type {
   Entry,
   EntryBase,
   EntryCursor,
+  HistoryOptions,
   HistoryReplacement,
   SessionMetadata,
   SessionSettings,
@@ -43,13 +44,17 @@ export class StoredSession implements AsyncDisposable {
   readonly channel: SessionChannel;
   /** @internal Whether the store was opened with `onConflict: "reject"`. */
   readonly rejectsConflicts: boolean;
-  readonly #metadata: SessionMetadata;
+  #metadata: SessionMetadata;
+  /** Its own `metadata` as stored, since the caller may change the object. */
+  #metadataText: string | undefined;
   readonly #paths = { livePath: new PathCache(), pathToRoot: new PathCache() };
   /** Undefined until the addon has confirmed that the leaf exists. */
   #leafId: string | null | undefined;
   #nextId: string | undefined;
   /** The settings at the leaf, as JSON, so that each caller gets a copy. */
   #settings: string | undefined;
+  /** How many queued calls may move the leaf. */
+  #pendingMoves = 0;
   #hasWarned = false;
 
   /** @internal */
@@ -57,23 +62,29 @@ export class StoredSession implements AsyncDisposable {
     this.channel = new SessionChannel(handle, store);
     this.rejectsConflicts = store.options.onConflict === "reject";
     this.#metadata = toMetadata(info.metadata);
+    this.#metadataText = JSON.stringify(info.metadata.metadata);
     this.id = info.metadata.id;
     this.#leafId = info.isLeafValid ? info.leafId : undefined;
     this.journal = new Journal(this.channel);
   }
 
-  /** @internal The leaf, if it is known without waiting. */
-  get knownLeafId(): string | null | undefined {
-    return this.channel.isIdle ? this.#leafId : undefined;
+  /** @internal The leaf that the next call will find, if that is known without waiting. */
+  get nextLeafId(): string | null | undefined {
+    return this.#pendingMoves === 0 ? this.#leafId : undefined;
   }
 
-  getMetadata(): Promise<SessionMetadata> {
-    return this.channel.run(async () => this.#metadata);
+  /** With every update so far, or as last seen once the session is deleted. */
+  async getMetadata(): Promise<SessionMetadata> {
+    const current = await this.channel.callSmall(sessionCall("metadata", {})).catch(ignoring("not_found"));
+    if (!current) return this.#metadata;
+    const text = JSON.stringify(current.metadata);
+    if (text !== this.#metadataText) [this.#metadata, this.#metadataText] = [toMetadata(current), text];
+    return this.#metadata;
   }
 
   /** This handle's leaf, which moves only by its own calls or by `refresh`. */
   getLeafId(): Promise<string | null> {
-    const known = this.knownLeafId;
+    const known = this.channel.isIdle ? this.#leafId : undefined;
     return known === undefined ? this.channel.run(() => this.#leaf()) : Promise.resolve(known);
   }
 
@@ -109,9 +120,9 @@ export class StoredSession implements AsyncDisposable {
     return this.#write(sessionCall("append", { ...options, transitions }), texts);
   }
 
-  /** @internal Appends `toolResult` messages directly behind their call, all or none. */
-  async appendResults(results: unknown[]): Promise<void> {
-    await this.#write(sessionCall("appendResults", { results }));
+  /** @internal For a call that makes its own entries. */
+  async change(call: Call<"session", native.AppendOutcome>): Promise<void> {
+    await this.#write(call);
   }
 
   /** Stores a summary and a kept tail in place of the history, as one compaction, and returns its id. */
@@ -121,6 +132,7 @@ export class StoredSession implements AsyncDisposable {
       retainedTail: is.optional(is.arrayOf(is.object)),
       tokensBefore: is.optional(is.count),
       systemMessage: is.optional(is.object),
+      usage: is.optional(is.object),
     });
     const compaction = { ...replacement, retainedTail: replacement.retainedTail?.slice() };
     return (await this.#write(sessionCall("replaceHistory", { compaction }))) ?? "";
@@ -174,6 +186,20 @@ export class StoredSession implements AsyncDisposable {
     return this.#path("pathToRoot", entryIdOrNull(leafId));
   }
 
+  /** The last entries of the path to the leaf, through compactions, oldest first. It costs what it returns. */
+  async getHistory<E extends EntryBase = Entry>(options: HistoryOptions = {}): Promise<E[]> {
+    const { before, limit } = is.checkOptions(options, {
+      before: is.optional(is.string),
+      limit: is.optional(is.count),
+    });
+    return this.#read(sessionCall("history", { before, limit }));
+  }
+
+  /** The branches below an entry, or for `null` the roots, in append order and without `leaf` entries. */
+  async getChildren<E extends EntryBase = Entry>(entryId: string | null): Promise<E[]> {
+    return this.#read(sessionCall("children", { id: entryIdOrNull(entryId) }));
+  }
+
   /** @internal The entries from a compaction's `firstKeptEntryId` up to it, if they are all there. */
   async getKeptEntries<E extends EntryBase>(compactionId: string): Promise<E[]> {
     return this.#read(sessionCall("kept", { id: compactionId }));
@@ -200,7 +226,7 @@ export class StoredSession implements AsyncDisposable {
 
   /** Takes over the leaf of whoever appended last. */
   async refresh(): Promise<void> {
-    return this.channel.run(async () => {
+    return this.#move(async () => {
       await this.channel.sendSmall(sessionCall("refresh", {}));
       this.#forgetLeaf();
     });
@@ -208,7 +234,7 @@ export class StoredSession implements AsyncDisposable {
 
   /** @internal Refreshes, and tells where the session stood at that moment. */
   async refreshStatus(): Promise<native.Status> {
-    return this.channel.run(async () => {
+    return this.#move(async () => {
       const status = await this.channel.send(sessionCall("refreshStatus", {}));
       this.#forgetLeaf();
       return status;
@@ -236,9 +262,18 @@ export class StoredSession implements AsyncDisposable {
     return this.close();
   }
 
+  async #move<T>(job: () => Promise<T>): Promise<T> {
+    this.#pendingMoves++;
+    try {
+      return await this.channel.run(job);
+    } finally {
+      this.#pendingMoves--;
+    }
+  }
+
   /** Returns the leaf afterwards. */
   #write(call: Call<"session", native.AppendOutcome>, texts: string[] = []): Promise<string | null> {
-    return this.channel.run(async () => {
+    return this.#move(async () => {
       const pause = yieldIfDue();
       if (pause) await pause;
       const { added, branched, extendsPath, keepsSettings, leafId, nextId } = await this.channel.sendSmall(

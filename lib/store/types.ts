@@ -81,8 +81,24 @@ export interface ForkOptions extends Partial<CreateOptions> {
   position?: "before" | "at";
 }
 
+export interface SessionUpdate {
+  /** A blank name, or `null`, leaves the session with none. */
+  name?: string | null;
+  /** Its top-level keys replace those of the stored metadata, and `null` removes one. */
+  metadata?: Record<string, unknown>;
+}
+
+export interface DeleteOptions {
+  /** Keep what the session cost, under its id, directory and metadata. */
+  keepUsage?: boolean;
+}
+
+/** Matches sessions whose top-level metadata has all of these values, type included. `null` matches an absent key. */
+export type MetadataFilter = Readonly<Record<string, string | number | boolean | null>>;
+
 export interface ListOptions {
   cwd?: string;
+  metadata?: MetadataFilter;
   idPrefix?: string;
   limit?: number;
   cursor?: string;
@@ -90,6 +106,13 @@ export interface ListOptions {
 
 export interface EntryCursor {
   afterEntrySeq?: number;
+  limit?: number;
+}
+
+export interface HistoryOptions {
+  /** An entry's id. The page ends just above it, rather than at the leaf. */
+  before?: string;
+  /** The whole path by default. */
   limit?: number;
 }
 
@@ -111,6 +134,8 @@ export interface HistoryReplacement {
   tokensBefore?: number;
   /** pi 1.x's system message, which goes before the summary. */
   systemMessage?: object;
+  /** pi's `Usage`: what writing the summary cost. */
+  usage?: object;
 }
 
 export interface Progress {
@@ -148,6 +173,7 @@ export interface ExportOptions extends LongWorkOptions {
 export interface SearchOptions extends LongWorkOptions {
   cwd?: string;
   sessionId?: string;
+  metadata?: MetadataFilter;
   /** A message's role, or another entry's type. */
   role?: string;
   /** 20 by default. */
@@ -167,6 +193,8 @@ export interface SearchHit {
 
 export interface UsageOptions extends LongWorkOptions {
   by?: "day" | "model" | "cwd" | "session";
+  /** Only what the matching sessions have paid, deleted ones with `keepUsage` too. */
+  metadata?: MetadataFilter;
   /** The first moment counted: a date, an ISO string, or milliseconds since 1970. */
   since?: Date | string | number;
   /** The first moment not counted. A day such as `"2026-03-02"` is counted to its end. */
@@ -181,6 +209,11 @@ export interface PruneOptions {
   /** An age, such as `"30d"` or a number of milliseconds, or a date or ISO string. */
   olderThan: Date | string | number;
   dryRun?: boolean;
+}
+
+export interface PruneByMetadataOptions extends Partial<PruneOptions> {
+  /** The spend that was kept of matching sessions is removed too. */
+  metadata: MetadataFilter;
 }
 
 export interface CheckOptions extends LongWorkOptions {

@@ -22,6 +22,12 @@ export const object = rule(
   "an object",
   (value) => typeof value === "object" && value !== null && !Array.isArray(value),
 );
+/** Not a `Map`, a promise or the like, whose content JSON does not see. It may come from another realm. */
+export const plainObject = rule(
+  "a plain object",
+  (value) =>
+    object.accepts(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null,
+);
 export const callback = rule("a function", (value) => typeof value === "function");
 export const signal = rule("an AbortSignal", (value) => value instanceof AbortSignal);
 export const anything = rule(

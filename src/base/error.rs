@@ -71,7 +71,7 @@ impl ErrorKind {
 
     /// The harness's own wording, with the id intact even if it holds a lone surrogate.
     pub(crate) fn about_entry(self, id: &Text, fault: &str) -> Error {
-        Error { kind: self, message: id.between("Entry ", &format!(" {fault}")) }
+        Error { kind: self, message: abbreviated(id).between("Entry ", &format!(" {fault}")) }
     }
 
     pub(crate) fn missing_entry(self, id: &Text) -> Error {
@@ -104,7 +104,7 @@ impl Error {
     }
 
     pub(crate) fn session_not_found(id: &Text) -> Self {
-        ErrorKind::NotFound.because(format!("Session not found: {id}"))
+        ErrorKind::NotFound.because(format!("Session not found: {}", abbreviated(id)))
     }
 
     pub(crate) fn session_exists(id: &Text) -> Self {
@@ -135,4 +135,12 @@ pub(crate) fn unless_damaged<T>(outcome: Result<T>) -> Result<Option<T>> {
         Err(error) if error.kind == ErrorKind::Corrupt => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// An id for a message. One that is longer than a new id may be is cut short.
+fn abbreviated(id: &Text) -> Text {
+    if id.escaped().len() <= 2048 {
+        return id.clone();
+    }
+    format!("{}…", id.to_string_lossy().chars().take(60).collect::<String>()).into()
 }

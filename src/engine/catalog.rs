@@ -8,7 +8,7 @@ use super::journal::Owner;
 use super::record::{SessionKey, SessionRecord};
 use super::session::OpenedSession;
 use crate::base::{ErrorKind, Micros, Result, Text};
-use crate::model::{Header, State, StoreOptions};
+use crate::model::{Header, MetadataFilter, State, StoreOptions};
 
 /// What is fixed when an engine is opened.
 pub(crate) struct EngineInfo {
@@ -45,11 +45,21 @@ pub(crate) struct ListedSession {
 pub(crate) struct ListQuery<'a> {
     pub cwd: Option<&'a Text>,
     pub id_prefix: Option<&'a Text>,
+    pub metadata: Option<&'a MetadataFilter>,
     /// Only those last written before this time.
     pub idle_since: Option<Micros>,
     /// Only those whose `active` time and key sort below these.
     pub below: Option<(Micros, SessionKey)>,
     pub limit: Option<usize>,
+}
+
+/// How to delete. A session that no longer meets the conditions is spared.
+#[derive(Default)]
+pub(crate) struct Deletion<'a> {
+    pub idle_since: Option<Micros>,
+    pub metadata: Option<&'a MetadataFilter>,
+    /// Whether its tallies stay, with its id, directory and metadata.
+    pub keeps_spend: bool,
 }
 
 pub(crate) trait Catalog {
@@ -77,9 +87,9 @@ pub(crate) trait Catalog {
     fn records(&self, cwd: Option<&Text>) -> Result<Vec<SessionRecord>>;
 
     /// Deletes each session in one atomic step with its journal, and returns the keys of those it deleted.
-    /// With `idle_since`, it spares one that has been written since. Entries that another session shares
-    /// stay. The import sources of a deleted session remain, with no session.
-    fn delete(&self, keys: &[SessionKey], idle_since: Option<Micros>) -> Result<Vec<SessionKey>>;
+    /// Entries that another session shares stay, and so does the knowledge of who paid for them. The import
+    /// sources of a deleted session remain, with no session.
+    fn delete(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>>;
 
     /// A new owner for a run or a place in a queue.
     fn new_owner(&self) -> Result<Arc<dyn Owner>>;

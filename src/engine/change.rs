@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::imports::SourceRecord;
+use super::record::SessionRecord;
 use crate::base::Json;
 use crate::model::{
     CompressedUnreadable, Effects, Entry, EventFilter, JournalStep, OwnerId, State, TurnEvent,
@@ -11,6 +12,8 @@ use crate::model::{
 #[derive(Default)]
 pub(crate) struct Change<'e> {
     pub append: Option<Append<'e>>,
+    /// Replaces the header and the given name. The session's times, and so its place in the list, stay.
+    pub record: Option<SessionRecord>,
     /// To be added to the journal in this order.
     pub journal: Vec<JournalStep>,
     pub host_value: Option<HostValueChange<'e>>,

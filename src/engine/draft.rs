@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::imports::SourceRecord;
 use super::record::SessionRef;
 use super::session::OpenedSession;
-use crate::base::{Micros, Result};
+use crate::base::{Micros, Result, Text};
 use crate::model::{CompressedUnreadable, Derived, Entry, Header, Seq};
 
 /// A session that nobody sees yet. Entries are added in append order, and no call holds other writers up for
@@ -25,6 +25,7 @@ pub(crate) trait Draft {
 
 pub(crate) struct Publication {
     pub header: Header,
+    pub given_name: Option<Text>,
     /// When the session counts as last written.
     pub updated: Micros,
     /// For an import, its file. This is stored in the same atomic step.

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::base::{Micros, OnProgress, Result, Text};
-use crate::model::{Entry, Query, SearchOptions, Tally};
+use crate::model::{Entry, MetadataFilter, Query, SearchOptions, Tally};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Holder {
@@ -19,13 +19,13 @@ pub(crate) struct Candidate<'a> {
     pub holder: &'a Holder,
     /// Fails as `Corrupt` for a damaged entry.
     pub entry: Result<Entry>,
-    /// Higher is better. None for an entry that the index lacks.
+    /// Higher is better. None if the engine has not ranked it.
     pub score: Option<f64>,
 }
 
 pub(crate) trait SearchIndex {
-    /// Offers the candidates in the sessions that `options` allow, all from one snapshot: first those in the
-    /// index, best first, until `offer` returns false, and then every entry that the index lacks.
+    /// Offers the candidates in the sessions that `options` allow, all from one snapshot: first those with
+    /// a score, best first, until `offer` returns false, and then all that have none.
     fn candidates(
         &self,
         query: &Query,
@@ -38,10 +38,18 @@ pub(crate) trait SearchIndex {
 pub(crate) trait SpendIndex {
     /// Gives tallies that cover every entry in `period` once, all from one snapshot. Each lies wholly inside
     /// the period or wholly outside it. Fails if it has to read a damaged entry.
+    ///
+    /// Kept spend is given for the deleted session. `metadata` is matched against the session that paid for an
+    /// entry, which is the one that stored it, deleted or not; the time taken depends only on those that match.
     fn tallies(
         &self,
         period: &Range<Micros>,
+        metadata: Option<&MetadataFilter>,
         on_progress: OnProgress,
         take: &mut dyn FnMut(&Holder, Tally),
     ) -> Result<()>;
+
+    /// Removes the kept spend and the metadata of the deleted sessions that match, and were idle since then.
+    /// What forks still share of them is from then on nobody's under a filter.
+    fn forget_payers(&self, metadata: &MetadataFilter, idle_since: Option<Micros>) -> Result<()>;
 }

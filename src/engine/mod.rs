@@ -23,7 +23,7 @@ mod record;
 mod session;
 mod whole;
 
-pub(crate) use catalog::{Catalog, EngineInfo, ListQuery, ListedSession};
+pub(crate) use catalog::{Catalog, Deletion, EngineInfo, ListQuery, ListedSession};
 pub(crate) use change::{Append, Change, HostValueChange, ImportChange};
 pub(crate) use draft::{Draft, Publication};
 pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecord};

@@ -1,7 +1,7 @@
 //! How an engine names a session.
 
 use crate::base::Text;
-use crate::model::Header;
+use crate::model::{Header, State};
 
 /// The engine's own number for a session. Unlike an id, it is never used again after a delete.
 pub(crate) type SessionKey = i64;
@@ -13,16 +13,22 @@ pub(crate) struct SessionRef {
     pub id: Text,
 }
 
-/// What a session was created with.
+/// What a session has besides its entries and its journal.
 #[derive(Debug, Clone)]
 pub(crate) struct SessionRecord {
     pub key: SessionKey,
     pub header: Header,
     /// For an imported fork, the id of the session that its parent's file was imported as.
     pub imported_parent: Option<Text>,
+    /// The name that an update gave it, unless a `session_info` entry has been appended since. It may be empty.
+    pub given_name: Option<Text>,
 }
 
 impl SessionRecord {
+    pub fn name(&self, state: &State) -> Option<Text> {
+        self.given_name.as_ref().map_or_else(|| state.name.clone(), Text::trimmed)
+    }
+
     pub fn reference(&self) -> SessionRef {
         SessionRef { key: self.key, id: self.header.id.clone() }
     }

@@ -51,6 +51,8 @@ pub(crate) trait SessionAccess: Send + Sync {
 pub(crate) trait Snapshot: Tree {
     fn state(&self) -> &State;
 
+    fn record(&mut self) -> Result<SessionRecord>;
+
     /// True if no entry has this id, and false if one may have it. During a write an engine may answer true
     /// without looking, and make that a condition of the commit.
     fn is_unused(&mut self, id: &Text) -> Result<bool>;

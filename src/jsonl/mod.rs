@@ -3,7 +3,7 @@
 //! A file is read twice. The first pass makes a [`Plan`], because a repair can depend on lines further
 //! down; the second hands out mended entries one at a time. Neither holds the file in memory.
 
-pub(crate) mod cli;
+pub(crate) mod cli_dialect;
 mod find;
 mod headers;
 mod lines;

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::filter::MetadataFilter;
 use super::tree::Position;
 use crate::base::{Json, Text};
 
@@ -33,6 +34,8 @@ pub struct ListOptions {
     pub cwd: Option<Text>,
     /// Only those whose id starts with this.
     pub id_prefix: Option<Text>,
+    /// Only those whose metadata matches.
+    pub metadata: Option<MetadataFilter>,
     /// At most so many.
     pub limit: Option<u32>,
     /// Only those after the summary that had this cursor.
@@ -50,6 +53,8 @@ pub struct SearchOptions {
     pub session_id: Option<Text>,
     /// Only in messages of this role, or other entries of this type.
     pub role: Option<Text>,
+    /// Only in sessions whose metadata matches.
+    pub metadata: Option<MetadataFilter>,
     /// At most so many hits; 20 by default.
     pub limit: Option<u32>,
 }
@@ -82,6 +87,19 @@ pub struct UsageOptions {
     pub since: Option<i64>,
     /// The first moment left out.
     pub until: Option<i64>,
+}
+
+/// Which sessions to delete. At least one of `cutoff` and `metadata` must narrow them down.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct PruneOptions {
+    /// Only those last written before this time, in milliseconds since 1970.
+    pub cutoff: Option<i64>,
+    /// Only those whose metadata matches. The spend that was kept of such sessions goes too.
+    pub metadata: Option<MetadataFilter>,
+    /// Only tell which they are.
+    pub dry_run: bool,
 }
 
 /// How to import.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::entry::Entry;
 use crate::base::{Json, Object, Result, Text, json};
@@ -19,33 +19,6 @@ pub struct ContextMessage {
     /// pi's `AgentMessage`.
     #[cfg_attr(feature = "node", ts(type = "{ role: string; [field: string]: unknown }"))]
     pub message: Json,
-}
-
-/// A summary and a kept tail, to stand in for all the history before them.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
-pub struct Compaction {
-    /// What the model is told of the history.
-    pub summary: Text,
-    /// The messages that follow the summary.
-    pub retained_tail: Vec<Json>,
-    /// The size of the context that is replaced.
-    pub tokens_before: f64,
-    /// pi 1.x's system message, which goes before the summary.
-    pub system_message: Option<Json>,
-}
-
-impl Compaction {
-    /// The fields that are particular to a `compaction` entry.
-    pub(crate) fn fields(&self) -> Result<Vec<(&'static str, Option<String>)>> {
-        Ok(vec![
-            ("summary", Some(self.summary.to_json())),
-            ("tokensBefore", Some(self.tokens_before.to_string())),
-            ("retainedTail", Some(json::encode(&self.retained_tail)?)),
-            ("systemMessage", self.system_message.as_ref().map(|message| message.as_str().to_owned())),
-        ])
-    }
 }
 
 /// Honours the harness's `retainedTail`, and the `pi` command's `systemMessage` and `context_edit`.

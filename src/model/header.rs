@@ -21,6 +21,17 @@ pub struct NewSession {
     pub metadata: Option<Json>,
 }
 
+/// What to change about a session.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct SessionUpdate {
+    /// Its new name. A blank one leaves it with none.
+    pub name: Option<Text>,
+    /// An object whose keys replace those of the metadata. `null` removes a key.
+    pub metadata: Option<Json>,
+}
+
 /// The harness's `JsonlSessionMetadata`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -86,6 +97,20 @@ impl Header {
         Self::parse(self.fields.edited(&[("id", Some(id.to_json()))]))
     }
 
+    pub fn with_metadata_merged(&self, patch: &Json) -> Result<Self> {
+        let patch = Object::of_valid(patch.as_str())
+            .ok_or_else(|| ErrorKind::InvalidArgument.because("`metadata` must be an object"))?;
+        let stored = Object::of_valid(self.host_metadata().unwrap_or("{}"));
+        let merged = stored.map(|stored| stored.merged(&patch));
+        let merged = merged.filter(|merged| merged != "{}" || self.host_metadata().is_some());
+        Self::parse(self.fields.edited(&[("metadata", merged)]))
+    }
+
+    /// The text of the host's own object.
+    pub fn host_metadata(&self) -> Option<&str> {
+        self.fields.get("metadata")
+    }
+
     pub fn created(&self) -> Micros {
         time::parse(&self.timestamp).unwrap_or_default()
     }
@@ -101,7 +126,7 @@ impl Header {
             cwd: self.cwd.clone(),
             path,
             parent_session_path: self.parent(),
-            metadata: self.fields.get("metadata").and_then(|metadata| Json::parse(metadata).ok()),
+            metadata: self.host_metadata().and_then(|metadata| Json::parse(metadata).ok()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How long ids, labels and queries may be.
+//! How long ids, labels and names may be.
 //!
 //! These are checked when something new is written, never when it is read, imported or forked.
 
@@ -15,14 +15,20 @@ pub(crate) fn check_session_id(id: &Text) -> Result<()> {
     check_length("The session's id", id, MAX_ID_BYTES)
 }
 
+pub(crate) fn check_name(name: &Text) -> Result<()> {
+    check_length("The session's name", name, MAX_LABEL_BYTES)
+}
+
 pub(crate) fn check_entry(entry: &Entry) -> Result<()> {
     check_length("The entry's `id`", entry.id(), MAX_ID_BYTES)?;
-    let (what, key) = match entry.kind().escaped() {
-        "label" => ("The label", "label"),
-        "session_info" => ("The session's name", "name"),
-        _ => return Ok(()),
-    };
-    entry.fields().text(key).map_or(Ok(()), |text| check_length(what, &text, MAX_LABEL_BYTES))
+    match entry.kind().escaped() {
+        "label" => entry
+            .fields()
+            .text("label")
+            .map_or(Ok(()), |label| check_length("The label", &label, MAX_LABEL_BYTES)),
+        "session_info" => entry.fields().text("name").map_or(Ok(()), |name| check_name(&name)),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn check_transition(transition: &Transition) -> Result<()> {

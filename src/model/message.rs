@@ -1,6 +1,7 @@
 //! What recovery and requests need to know of pi's messages.
 
 use super::context;
+use super::entry::Entry;
 use crate::base::{Json, Object, Result, Text, time};
 
 /// A `toolCall` block of a response.
@@ -19,6 +20,10 @@ impl<'a> Message<'a> {
         Self(Object::of_valid(json))
     }
 
+    pub fn of(entry: &'a Entry) -> Option<Self> {
+        entry.message().map(|fields| Self(Some(fields)))
+    }
+
     pub fn get(&self, key: &str) -> Option<&'a str> {
         self.0.as_ref()?.borrow(key)
     }
@@ -34,6 +39,11 @@ impl<'a> Message<'a> {
     /// pi runs no call of a response that failed, and its providers leave such a response out.
     pub fn has_failed(&self) -> bool {
         self.stopped_with("error") || self.stopped_with("aborted")
+    }
+
+    /// A response that leaves nothing to run, so that it can be asked for again at no risk.
+    pub fn is_final_response(&self) -> bool {
+        self.has_role("assistant") && (self.has_failed() || self.calls().is_empty())
     }
 
     /// The id of the call that a result answers.

@@ -3,9 +3,11 @@
 //! Nothing here reads or writes storage.
 
 mod call_options;
+pub(crate) mod compaction;
 pub(crate) mod context;
 mod cursor;
 pub(crate) mod entry;
+mod filter;
 mod header;
 mod import_report;
 pub mod journal;
@@ -20,19 +22,23 @@ mod spend;
 mod state;
 mod stats;
 mod store_options;
+mod tokens;
 pub(crate) mod tree;
 mod unreadable;
 
 pub use call_options::{
-    Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions, ListOptions, SearchOptions,
-    UsageOptions,
+    Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions, ListOptions, PruneOptions,
+    SearchOptions, UsageOptions,
 };
-pub use context::{Compaction, ContextMessage};
+pub use compaction::{Compaction, CompactionLimits, CompactionPlan};
+pub use context::ContextMessage;
 pub use cursor::Cursor;
 pub use entry::Entry;
 pub(crate) use entry::{Seq, id_or_null, retained_tail, short_id};
+pub use filter::MetadataFilter;
+pub(crate) use filter::Term;
 pub(crate) use header::Header;
-pub use header::{Metadata, NewSession};
+pub use header::{Metadata, NewSession, SessionUpdate};
 pub use import_report::{Failed, ImportReport, Imported, Unchanged, Warning};
 pub use journal::{
     CallRef, Outcome, Record, RecordKey, Records, Run, RunStatus, ToolCall, ToolStatus, Transition, TurnEvent,

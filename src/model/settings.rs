@@ -41,6 +41,10 @@ impl SettingsSnapshot {
         self.gap.is_some()
     }
 
+    pub fn ends_at(&self, absent: &Text) -> bool {
+        self.gap.as_ref() == Some(absent)
+    }
+
     /// The snapshot at `entry`, given the one at its parent.
     pub fn after(mut self, entry: &Entry, message: Option<&Object<&str>>) -> Self {
         let fields = entry.fields();

@@ -1,6 +1,7 @@
 //! What entries cost, by day and model.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,7 @@ use super::stats::Stats;
 use crate::base::{DAY, Micros, Object, Text};
 
 /// The spend of consecutive entries that fall on one day.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Tally {
     pub entries: u32,
@@ -34,6 +35,11 @@ impl Tally {
         let time = entry.time().unwrap_or_default();
         let models = if stats == Stats::default() { Vec::new() } else { vec![(model, stats)] };
         Self { entries: 1, earliest: time, latest: time, models }
+    }
+
+    /// Whether `period` holds some of the entries, but perhaps not all.
+    pub fn is_split_by(&self, period: &Range<Micros>) -> bool {
+        [period.start, period.end].iter().any(|&edge| self.earliest < edge && edge <= self.latest)
     }
 
     pub fn shares_day_with(&self, other: &Self) -> bool {

@@ -52,6 +52,16 @@ pub(crate) fn live_path(tree: &mut dyn Tree, leaf: Option<&Text>) -> Result<Vec<
     })
 }
 
+/// The last `limit` entries of the path to `leaf`, or as many as there are below a missing parent.
+pub(crate) fn end_of_path(tree: &mut dyn Tree, leaf: Option<&Text>, limit: usize) -> Result<Vec<Node>> {
+    let mut taken = 0;
+    let is_enough = |_: &Entry| {
+        taken += 1;
+        taken >= limit
+    };
+    climb(tree, leaf.filter(|_| limit > 0), is_enough, |_| Ok(()))
+}
+
 /// Whether the paths to `entry` are the paths to `leaf` with `entry` added.
 pub(crate) fn extends_path(leaf: Option<&Text>, entry: &Entry) -> bool {
     entry.parent_id() == leaf && !entry.is("compaction") && !entry.is("leaf")
@@ -86,7 +96,16 @@ pub(crate) fn fork_path(tree: &mut dyn Tree, target: &Text, position: Position) 
 pub(crate) fn walk(
     tree: &mut dyn Tree,
     leaf: Option<&Text>,
+    ends: impl FnMut(&Entry) -> bool,
+) -> Result<Vec<Node>> {
+    climb(tree, leaf, ends, |parent| Err(ErrorKind::InvalidSession.missing_entry(parent)))
+}
+
+fn climb(
+    tree: &mut dyn Tree,
+    leaf: Option<&Text>,
     mut ends: impl FnMut(&Entry) -> bool,
+    on_missing_parent: fn(&Text) -> Result<()>,
 ) -> Result<Vec<Node>> {
     let Some(leaf) = leaf else { return Ok(Vec::new()) };
     let mut next = Some(tree.find(leaf)?.ok_or_else(|| ErrorKind::NotFound.missing_entry(leaf))?);
@@ -96,7 +115,13 @@ pub(crate) fn walk(
             return Err(ErrorKind::InvalidSession
                 .about_entry(entry.id(), "is its own ancestor: its parents form a cycle"));
         }
-        next = entry.parent_id().filter(|_| !ends(&entry)).map(|id| parent(tree, seq, id)).transpose()?;
+        next = None;
+        if let Some(id) = entry.parent_id().filter(|_| !ends(&entry)) {
+            next = parent(tree, seq, id)?;
+            if next.is_none() {
+                on_missing_parent(id)?;
+            }
+        }
         path.push((seq, entry));
     }
     path.reverse();
@@ -104,12 +129,12 @@ pub(crate) fn walk(
 }
 
 /// A parent is nearly always the entry appended just before, which costs no search.
-fn parent(tree: &mut dyn Tree, child: Seq, id: &Text) -> Result<Node> {
+fn parent(tree: &mut dyn Tree, child: Seq, id: &Text) -> Result<Option<Node>> {
     if let Some(seq) = child.checked_sub(1) {
         let previous = tree.at(seq)?;
         if previous.id() == id {
-            return Ok((seq, previous));
+            return Ok(Some((seq, previous)));
         }
     }
-    tree.find(id)?.ok_or_else(|| ErrorKind::InvalidSession.missing_entry(id))
+    tree.find(id)
 }

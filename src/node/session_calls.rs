@@ -8,7 +8,8 @@ use super::declarations::Partial;
 use super::reply::{List, Value};
 use crate::base::{Json, Result, Text, json};
 use crate::model::{
-    Compaction, ContextMessage, Cursor, Entry, RecoveryOptions, RequestStep, Settings, Stats, Transition,
+    Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Entry, Metadata, RecoveryOptions,
+    RequestStep, Settings, Stats, Transition,
 };
 use crate::store::{Appended, RecoveryPlan, Session, SessionStorage, Status};
 
@@ -20,8 +21,11 @@ calls! {
         MoveLeaf { id: Option<Text> } -> Value<AppendOutcome> = session.move_leaf(id.as_ref())?.into();
         ReplaceHistory { compaction: Partial<Compaction> } -> Value<AppendOutcome> =
             session.replace_history(&compaction.0)?.into();
+        Rewind { id: Text } -> Value<AppendOutcome> = session.rewind(&id)?.into();
+        RewindResponse {} -> Value<AppendOutcome> = session.rewind_response()?.into();
         Refresh {} -> Value<()> = session.refresh()?;
 
+        Metadata {} -> Value<Metadata> = session.current_metadata()?;
         LeafId {} -> Value<Option<Text>> = session.leaf_id()?;
         CreateEntryId {} -> Value<Text> = session.create_entry_id()?;
         Count {} -> Value<u32> = session.entry_count()?;
@@ -35,6 +39,8 @@ calls! {
         Find { kind: Text } -> Vec<Entry> = session.find_entries(&kind)?;
         LivePath { id: Option<Text> } -> Vec<Entry> = session.path_to_root_or_compaction(id.as_ref())?;
         PathToRoot { id: Option<Text> } -> Vec<Entry> = session.path_to_root(id.as_ref())?;
+        Children { id: Option<Text> } -> Vec<Entry> = session.children(id.as_ref())?;
+        History { before: Option<Text>, limit: Option<u32> } -> Vec<Entry> = session.history(before.as_ref(), limit)?;
         Kept { id: Text } -> Vec<Entry> = session.kept_entries(&id)?;
         Context {} -> List<ContextMessage> = session.context()?;
         HasContextOf { id: Option<Text> } -> Value<bool> = session.has_context_of(id.as_ref())?;
@@ -42,6 +48,7 @@ calls! {
         Status {} -> Value<Status> = session.status()?;
         RefreshStatus {} -> Value<Status> = session.refresh_status()?;
         PlanRecovery { options: RecoveryOptions } -> Value<Option<RecoveryPlan>> = session.plan_recovery(&options)?;
+        PlanCompaction { limits: CompactionLimits } -> Value<Option<CompactionPlan>> = session.plan_compaction(limits)?;
         PlanRequest { messages: Vec<Json> } -> Value<Vec<RequestStep>> = session.plan_request(&messages)?;
     }
 }

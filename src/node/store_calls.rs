@@ -10,8 +10,8 @@ use super::reply::{List, Value};
 use crate::base::{OnProgress, Text};
 use crate::model::{
     CheckReport, ExportOptions, Exported, ForkOptions, Hit, ImportOptions, ImportReport, ListOptions,
-    Metadata, NewSession, Optimized, SearchOptions, StoreOptions, Summary, Unreadable, UsageOptions,
-    UsageRow,
+    Metadata, MetadataFilter, NewSession, Optimized, PruneOptions, SearchOptions, SessionUpdate,
+    StoreOptions, Summary, Unreadable, UsageOptions, UsageRow,
 };
 use crate::store::{Session, Store};
 
@@ -38,13 +38,16 @@ calls! {
             Some(open) => handles::with_session(open, |open| store.fork(open, &options.0))?,
             None => store.fork(&store.session(&id)?, &options.0)?,
         };
+        Update { id: Text, update: SessionUpdate } -> Value<()> = store.update(&id, &update)?;
         Delete { id: Text } -> Value<bool> = store.delete(&id)?;
-        Prune { cutoff: i64, dry_run: bool } -> List<Summary, BATCH> = store.prune(cutoff, dry_run)?;
+        DeleteKeepingUsage { id: Text } -> Value<bool> = store.delete_keeping_usage(&id)?;
+        Prune { options: Partial<PruneOptions> } -> List<Summary, BATCH> = store.prune_where(&options.0)?;
 
         List { options: ListOptions } -> List<Summary, BATCH> = store.list(&options)?;
         Search { text: Text, options: SearchOptions } -> List<Hit, BATCH> =
             store.search(&text.to_string_lossy(), &options, on_progress)?;
-        Usage { options: Partial<UsageOptions> } -> List<UsageRow, BATCH> = store.usage(options.0, on_progress)?;
+        Usage { metadata: Option<MetadataFilter>, options: Partial<UsageOptions> } -> List<UsageRow, BATCH> =
+            store.usage_where(&metadata.unwrap_or_default(), options.0, on_progress)?;
 
         Import { path: PathBuf, options: Partial<ImportOptions> } -> Value<ImportReport> =
             store.import_jsonl(path, options.0, on_progress)?;

@@ -7,12 +7,12 @@ use rusqlite::Row;
 use super::connection::{Database, Transaction};
 use super::draft::SqliteDraft;
 use super::session::SqliteSession;
-use super::tables::{EntryMap, Head, SESSION_COLUMNS, SessionRow, sessions};
-use super::upkeep::{gc, optimize};
+use super::tables::{EntryMap, Head, SESSION_COLUMNS, SessionRow, metadata_terms, sessions};
+use super::upkeep::deletion;
 use crate::base::{Micros, Result, Text, unless_damaged};
 use crate::engine::{
-    Catalog, Draft, EngineInfo, ListQuery, ListedSession, OpenedSession, Owner, Publication, SessionKey,
-    SessionRecord, WaitPolicy,
+    Catalog, Deletion, Draft, EngineInfo, ListQuery, ListedSession, OpenedSession, Owner, Publication,
+    SessionKey, SessionRecord, WaitPolicy,
 };
 use crate::model::{Header, State};
 
@@ -53,17 +53,30 @@ impl Catalog for Database {
             if query.id_prefix.is_some() { "id >= ?2 AND id < ?2 || char(1114111)" } else { "?2 IS NULL" };
         let by_age =
             if query.idle_since.is_some() { "active_at < ?3 AND updated_at < ?3" } else { "?3 IS NULL" };
-        let sql = format!(
-            "SELECT {SESSION_COLUMNS}, active_at, updated_at, head FROM sessions CROSS JOIN logs ON logs.key = sessions.key
-             WHERE {by_cwd} AND {by_id} AND {by_age} AND (active_at, sessions.key) < (?4, ?5)
-             ORDER BY active_at DESC, sessions.key DESC"
-        );
         let (active, key) = query.below.unwrap_or((Micros::MAX, SessionKey::MAX));
         let (limit, mut found) = (query.limit.unwrap_or(usize::MAX), Vec::new());
+        let matches = |listed: &ListedSession| {
+            query.metadata.is_none_or(|filter| filter.matches(listed.record.header.host_metadata()))
+        };
         self.read(WaitPolicy::Full, |tx| {
-            tx.each(&sql, (query.cwd, query.id_prefix, query.idle_since, active, key), |row| {
+            let rarest = query.metadata.map(|filter| metadata_terms::rarest(tx, filter)).transpose()?.flatten();
+            // A few sessions are fetched and sorted. Many are met soon enough in the order of activity.
+            let (table, by_term) = match &rarest {
+                None => ("sessions", "?6 IS NULL"),
+                Some(rarest) if rarest.is_common => {
+                    ("sessions", "EXISTS (SELECT 1 FROM metadata_terms WHERE term = ?6 AND session = +sessions.key)")
+                }
+                Some(_) => ("sessions NOT INDEXED", "sessions.key IN (SELECT session FROM metadata_terms WHERE term = ?6)"),
+            };
+            let sql = format!(
+                "SELECT {SESSION_COLUMNS}, active_at, updated_at, head FROM {table} CROSS JOIN logs ON logs.key = sessions.key
+                 WHERE {by_cwd} AND {by_id} AND {by_age} AND {by_term} AND (active_at, sessions.key) < (?4, ?5)
+                 ORDER BY active_at DESC, sessions.key DESC"
+            );
+            let term = rarest.map(|rarest| rarest.term);
+            tx.each(&sql, (query.cwd, query.id_prefix, query.idle_since, active, key, term), |row| {
                 if found.len() < limit {
-                    found.extend(unless_damaged(listed(row))?);
+                    found.extend(unless_damaged(listed(row))?.filter(matches));
                 }
                 Ok(found.len() < limit)
             })
@@ -79,21 +92,8 @@ impl Catalog for Database {
         Ok(rows.into_iter().flatten().map(|row| row.record).collect())
     }
 
-    /// One short transaction hides a session, and many more then remove its rows.
-    fn delete(&self, keys: &[SessionKey], idle_since: Option<Micros>) -> Result<Vec<SessionKey>> {
-        let mut deleted = Vec::new();
-        for &key in keys {
-            if self.write(WaitPolicy::Full, |tx| hide_if_idle(tx, key, idle_since))? {
-                deleted.push(key);
-            }
-        }
-        // The sessions are deleted already, so whatever fails from here on is left to a later sweep.
-        let collected =
-            deleted.iter().filter(|&&key| gc::collect(self, WaitPolicy::Full, key).is_ok()).count();
-        if collected > 0 {
-            _ = optimize::return_space(self, WaitPolicy::Full, 0);
-        }
-        Ok(deleted)
+    fn delete(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>> {
+        deletion::delete(self, keys, deletion)
     }
 
     fn new_owner(&self) -> Result<Arc<dyn Owner>> {
@@ -113,7 +113,13 @@ impl Database {
 }
 
 fn create(tx: &Transaction, header: &Header, now: Micros) -> Result<SessionRow> {
-    let publication = Publication { header: header.clone(), updated: now, source: None, parent_alias: None };
+    let publication = Publication {
+        header: header.clone(),
+        given_name: None,
+        updated: now,
+        source: None,
+        parent_alias: None,
+    };
     let row = sessions::publish(tx, &EntryMap::own(sessions::reserve(tx, None)?), &publication)?;
     Head::reset(tx, &row.record.reference(), State::default(), now)?;
     Ok(row)
@@ -123,16 +129,4 @@ fn listed(row: &Row) -> Result<ListedSession> {
     let record = SessionRow::read(row)?.record;
     let state = Head::decode(&row.get(5)?, &record.reference())?.state;
     Ok(ListedSession { record, state, updated: row.get(4)?, active: row.get(3)? })
-}
-
-fn hide_if_idle(tx: &Transaction, key: SessionKey, idle_since: Option<Micros>) -> Result<bool> {
-    const IS_IDLE: &str = "SELECT updated_at < ?2 FROM logs WHERE key = ?1 AND head IS NOT NULL";
-    let is_due = match idle_since {
-        Some(cutoff) => tx.value(IS_IDLE, [key, cutoff])? == Some(true),
-        None => sessions::is_visible(tx, key)?,
-    };
-    if is_due {
-        sessions::hide(tx, key)?;
-    }
-    Ok(is_due)
 }

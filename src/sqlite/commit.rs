@@ -3,8 +3,8 @@
 use super::connection::Transaction;
 use super::encoding::{int, pos};
 use super::tables::{
-    BLOCK_BYTES, Head, JournalRows, chunks, derived, host_values, id_hash, sessions, sources, unreadable,
-    waiters,
+    BLOCK_BYTES, EntryMap, Head, JournalRows, chunks, derived, host_values, id_hash, sessions, sources,
+    unreadable, waiters,
 };
 use super::upkeep::packing;
 use crate::base::{Result, time};
@@ -20,13 +20,23 @@ pub(crate) struct Committed {
     pub dead_owners: Vec<OwnerId>,
 }
 
-pub(crate) fn store(tx: &Transaction, session: &SessionRef, head: Head, change: Change) -> Result<Committed> {
-    let Change { append, journal, host_value, joins_queue, leaves_queue, dead_owners, import } = change;
+pub(crate) fn store(
+    tx: &Transaction,
+    session: &SessionRef,
+    map: &EntryMap,
+    head: Head,
+    change: Change,
+) -> Result<Committed> {
+    let Change { append, record, journal, host_value, joins_queue, leaves_queue, dead_owners, import } =
+        change;
     let key = session.key;
     let is_packing_due = match append {
         Some(append) => store_entries(tx, session, head, append)?,
         None => false,
     };
+    if let Some(record) = record {
+        sessions::replace_record(tx, map, &record)?;
+    }
     JournalRows { tx, session: key }.append(&journal)?;
     if let Some(change) = host_value {
         host_values::apply(tx, key, &change)?;

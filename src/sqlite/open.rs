@@ -3,16 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::connection::{Database, database_file};
+use super::connection::{Database, Hooks, database_file};
+use super::tables::sessions;
 use super::upkeep::tasks;
 use crate::base::{Error, ErrorKind, Micros, Result, files};
 use crate::engine::Engine;
 use crate::model::{Header, StoreOptions};
 
+const HOOKS: Hooks = Hooks { run_task: tasks::perform, backfill: sessions::backfill };
+
 /// Opens the database at `path`, or a private one in memory for `":memory:"`.
 pub(crate) fn open(path: &Path, options: StoreOptions) -> Result<Arc<dyn Engine>> {
     if path == Path::new(":memory:") {
-        return Ok(Database::new(None, options, tasks::perform)?);
+        return Ok(Database::new(None, options, HOOKS)?);
     }
     let path = files::absolute(path)?;
     match path.metadata() {
@@ -27,7 +30,7 @@ pub(crate) fn open(path: &Path, options: StoreOptions) -> Result<Arc<dyn Engine>
         }
         Err(error) => return Err(Error::io("open", &path, &error)),
     }
-    Ok(Database::new(Some(&path), options, tasks::perform)?)
+    Ok(Database::new(Some(&path), options, HOOKS)?)
 }
 
 /// Creates a database for one session. Fails if there is any file at `path`.
@@ -44,7 +47,7 @@ pub(crate) fn create_single(
         return Err(ErrorKind::AlreadyExists
             .because(format!("{} already exists. Open it, or choose another path", path.display())));
     }
-    let created = Database::new(Some(&path), options, tasks::perform).and_then(|database| {
+    let created = Database::new(Some(&path), options, HOOKS).and_then(|database| {
         database
             .create_main_session(header, now)
             .map_err(|error| error.within(|| database.info.name.clone()))?;

@@ -41,7 +41,7 @@ impl SessionAccess for SqliteSession {
         let committed = self.database.write(wait, |tx| {
             let mut snapshot = self.snapshot(tx)?;
             let change = prepare(&mut snapshot)?;
-            commit::store(tx, &self.session, snapshot.head, change)
+            commit::store(tx, &self.session, &self.map, snapshot.head, change)
         })?;
         for owner in committed.dead_owners {
             self.database.owners.remove_file(owner);

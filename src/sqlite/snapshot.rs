@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::connection::{OwnerLocks, Transaction};
+use super::connection::{OwnerLocks, Transaction, busy};
 use super::encoding::pos;
 use super::tables::{
-    ANY_KIND, Chunk, EntryMap, Head, JournalRows, chunks, derived, host_values, id_hash, waiters,
+    ANY_KIND, Chunk, EntryMap, Head, JournalRows, SessionRow, chunks, derived, host_values, id_hash, waiters,
 };
-use crate::base::{Json, Result, Text};
-use crate::engine::{JournalSnapshot, Snapshot};
+use crate::base::{Error, Json, Result, Text};
+use crate::engine::{JournalSnapshot, SessionRecord, Snapshot, WaitPolicy};
 use crate::model::{
     Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Run, Seq, SettingsSnapshot,
     State, ToolCall, Tree, TurnEvent,
@@ -71,6 +71,14 @@ impl Tree for SqliteSnapshot<'_> {
 impl Snapshot for SqliteSnapshot<'_> {
     fn state(&self) -> &State {
         &self.head.state
+    }
+
+    fn record(&mut self) -> Result<SessionRecord> {
+        const SQL: &str = "SELECT octet_length(header) > 65536 FROM sessions WHERE key = ?1";
+        if self.tx.wait == WaitPolicy::Never && self.tx.value(SQL, [self.map.key])? == Some(true) {
+            return Err(busy());
+        }
+        Ok(SessionRow::by_key(self.tx, self.map.key)?.ok_or_else(|| Error::damaged("its header"))?.record)
     }
 
     fn is_unused(&mut self, id: &Text) -> Result<bool> {

@@ -3,36 +3,52 @@
 use std::ops::Range;
 
 use super::connection::{Database, Transaction};
-use super::encoding::{Checksummed, Pos, gaps, pos};
-use super::tables::{Holding, chunks, holdings};
-use super::upkeep::catch_up;
+use super::encoding::{Checksummed, Pos, gaps};
+use super::tables::{Charge, SpendSource, charges, chunks, kept_spend, sessions};
+use super::upkeep::{catch_up, deletion};
 use crate::base::{Micros, OnProgress, Result, abort};
 use crate::engine::{Holder, SessionKey, SpendIndex, WaitPolicy};
-use crate::model::{Entry, Seq, Tally};
+use crate::model::{Entry, MetadataFilter, Tally};
 
 impl SpendIndex for Database {
     fn tallies(
         &self,
         period: &Range<Micros>,
+        metadata: Option<&MetadataFilter>,
         on_progress: OnProgress,
         take: &mut dyn FnMut(&Holder, Tally),
     ) -> Result<()> {
-        catch_up::run(self, "tallied", on_progress, tally_page)?;
+        let logs_of = |filter| -> Result<Vec<SessionKey>> {
+            let sessions = self.read(WaitPolicy::Full, |tx| sessions::matching(tx, filter))?;
+            Ok(sessions.into_iter().map(|(key, _)| key).collect())
+        };
+        catch_up::run(
+            self,
+            "tallied",
+            metadata.map(logs_of).transpose()?.as_deref(),
+            on_progress,
+            tally_page,
+        )?;
         self.read(WaitPolicy::Full, |tx| {
-            let logs: Vec<(SessionKey, Seq)> =
-                tx.rows("SELECT key, length FROM logs WHERE length > 0", [], |row| {
-                    Ok((row.get(0)?, row.get(1)?))
-                })?;
-            for (log, length) in logs {
+            for Charge { holder, source } in
+                metadata.map_or_else(|| charges::all(tx), |filter| charges::of(tx, filter))?
+            {
                 abort::check()?;
-                for Holding { range, holder } in holdings::firsts_of_log(tx, log)? {
-                    let range = range.start..range.end.min(pos(log, length));
-                    tallies_in(tx, range, period, &mut |tally| take(&holder, tally))
-                        .map_err(|error| error.within(|| format!("session {}", holder.id)))?;
+                let take = &mut |tally| take(&holder, tally);
+                match source {
+                    SpendSource::Entries(range) => tallies_in(tx, range, period, take),
+                    SpendSource::Kept(log) => {
+                        kept_spend::each(tx, log, |tally| tally.is_split_by(period), take)
+                    }
                 }
+                .map_err(|error| error.within(|| format!("session {}", holder.id)))?;
             }
             Ok(())
         })
+    }
+
+    fn forget_payers(&self, metadata: &MetadataFilter, idle_since: Option<Micros>) -> Result<()> {
+        deletion::forget_payers(self, metadata, idle_since)
     }
 }
 
@@ -49,9 +65,7 @@ fn tallies_in(
         let start: Pos = row.get(0)?;
         if let Ok(tally) = row.get::<_, Checksummed>(1)?.open::<Tally>(start, "a tally") {
             let end = start + Pos::from(tally.entries);
-            let is_split =
-                [period.start, period.end].iter().any(|&edge| tally.earliest < edge && edge <= tally.latest);
-            if end <= range.end && !is_split {
+            if end <= range.end && !tally.is_split_by(period) {
                 take(tally);
                 covered.push(start..end);
             }

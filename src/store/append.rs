@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::appender::{Appended, Appender};
-use super::lookup;
 use super::recording::Recording;
 use super::session::Session;
+use super::{lookup, update};
 use crate::base::{Error, ErrorKind, Result, Text};
 use crate::engine::Change;
 use crate::model::{Compaction, Entry, OnConflict, Seq, Transition, limits};
@@ -74,7 +74,8 @@ impl Session {
             if outcome.branched && rejects {
                 return Err(conflict(self.seen, count));
             }
-            Ok((Change { append, journal: recording.steps(snapshot)?, ..Change::default() }, outcome))
+            let record = update::record_after(snapshot, append.as_ref())?;
+            Ok((Change { append, record, journal: recording.steps(snapshot)?, ..Change::default() }, outcome))
         })?;
         recording.finish(self);
         if outcome.added > 0 {

@@ -2,6 +2,7 @@
 
 use super::builder::Builder;
 use super::handle::Store;
+use super::session;
 use super::session::Session;
 use crate::base::{Error, Result, time};
 use crate::engine::Publication;
@@ -10,7 +11,9 @@ use crate::model::{ForkOptions, Header, NewSession, tree};
 impl Store {
     /// Forks a session. One of this store shares its entries with the fork; another's are copied.
     pub fn fork(&self, source: &Session, options: &ForkOptions) -> Result<Session> {
-        let (inherited, options, now) = (source.metadata.clone(), options.clone(), time::now());
+        let (record, options, now) =
+            (source.read(|snapshot| snapshot.record())?, options.clone(), time::now());
+        let inherited = session::metadata_of(&record, &*source.engine);
         let session = NewSession {
             cwd: options.cwd.unwrap_or(inherited.cwd),
             id: options.id,
@@ -26,6 +29,8 @@ impl Store {
             return Err(Error::session_exists(&header.id));
         }
 
+        // Like a `session_info` entry at the end, which only a fork of everything is sure to have.
+        let given_name = record.given_name.filter(|_| path.is_none());
         let can_share = self.engine.info().storage_id == source.engine.info().storage_id;
         let mut builder = Builder::begin(self)?;
         match (path, can_share) {
@@ -36,7 +41,7 @@ impl Store {
                 page.iter().try_for_each(|entry| builder.copy(entry))
             })?,
         }
-        let publication = Publication { header, updated: now, source: None, parent_alias: None };
+        let publication = Publication { header, given_name, updated: now, source: None, parent_alias: None };
         builder.publish(&publication).map_err(|error| self.name_in_error(error))
     }
 }

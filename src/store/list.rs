@@ -16,6 +16,7 @@ impl Store {
         let query = ListQuery {
             cwd: options.cwd.as_ref().filter(|cwd| !cwd.is_empty()),
             id_prefix: options.id_prefix.as_ref(),
+            metadata: options.metadata.as_ref(),
             below: options.cursor.as_deref().map(parse_cursor).transpose()?,
             limit: options.limit.map(|limit| limit as usize),
             ..ListQuery::default()
@@ -37,7 +38,7 @@ impl Store {
     pub(super) fn summary(&self, ListedSession { record, state, updated, active }: ListedSession) -> Summary {
         Summary {
             metadata: session::metadata_of(&record, &*self.engine),
-            name: state.name.or_else(|| record.header.fields.nonempty_text("title")),
+            name: record.name(&state).or_else(|| record.header.fields.nonempty_text("title")),
             first_message: state.first_message,
             updated_at: time::iso(updated),
             entry_count: state.count,

@@ -2,7 +2,9 @@
 
 use crate::base::{ErrorKind, Result, Text};
 use crate::engine::Snapshot;
-use crate::model::{Seq, Settings, SettingsSnapshot, short_id};
+use crate::model::{
+    ContextMessage, Entry, Message, Seq, Settings, SettingsSnapshot, context, recovery, short_id, tree,
+};
 
 /// An entry's place in the append order.
 pub(super) fn place_of(snapshot: &mut dyn Snapshot, id: &Text) -> Result<Option<Seq>> {
@@ -44,4 +46,21 @@ pub(super) fn unused_entry_id(snapshot: &mut dyn Snapshot) -> Result<Text> {
             return Ok(id);
         }
     }
+}
+
+/// The context from its last prompt or response on, or all of it if that part has been compacted or edited.
+pub(super) fn end_of_context(
+    snapshot: &mut dyn Snapshot,
+    leaf: Option<&Text>,
+) -> Result<Vec<ContextMessage>> {
+    require_leaf(snapshot, leaf)?;
+    let is_far_enough = |entry: &Entry| {
+        context::rewrites_history(entry)
+            || Message::of(entry).is_some_and(|message| !recovery::leaves_calls_open(&message))
+    };
+    let mut path = tree::walk(snapshot, leaf, is_far_enough)?;
+    if path.first().is_some_and(|(_, entry)| context::rewrites_history(entry)) {
+        path = tree::live_path(snapshot, leaf)?;
+    }
+    context::build(&tree::entries(path))
 }

@@ -4,6 +4,7 @@
 
 mod append;
 mod appender;
+mod branches;
 mod builder;
 mod check;
 mod claim;
@@ -24,6 +25,7 @@ mod request;
 mod search;
 mod session;
 mod storage;
+mod update;
 mod usage;
 
 pub use appender::Appended;

@@ -5,7 +5,9 @@ use std::ops::Range;
 use super::lookup;
 use super::session::Session;
 use crate::base::{ErrorKind, Result, Text};
-use crate::model::{ContextMessage, Entry, Seq, Settings, context, tree};
+use crate::model::{
+    CompactionLimits, CompactionPlan, ContextMessage, Entry, Seq, Settings, compaction, context, tree,
+};
 
 impl Session {
     /// How many entries the session has now.
@@ -34,10 +36,19 @@ impl Session {
 
     /// The messages that a model is given at the leaf.
     pub fn context(&self) -> Result<Vec<ContextMessage>> {
-        context::build(&self.read(|snapshot| {
+        context::build(&self.live_path_of_leaf()?)
+    }
+
+    /// Where to cut the context at the leaf, if it is due for [`Session::replace_history`].
+    pub fn plan_compaction(&self, limits: CompactionLimits) -> Result<Option<CompactionPlan>> {
+        compaction::plan(&self.live_path_of_leaf()?, limits)
+    }
+
+    fn live_path_of_leaf(&self) -> Result<Vec<Entry>> {
+        self.read(|snapshot| {
             lookup::require_leaf(snapshot, self.leaf.as_ref())?;
             tree::live_path(snapshot, self.leaf.as_ref()).map(tree::entries)
-        })?)
+        })
     }
 
     /// Whether the leaf is `earlier`, or follows it by entries that add nothing to the context, such as labels.

@@ -51,6 +51,6 @@ impl<'a> Recording<'a> {
 }
 
 pub(super) fn new_owner(session: &Session) -> Result<Arc<dyn Owner>> {
-    session.require_time()?;
+    session.require_blocking_allowed()?;
     session.engine.new_owner().map_err(|error| session.name_in_error(error))
 }

@@ -1,4 +1,4 @@
-//! Settles the tool calls that a killed or failed run left without a result.
+//! Plans what to do about the tool calls that a killed or failed run left without a result.
 //!
 //! A host looks at [`Session::status`], takes the session with [`Journal::claim`](crate::Journal::claim), asks
 //! for a plan, runs the calls that the plan tells it to, appends the results and ends its run.
@@ -13,7 +13,7 @@ use crate::base::{Json, Result, Text};
 use crate::engine::{Change, Snapshot};
 use crate::model::{
     CallBlock, CallRef, ContextMessage, Entry, JournalBatch, Message, RecoveryOptions, ToolCall, ToolStatus,
-    Transition, Verdict, context, recovery, tool_call, tree,
+    Transition, Verdict, recovery, tool_call, tree,
 };
 
 /// Where a session stands.
@@ -95,7 +95,7 @@ impl Session {
     /// Judges the open calls, if there are any, and journals those that may have started as interrupted. The
     /// caller must hold the session's only live run.
     pub fn plan_recovery(&mut self, options: &RecoveryOptions) -> Result<Option<RecoveryPlan>> {
-        let context = self.read(|snapshot| end_of_context(snapshot, self.leaf.as_ref()))?;
+        let context = self.read(|snapshot| lookup::end_of_context(snapshot, self.leaf.as_ref()))?;
         let Some(open) = recovery::find_unanswered(&context) else { return Ok(None) };
         let (entry_id, response) = (&open.response.entry_id, Message::new(open.response.message.as_str()));
         let is_sequential = response.calls().iter().any(|call| options.sequential_tools.contains(&call.name));
@@ -126,7 +126,7 @@ impl Session {
     /// place, so that they directly follow their call. That message stays in the session, off the branch.
     pub fn append_results(&mut self, results: &[Json]) -> Result<Appended> {
         let is_no_error =
-            |entry: &Entry| !message_of(entry).is_some_and(|message| message.stopped_with("error"));
+            |entry: &Entry| !Message::of(entry).is_some_and(|message| message.stopped_with("error"));
         self.append(None, &[], |appender| {
             let leaf = appender.leaf_id().cloned();
             let path = tree::walk(appender.snapshot, leaf.as_ref(), is_no_error)?;
@@ -145,7 +145,7 @@ impl Session {
 }
 
 fn status_at(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<Status> {
-    let context = end_of_context(snapshot, leaf)?;
+    let context = lookup::end_of_context(snapshot, leaf)?;
     let open_calls = recovery::find_unanswered(&context).map_or_else(Vec::new, |open| {
         open.calls.iter().map(|call| open_call(&open.response.entry_id, call)).collect()
     });
@@ -156,24 +156,6 @@ fn status_at(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<Status>
         live_runs: live,
         dead_runs: dead.into_iter().map(|(id, _)| id).collect(),
     })
-}
-
-/// The context from its last prompt or response on, or all of it if that part has been compacted or edited.
-fn end_of_context(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<Vec<ContextMessage>> {
-    lookup::require_leaf(snapshot, leaf)?;
-    let is_far_enough = |entry: &Entry| {
-        context::rewrites_history(entry)
-            || message_of(entry).is_some_and(|message| !recovery::leaves_calls_open(&message))
-    };
-    let mut path = tree::walk(snapshot, leaf, is_far_enough)?;
-    if path.first().is_some_and(|(_, entry)| context::rewrites_history(entry)) {
-        path = tree::live_path(snapshot, leaf)?;
-    }
-    context::build(&tree::entries(path))
-}
-
-fn message_of(entry: &Entry) -> Option<Message<'_>> {
-    entry.message().map(|fields| Message::new(fields.into_source()))
 }
 
 fn open_call(entry_id: &Text, call: &CallBlock) -> OpenCall {

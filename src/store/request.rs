@@ -35,7 +35,7 @@ impl Session {
 
     /// The entry that made each call of the context, or none where two calls cannot be told apart.
     fn entries_of_calls(&self) -> Result<HashMap<CallKey, Option<Text>>> {
-        self.require_time()?;
+        self.require_blocking_allowed()?;
         let mut entry_ids = HashMap::new();
         for ContextMessage { entry_id, message } in self.context()? {
             let response = Message::new(message.as_str());

@@ -62,7 +62,7 @@ impl Session {
     }
 
     /// Goes before slow work, to send a call made by [`Session::without_waiting`] to another thread.
-    pub(super) fn require_time(&self) -> Result<()> {
+    pub(super) fn require_blocking_allowed(&self) -> Result<()> {
         if self.wait == WaitPolicy::Never {
             return Err(ErrorKind::Busy.because("the call needs a thread that may block"));
         }

@@ -7,7 +7,7 @@ use crate::model::{Cursor, Entry, Metadata, Stats, tree};
 
 /// The twelve methods of pi's `SessionStorage`, with the answers of its JSONL store.
 pub trait SessionStorage {
-    /// What the session was created with.
+    /// What the session had when this handle was opened.
     fn metadata(&self) -> &Metadata;
 
     /// The entry that the next one will be a child of.
@@ -31,7 +31,7 @@ pub trait SessionStorage {
     /// The label that an entry has now.
     fn label(&self, id: &Text) -> Result<Option<Text>>;
 
-    /// The name in the last `session_info` entry.
+    /// The name from the last `session_info` entry or update, whichever came later.
     fn session_name(&self) -> Result<Option<Text>>;
 
     /// Totals over every branch.
@@ -83,7 +83,7 @@ impl SessionStorage for Session {
     }
 
     fn session_name(&self) -> Result<Option<Text>> {
-        self.read(|snapshot| Ok(snapshot.state().name.clone()))
+        self.read(|snapshot| Ok(snapshot.record()?.name(snapshot.state())))
     }
 
     fn session_stats(&self) -> Result<Stats> {

@@ -5,11 +5,22 @@ use std::collections::BTreeMap;
 use super::handle::Store;
 use crate::base::{Micros, OnProgress, Result, Text, time};
 use crate::engine::Holder;
-use crate::model::{Grouping, Stats, Tally, UsageOptions, UsageRow};
+use crate::model::{Grouping, MetadataFilter, Stats, Tally, UsageOptions, UsageRow};
 
 impl Store {
     /// Totals in the order of their keys. An entry that forks share counts once, for the session that had it first.
     pub fn usage(&self, options: UsageOptions, on_progress: OnProgress) -> Result<Vec<UsageRow>> {
+        self.usage_where(&MetadataFilter::default(), options, on_progress)
+    }
+
+    /// Like [`Store::usage`], for what the sessions that match have paid, which is not what a fork inherits.
+    pub fn usage_where(
+        &self,
+        metadata: &MetadataFilter,
+        options: UsageOptions,
+        on_progress: OnProgress,
+    ) -> Result<Vec<UsageRow>> {
+        let metadata = Some(metadata).filter(|filter| !filter.is_empty());
         let since = options.since.map_or(Micros::MIN, time::from_millis);
         let period = since..options.until.map_or(Micros::MAX, time::from_millis);
         // By model, the key is none for entries that name no model.
@@ -28,7 +39,7 @@ impl Store {
                 *totals.entry(key).or_default() += stats;
             }
         };
-        self.ask(|engine| engine.tallies(&period, on_progress, &mut add))?;
+        self.ask(|engine| engine.tallies(&period, metadata, on_progress, &mut add))?;
         let has_spend = |stats: &Stats| Stats { message_count: 0, ..*stats } != Stats::default();
         let mut rows: Vec<UsageRow> = totals
             .into_iter()

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod batches;
+mod chats;
 mod claims;
 mod engines;
 mod journal_replay;

@@ -110,6 +110,19 @@ impl<'a> Object<&'a str> {
             .filter_map(|(key, value)| Some((Text::from_json(key)?, self.source.get(value)?)))
             .collect()
     }
+
+    /// The object's text with the members of `patch` replaced, added at the end, or (for `null`) removed.
+    pub fn merged(&self, patch: &Self) -> String {
+        let mut values = self.members();
+        values.extend(patch.members());
+        let removed = patch.members().into_iter().filter(|(_, value)| *value == "null");
+        removed.for_each(|(key, _)| _ = values.remove(&key));
+        let members = self
+            .pairs()
+            .chain(patch.pairs())
+            .filter_map(|(key, _)| Some([key, ":", values.remove(&Text::from_json(key)?)?].concat()));
+        ["{", &members.collect::<Vec<_>>().join(","), "}"].concat()
+    }
 }
 
 fn spells(json: &str, plain: &str, may_be_escaped: bool) -> bool {

@@ -100,6 +100,10 @@ pub fn reduce(records: &impl Records, transition: &Transition, at: &Text) -> Res
             call.status = Finished;
             call.result = Some(result);
         }),
+        Transition::CancelTool { call, reason } => advance(records, call, &[Requested, Approved], |call| {
+            call.status = Denied;
+            call.reason = Some(reason);
+        }),
         Transition::InterruptTool { call } => {
             advance(records, call, &[Started], |call| call.status = Interrupted)
         }

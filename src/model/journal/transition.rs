@@ -36,6 +36,8 @@ pub enum Transition {
     FinishTool { call: CallRef, result: Json },
     /// A started call was cut off.
     InterruptTool { call: CallRef },
+    /// A requested or approved call was called off before it started, and counts as denied.
+    CancelTool { call: CallRef, reason: Text },
 }
 
 /// How a run ends.
@@ -71,6 +73,7 @@ impl Transition {
             | Self::StartTool { call, .. }
             | Self::SetOperationId { call, .. }
             | Self::FinishTool { call, .. }
+            | Self::CancelTool { call, .. }
             | Self::InterruptTool { call } => Some(call),
             _ => None,
         }

@@ -12,6 +12,7 @@ use super::background::{Background, Task};
 use super::errors::busy;
 use super::owner_lock::OwnerLocks;
 use super::pool::{Lane, Pool};
+use super::schema::Backfill;
 use super::single::Connection;
 use super::transaction::Transaction;
 use super::wal_gauge::WalGauge;
@@ -25,8 +26,12 @@ const ABORT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 const STEP_TIME: Duration = Duration::from_millis(10);
 const STEP_PAUSE: Duration = Duration::from_millis(4);
 
-/// Does a background task. It is given to the database, because the tasks are built on top of it.
-pub(crate) type TaskRunner = fn(&Database, Task) -> Result<()>;
+/// Work that is given to the database, because it is built on top of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Hooks {
+    pub run_task: fn(&Database, Task) -> Result<()>,
+    pub backfill: Backfill,
+}
 
 /// What becomes of the WAL's file once all of it is in the database.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,19 +54,19 @@ pub(crate) struct Database {
     has_written: AtomicBool,
     wal: Arc<WalGauge>,
     background: Background,
-    run_task: TaskRunner,
+    hooks: Hooks,
     this: Weak<Self>,
 }
 
 impl Database {
-    pub fn new(path: Option<&Path>, options: StoreOptions, run_task: TaskRunner) -> Result<Arc<Self>> {
+    pub fn new(path: Option<&Path>, options: StoreOptions, hooks: Hooks) -> Result<Arc<Self>> {
         let name = path.map_or_else(|| ":memory:".to_owned(), |path| path.to_string_lossy().into_owned());
         let file = path.map(files::canonical).transpose()?;
         let wal = Arc::default();
         waiting::until(Some(Instant::now() + options.busy_timeout()));
         let connect = || {
             let connection = Connection::open(file.as_deref(), &options, &wal)?;
-            let is_wal = setup::prepare(&connection, file.as_deref(), &options)?;
+            let is_wal = setup::prepare(&connection, file.as_deref(), &options, hooks.backfill)?;
             connection.set_durability(options.durability, is_wal)?;
             Result::Ok((connection, is_wal))
         };
@@ -82,7 +87,7 @@ impl Database {
             has_written: AtomicBool::new(false),
             wal,
             background: Background::default(),
-            run_task,
+            hooks,
             this: this.clone(),
         }))
     }
@@ -98,7 +103,7 @@ impl Database {
 
     pub fn request(&self, task: Task) {
         if let Ok(database) = self.shared() {
-            self.background.request(task, move |task| _ = (database.run_task)(&database, task));
+            self.background.request(task, move |task| _ = (database.hooks.run_task)(&database, task));
         }
     }
 

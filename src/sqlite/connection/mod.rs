@@ -8,7 +8,7 @@ mod errors;
 mod file_locks;
 mod owner_lock;
 pub(crate) mod pool;
-mod schema;
+pub(crate) mod schema;
 mod setup;
 mod single;
 mod transaction;
@@ -16,7 +16,7 @@ pub(crate) mod waiting;
 mod wal_gauge;
 
 pub(crate) use background::Task;
-pub(crate) use database::{AfterCheckpoint, Database};
+pub(crate) use database::{AfterCheckpoint, Database, Hooks};
 pub(crate) use database_file::SIDE_FILES;
 pub(crate) use errors::busy;
 pub(crate) use owner_lock::{OwnerLock, OwnerLocks};

@@ -11,6 +11,9 @@ const APPLICATION_ID: i32 = 0x7069_5371;
 const MIGRATIONS: &[&str] =
     &[include_str!("../migrations/0001_initial.sql"), include_str!("../migrations/0002_shared_sessions.sql")];
 
+/// Fills the new tables that SQL alone cannot, given the version that the store had.
+pub(crate) type Backfill = fn(&Transaction, usize) -> Result<()>;
+
 /// The format version of a store of ours; 0 for an empty database.
 pub(crate) fn version(tx: &Transaction) -> Result<usize> {
     let owner: i32 = tx.value("PRAGMA application_id", [])?.unwrap_or_default();
@@ -31,6 +34,11 @@ pub(crate) fn is_current(version: usize) -> bool {
     version == MIGRATIONS.len()
 }
 
+/// Whether the tables of version 2 are there. They are not in a store of version 1 that was opened read-only.
+pub(crate) fn has_version_2(tx: &Transaction) -> Result<bool> {
+    Ok(known_version(tx, MIGRATIONS)? >= 2)
+}
+
 pub(crate) fn refuse_newer(tx: &Transaction) -> Result<()> {
     known_version(tx, MIGRATIONS).map(drop)
 }
@@ -47,9 +55,10 @@ fn known_version(tx: &Transaction, migrations: &[&str]) -> Result<usize> {
 }
 
 /// Runs in a write transaction, so of two processes that start together the second finds nothing to do.
-pub(crate) fn migrate(tx: &Transaction) -> Result<()> {
-    version(tx)?;
-    apply(tx, MIGRATIONS)
+pub(crate) fn migrate(tx: &Transaction, backfill: Backfill) -> Result<()> {
+    let found = version(tx)?;
+    apply(tx, MIGRATIONS)?;
+    backfill(tx, found)
 }
 
 fn apply(tx: &Transaction, migrations: &[&str]) -> Result<()> {

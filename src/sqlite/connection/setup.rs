@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::schema::Backfill;
 use super::single::Connection;
 use super::transaction::Transaction;
 use super::{schema, waiting};
@@ -13,8 +14,13 @@ use crate::model::{JournalMode, StoreOptions};
 const USES_ROLLBACK: &str = "rollback";
 
 /// Creates or migrates the store and settles its journal mode. True if that is the write-ahead log.
-pub(crate) fn prepare(connection: &Connection, path: Option<&Path>, options: &StoreOptions) -> Result<bool> {
-    bring_to_current_format(connection, path, options)?;
+pub(crate) fn prepare(
+    connection: &Connection,
+    path: Option<&Path>,
+    options: &StoreOptions,
+    backfill: Backfill,
+) -> Result<bool> {
+    bring_to_current_format(connection, path, options, backfill)?;
     let tx = connection.tx(WaitPolicy::Full);
     let is_wal = tx.value::<String>("PRAGMA journal_mode", [])?.is_some_and(|mode| mode == "wal");
     let Some(path) = path.filter(|_| !options.read_only) else { return Ok(is_wal) };
@@ -36,6 +42,7 @@ fn bring_to_current_format(
     connection: &Connection,
     path: Option<&Path>,
     options: &StoreOptions,
+    backfill: Backfill,
 ) -> Result<()> {
     match connection.version()? {
         version if schema::is_current(version) => Ok(()),
@@ -49,7 +56,7 @@ fn bring_to_current_format(
             let tx = connection.tx(WaitPolicy::Full);
             connection.set_durability(options.durability, false)?;
             waiting::retry(|| tx.script("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL"))?;
-            tx.within("BEGIN IMMEDIATE", schema::migrate)
+            tx.within("BEGIN IMMEDIATE", |tx| schema::migrate(tx, backfill))
         }
     }
 }

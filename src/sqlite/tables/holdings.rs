@@ -6,12 +6,13 @@ use super::sessions;
 use crate::base::Result;
 use crate::engine::{Holder, SessionKey};
 use crate::sqlite::connection::Transaction;
-use crate::sqlite::encoding::{Pos, gaps, whole};
+use crate::sqlite::encoding::{Pos, gaps, pos, whole};
 
 /// Entries that a visible session has.
 #[derive(Debug, Clone)]
 pub(crate) struct Holding {
     pub range: Range<Pos>,
+    pub session: SessionKey,
     pub holder: Holder,
 }
 
@@ -23,7 +24,11 @@ pub(crate) fn of_log(tx: &Transaction, log: SessionKey) -> Result<Vec<Holding>> 
                        WHERE pos >= ?2 AND pos < ?3 AND id IS NOT NULL
                        ORDER BY is_fork, created_at, key";
     tx.rows(SQL, [log, whole(log).start, whole(log).end], |row| {
-        Ok(Holding { range: row.get(0)?..row.get(1)?, holder: Holder { id: row.get(3)?, cwd: row.get(4)? } })
+        Ok(Holding {
+            range: row.get(0)?..row.get(1)?,
+            session: row.get(2)?,
+            holder: Holder { id: row.get(3)?, cwd: row.get(4)? },
+        })
     })
 }
 
@@ -36,6 +41,18 @@ pub(crate) fn firsts_of_log(tx: &Transaction, log: SessionKey) -> Result<Vec<Hol
         firsts.sort_by_key(|first| first.range.start);
     }
     Ok(firsts)
+}
+
+/// Whether any session, even one that is being built, shares entries of a log.
+pub(crate) fn is_shared(tx: &Transaction, log: SessionKey) -> Result<bool> {
+    const SQL: &str = "SELECT 1 FROM loans WHERE pos >= ?1 AND pos < ?2";
+    Ok(tx.value::<bool>(SQL, [whole(log).start, whole(log).end])?.is_some())
+}
+
+/// The positions of all that a log has stored.
+pub(crate) fn extent(tx: &Transaction, log: SessionKey) -> Result<Range<Pos>> {
+    let length = tx.value("SELECT length FROM logs WHERE key = ?1", [log])?;
+    Ok(pos(log, 0)..pos(log, length.unwrap_or_default()))
 }
 
 /// The parts of a log that no session needs, not even one that is still being built.

@@ -2,6 +2,7 @@
 //!
 //! A *log* is the entries that one session stored itself, in append order. A fork shares ranges of other logs.
 
+pub(crate) mod charges;
 pub(crate) mod chunks;
 pub(crate) mod derived;
 mod entry_map;
@@ -9,16 +10,22 @@ mod heads;
 pub(crate) mod holdings;
 pub(crate) mod host_values;
 mod journal;
+pub(crate) mod kept_spend;
+pub(crate) mod metadata_terms;
+pub(crate) mod payers;
 pub(crate) mod search_index;
 pub(crate) mod sessions;
 pub(crate) mod sources;
 pub(crate) mod unreadable;
 pub(crate) mod waiters;
 
+pub(crate) use charges::{Charge, SpendSource};
 pub(crate) use chunks::{ANY_KIND, BLOCK_BYTES, Block, Chunk, PAGE_BYTES};
 pub(crate) use entry_map::{EntryMap, SharedRange};
 pub(crate) use heads::{Head, IdHash, id_hash, index_id};
 pub(crate) use holdings::Holding;
 pub(crate) use journal::JournalRows;
+pub(crate) use kept_spend::KeptDay;
+pub(crate) use payers::{Payer, PayerRow};
 pub(crate) use search_index::role_word;
 pub(crate) use sessions::{SESSION_COLUMNS, SessionRow};

@@ -4,9 +4,10 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use super::entry_map::EntryMap;
-use crate::base::{Error, Json, Micros, Result, Text, time};
-use crate::engine::{Publication, SessionKey, SessionRecord};
-use crate::model::{Header, OwnerId};
+use super::metadata_terms;
+use crate::base::{Error, Json, Micros, Result, Text, abort, time, unless_damaged};
+use crate::engine::{Holder, Publication, SessionKey, SessionRecord};
+use crate::model::{Header, MetadataFilter, OwnerId};
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::Checksummed;
 
@@ -22,9 +23,25 @@ struct StoredHeader {
     header: Json,
     #[serde(rename = "layout")]
     map_checksum: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    name: Option<Text>,
 }
 
-/// What never changes about a session.
+impl StoredHeader {
+    fn encode(
+        key: SessionKey,
+        header: &Header,
+        name: Option<&Text>,
+        map_checksum: u64,
+    ) -> Result<Checksummed> {
+        Checksummed::new(
+            &Self { header: Json::parse(header.fields.as_str())?, map_checksum, name: name.cloned() },
+            key,
+        )
+    }
+}
+
+/// What an append never changes about a session, apart from ending a given name.
 pub(crate) struct SessionRow {
     pub record: SessionRecord,
     map_checksum: u64,
@@ -35,7 +52,7 @@ impl SessionRow {
         let key = row.get(0)?;
         let stored: StoredHeader = row.get::<_, Checksummed>(1)?.open(key, "a session's header")?;
         let header = Header::parse(stored.header.as_str().to_owned())?;
-        let record = SessionRecord { key, header, imported_parent: row.get(2)? };
+        let record = SessionRecord { key, header, imported_parent: row.get(2)?, given_name: stored.name };
         Ok(Self { record, map_checksum: stored.map_checksum })
     }
 
@@ -77,12 +94,12 @@ pub(crate) fn reserve(tx: &Transaction, builder: Option<OwnerId>) -> Result<Sess
 
 /// Makes the reserved session of `map` visible. Its row in `logs` is the caller's to write.
 pub(crate) fn publish(tx: &Transaction, map: &EntryMap, publication: &Publication) -> Result<SessionRow> {
-    let Publication { header, updated, parent_alias, .. } = publication;
+    let Publication { header, given_name, updated, parent_alias, .. } = publication;
     if key_of(tx, &header.id)?.is_some() {
         return Err(Error::session_exists(&header.id));
     }
-    let stored = StoredHeader { header: Json::parse(header.fields.as_str())?, map_checksum: map.checksum() };
-    let stored = Checksummed::new(&stored, map.key)?;
+    let stored = StoredHeader::encode(map.key, header, given_name.as_ref(), map.checksum())?;
+    metadata_terms::add(tx, map.key, header.host_metadata())?;
     tx.run(
         "UPDATE sessions SET id = ?2, builder = NULL, cwd = ?3, created_at = ?4, active_at = ?5,
                              parent_file = ?6, header = ?7 WHERE key = ?1",
@@ -91,12 +108,51 @@ pub(crate) fn publish(tx: &Transaction, map: &EntryMap, publication: &Publicatio
     SessionRow::by_key(tx, map.key)?.ok_or_else(|| Error::session_not_found(&header.id))
 }
 
+pub(crate) fn replace_record(tx: &Transaction, map: &EntryMap, record: &SessionRecord) -> Result<()> {
+    let stored = StoredHeader::encode(map.key, &record.header, record.given_name.as_ref(), map.checksum())?;
+    tx.run("UPDATE sessions SET header = ?2 WHERE key = ?1", (map.key, stored))?;
+    metadata_terms::replace(tx, map.key, record.header.host_metadata())
+}
+
+/// The visible sessions whose metadata matches, oldest first. Damaged ones are left out.
+pub(crate) fn matching(tx: &Transaction, filter: &MetadataFilter) -> Result<Vec<(SessionKey, Holder)>> {
+    let (has_term, term) = metadata_terms::condition(tx, filter, "sessions.key")?;
+    let sql = format!(
+        "SELECT key, header, NULL FROM sessions NOT INDEXED WHERE {has_term} AND id IS NOT NULL ORDER BY created_at, key"
+    );
+    let mut found = Vec::new();
+    tx.each(&sql, [term], |row| {
+        let record = unless_damaged(SessionRow::read(row))?.map(|row| row.record);
+        if let Some(SessionRecord { key, header, .. }) =
+            record.filter(|record| filter.matches(record.header.host_metadata()))
+        {
+            found.push((key, Holder { id: header.id, cwd: header.cwd }));
+        }
+        abort::check().map(|()| true)
+    })?;
+    Ok(found)
+}
+
+/// Indexes the metadata of the sessions that version 1 stored.
+pub(crate) fn backfill(tx: &Transaction, from_version: usize) -> Result<()> {
+    if from_version != 1 {
+        return Ok(());
+    }
+    tx.each("SELECT key, header, NULL FROM sessions NOT INDEXED WHERE id IS NOT NULL", [], |row| {
+        if let Some(SessionRow { record, .. }) = unless_damaged(SessionRow::read(row))? {
+            metadata_terms::add(tx, record.key, record.header.host_metadata())?;
+        }
+        Ok(true)
+    })
+}
+
 /// Deletes a session in the eyes of every reader, and leaves its rows to be collected as garbage.
 pub(crate) fn hide(tx: &Transaction, key: SessionKey) -> Result<()> {
     const SQL: &str =
         "UPDATE sessions SET id = NULL, cwd = NULL, active_at = NULL, parent_file = NULL, header = NULL
                        WHERE key = ?1";
     tx.run(SQL, [key])?;
+    metadata_terms::replace(tx, key, None)?;
     tx.run("UPDATE logs SET head = NULL WHERE key = ?1", [key])?;
     tx.run("UPDATE sources SET session = NULL WHERE session = ?1", [key])?;
     Ok(())

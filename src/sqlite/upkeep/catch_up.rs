@@ -3,25 +3,31 @@
 
 use std::ops::Range;
 
+use rusqlite::Row;
+
 use crate::base::{OnProgress, ProgressReporter, Result, unless_damaged};
-use crate::engine::WaitPolicy;
+use crate::engine::{SessionKey, WaitPolicy};
 use crate::model::Entry;
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{Pos, int, log_of, pos, seq_of};
 use crate::sqlite::tables::chunks;
 
-pub(crate) fn behind(tx: &Transaction, column: &str) -> Result<Vec<Range<Pos>>> {
-    tx.rows(&format!("SELECT key, {column}, length FROM logs WHERE {column} < length"), [], |row| {
-        Ok(pos(row.get(0)?, row.get(1)?)..pos(row.get(0)?, row.get(2)?))
-    })
+/// What is left to do in these logs, or with none named in all.
+pub(crate) fn behind(tx: &Transaction, column: &str, logs: Option<&[SessionKey]>) -> Result<Vec<Range<Pos>>> {
+    let read = |row: &Row| Ok(pos(row.get(0)?, row.get(1)?)..pos(row.get(0)?, row.get(2)?));
+    let all = format!("SELECT key, {column}, length FROM logs WHERE {column} < length");
+    let Some(logs) = logs else { return tx.rows(&all, [], read) };
+    let one = format!("{all} AND key = ?1");
+    logs.iter().filter_map(|log| tx.row(&one, [log], read).transpose()).collect()
 }
 
 /// `prepare` does the slow work on a page outside any transaction, and returns the write for it.
 ///
-/// False if some log is still behind, because the store is read-only or the log is damaged.
+/// A log stays behind if the store is read-only or the log is damaged, and then this returns false.
 pub(crate) fn run<W: FnOnce(&Transaction) -> Result<()>>(
     database: &Database,
     column: &str,
+    logs: Option<&[SessionKey]>,
     on_progress: OnProgress,
     prepare: impl Fn(&[(Pos, Entry)]) -> W,
 ) -> Result<bool> {
@@ -29,7 +35,7 @@ pub(crate) fn run<W: FnOnce(&Transaction) -> Result<()>>(
         return Ok(false);
     }
     let mut is_complete = true;
-    let ranges = database.read(WaitPolicy::Full, |tx| behind(tx, column))?;
+    let ranges = database.read(WaitPolicy::Full, |tx| behind(tx, column, logs))?;
     let mut reporter =
         ProgressReporter::new(ranges.iter().map(|range| range.end.abs_diff(range.start)).sum(), on_progress);
     let (read_progress, set_progress) = (

@@ -32,7 +32,9 @@ const ENTRY_ROWS: [&str; 3] = [
     "DELETE FROM spend WHERE pos IN (SELECT pos FROM spend WHERE pos >= ?2 AND pos < ?3 LIMIT 256)",
 ];
 
-const LOG_ROWS: [&str; 2] = [
+const LOG_ROWS: [&str; 4] = [
+    "DELETE FROM payers WHERE session = ?1 AND NOT is_kept",
+    "DELETE FROM metadata_terms WHERE session = ?1 AND NOT EXISTS (SELECT 1 FROM payers WHERE session = ?1)",
     "DELETE FROM entry_ids WHERE log = ?1 AND hash IN (SELECT hash FROM entry_ids WHERE log = ?1 LIMIT 1024)",
     "DELETE FROM logs WHERE key = ?1",
 ];
@@ -120,11 +122,15 @@ pub(crate) fn collect(database: &Database, wait: WaitPolicy, key: SessionKey) ->
             }
         } else {
             tx.run("DELETE FROM sessions WHERE key = ?1", [key])?;
-            tx.set_fact(UNSCRUBBED, tx.fact(UNSCRUBBED)?.unwrap_or_default().wrapping_add(1))?;
+            note_deletion(tx)?;
             return Ok(false);
         }
         Ok(true)
     })
+}
+
+pub(crate) fn note_deletion(tx: &Transaction) -> Result<()> {
+    tx.set_fact(UNSCRUBBED, tx.fact(UNSCRUBBED)?.unwrap_or_default().wrapping_add(1))
 }
 
 /// Makes a chunk start at `edge`, so that the entries on one side can go and those on the other stay.

@@ -9,7 +9,8 @@ use crate::model::{Derived, Entry, JournalStep, Record, Seq, StoredTransition};
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{Pos, log_of, seq_of, whole};
 use crate::sqlite::tables::{
-    EntryMap, Head, IdHash, JournalRows, SessionRow, derived, host_values, id_hash, index_id, sessions,
+    EntryMap, Head, IdHash, JournalRows, SessionRow, derived, host_values, id_hash, index_id, metadata_terms,
+    sessions,
 };
 
 /// A row of `entry_ids`.
@@ -45,7 +46,8 @@ impl<'a> SqliteInspection<'a> {
             Ok((derived::load(tx, key, head.state)?, ids))
         });
         abort::check()?;
-        let stored = stored.ok().filter(|_| length == Some(count));
+        let is_findable = metadata_terms::is_complete(tx, key, row.record.header.host_metadata())?;
+        let stored = stored.ok().filter(|_| length == Some(count) && is_findable);
         Ok(Some(Self { database, session, map, unread: 0..count, expected_ids: Vec::new(), stored }))
     }
 }
@@ -79,6 +81,9 @@ impl Inspection for SqliteInspection<'_> {
             let mut write_next = derived::writer(key, rebuilt);
             while write_next(tx)? {}
             self.expected_ids.iter().try_for_each(|&(log, hash, seq)| index_id(tx, log, (hash, seq)))?;
+            if let Some(row) = SessionRow::by_key(tx, key)? {
+                metadata_terms::replace(tx, key, row.record.header.host_metadata())?;
+            }
             Head::reset(tx, &self.session, rebuilt.state.clone(), time::now())?;
             Ok(true)
         })

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::inspection::SqliteInspection;
 use super::{backup, optimize};
-use crate::base::{OnProgress, Result};
+use crate::base::{OnProgress, Result, unless_damaged};
 use crate::engine::{Inspection, Maintenance, SessionKey, SessionRef, WaitPolicy};
-use crate::model::{Optimized, Problem, Seq};
+use crate::model::{MetadataFilter, Optimized, Problem, Seq};
 use crate::sqlite::connection::{Database, Transaction};
-use crate::sqlite::tables::search_index;
+use crate::sqlite::tables::{Payer, PayerRow, kept_spend, metadata_terms, payers, search_index};
 
 impl Maintenance for Database {
     fn check_storage(&self, repair: bool) -> Result<Vec<Problem>> {
@@ -25,7 +25,7 @@ impl Maintenance for Database {
             && faults()?.is_empty();
         let problem =
             |fault| Problem { session_id: None, message: format!("SQLite reports: {fault}"), repaired };
-        Ok(found.into_iter().map(problem).collect())
+        Ok(found.into_iter().map(problem).chain(check_payers(self, repair)?).collect())
     }
 
     fn all_sessions(&self) -> Result<Vec<(SessionRef, Seq)>> {
@@ -50,4 +50,29 @@ impl Maintenance for Database {
     fn backup(&self, file: &Path) -> Result<u64> {
         backup::backup(self, file)
     }
+}
+
+/// A damaged record of spend cannot be rebuilt, and fails the reports it belongs to until a repair removes it.
+fn check_payers(database: &Database, repair: bool) -> Result<Vec<Problem>> {
+    let verify = |tx: &Transaction, log| {
+        let payer = PayerRow::load(tx, log)?.and_then(|row| row.payer);
+        kept_spend::each(tx, log, |_| true, &mut drop)?;
+        metadata_terms::is_complete(tx, log, payer.as_ref().and_then(Payer::metadata))
+    };
+    let mut problems = Vec::new();
+    for log in database.read(WaitPolicy::Full, |tx| payers::candidates(tx, &MetadataFilter::default()))? {
+        let (message, mend): (_, fn(&Transaction, SessionKey) -> Result<()>) =
+            match unless_damaged(database.read(WaitPolicy::Full, |tx| verify(tx, log)))? {
+                Some(true) => continue,
+                Some(false) => {
+                    ("A deleted session's spend is missing from the index of metadata", payers::reindex)
+                }
+                None => ("A deleted session's spend is damaged. A repair removes it", payers::forget),
+            };
+        if repair {
+            database.write(WaitPolicy::Full, |tx| mend(tx, log))?;
+        }
+        problems.push(Problem { session_id: None, message: message.into(), repaired: repair });
+    }
+    Ok(problems)
 }

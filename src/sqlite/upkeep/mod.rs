@@ -2,9 +2,10 @@
 
 mod backup;
 pub(crate) mod catch_up;
+pub(crate) mod deletion;
 pub(crate) mod gc;
 mod inspection;
 mod maintenance;
-pub(crate) mod optimize;
+mod optimize;
 pub(crate) mod packing;
 pub(crate) mod tasks;

@@ -11,6 +11,7 @@ use crate::jsonl::{Mended, Outline};
 use crate::model::{CompressedUnreadable, Entry, Imported, State};
 use crate::store::appender::Appender;
 use crate::store::session::Session;
+use crate::store::update;
 
 const BATCH_BYTES: usize = 2 << 20;
 
@@ -91,11 +92,17 @@ impl IncrementalImport {
                 appender.push_leaf(stored_leaf.as_ref())?;
             }
             let (append, outcome) = appender.finish()?;
+            let record = update::record_after(snapshot, append.as_ref())?;
             let next = ImportCursor { count: outcome.count, ..cursor.clone() };
             let source = self.file.record(outline, cursor.records + batch.len(), next);
             let committed = source.cursor.clone();
             Ok((
-                Change { append, import: Some(ImportChange { source, unreadable }), ..Change::default() },
+                Change {
+                    append,
+                    record,
+                    import: Some(ImportChange { source, unreadable }),
+                    ..Change::default()
+                },
                 (committed, added),
             ))
         })?;

@@ -75,7 +75,13 @@ impl NewSessionImport {
         let (id, entries) = (header.id.clone(), outline.len());
         let cursor = ImportCursor { count: entries.try_into().unwrap_or_default(), ..cursor };
         let source = Some(file.record(outline, entries, cursor));
-        builder.publish(&Publication { header, updated: updated.min(time::now()), source, parent_alias })?;
+        builder.publish(&Publication {
+            header,
+            given_name: None,
+            updated: updated.min(time::now()),
+            source,
+            parent_alias,
+        })?;
         Ok(Imported { id, file: file.name, entries, warnings: std::mem::take(&mut outline.warnings) })
     }
 }

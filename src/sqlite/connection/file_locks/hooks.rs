@@ -120,8 +120,8 @@ fn file_to_lock(fd: RawFd, is_first_call: bool) -> Option<OpenFile> {
         return Some(file.clone());
     }
     let id = system::file_id(fd)?;
-    let has_holder =
-        files.by_id.get(&id).and_then(Weak::upgrade).is_some_and(|locks| locks.lock().has_holder());
+    let has_carrier =
+        files.by_id.get(&id).and_then(Weak::upgrade).is_some_and(|locks| locks.lock().has_carrier());
     // SAFETY: SQLite is locking through the descriptor, and it was not found above.
-    (is_first_call || has_holder).then(|| unsafe { files.register(fd, id) })
+    (is_first_call || has_carrier).then(|| unsafe { files.register(fd, id) })
 }

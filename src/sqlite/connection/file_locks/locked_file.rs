@@ -1,7 +1,7 @@
 //! All of SQLite's locks on one file.
 //!
 //! SQLite may take a lock through one connection's descriptor and release it through another's, as POSIX locks
-//! allow. OFD locks do not, so they all go through one descriptor, the *holder*.
+//! allow. OFD locks do not, so they all go through one descriptor, the *carrier*.
 
 use std::io;
 use std::sync::Arc;
@@ -19,8 +19,8 @@ const SHM_IN_USE_BYTE: i64 = 128;
 #[derive(Default)]
 pub(super) struct LockedFile {
     /// None while the file's locks are still POSIX ones.
-    holder: Option<Arc<Descriptor>>,
-    /// The holder's locks, if it is read-only and may have to hand them over.
+    carrier: Option<Arc<Descriptor>>,
+    /// The carrier's locks, if it is read-only and may have to hand them over.
     read_locks: Option<Vec<flock>>,
 }
 
@@ -34,8 +34,8 @@ pub(super) fn is_first_call(command: c_int, request: &flock) -> bool {
 }
 
 impl LockedFile {
-    pub fn has_holder(&self) -> bool {
-        self.holder.is_some()
+    pub fn has_carrier(&self) -> bool {
+        self.carrier.is_some()
     }
 
     /// Does what `fcntl` does for a POSIX lock `command` made through `caller`.
@@ -45,7 +45,7 @@ impl LockedFile {
         command: c_int,
         request: &mut flock,
     ) -> io::Result<()> {
-        let takes_over = match (&self.holder, &self.read_locks) {
+        let takes_over = match (&self.carrier, &self.read_locks) {
             (None, _) => is_first_call(command, request) && system::is_locked_by_others(caller.raw()).is_ok(),
             (_, Some(_)) => system::access_mode(caller.raw()) != libc::O_RDONLY,
             (_, None) => false,
@@ -53,13 +53,13 @@ impl LockedFile {
         if takes_over {
             self.hand_over(caller)?;
         }
-        let Some(holder) = &self.holder else { return system::lock_call(caller.raw(), command, request) };
+        let Some(carrier) = &self.carrier else { return system::lock_call(caller.raw(), command, request) };
         let ofd_command = match command {
             libc::F_GETLK => libc::F_OFD_GETLK,
             libc::F_SETLKW => libc::F_OFD_SETLKW,
             _ => libc::F_OFD_SETLK,
         };
-        system::lock_call(holder.raw(), ofd_command, request)?;
+        system::lock_call(carrier.raw(), ofd_command, request)?;
         if let Some(held) = self.read_locks.as_mut().filter(|_| command != libc::F_GETLK) {
             held.retain(|lock| !covers(request, lock));
             if c_int::from(request.l_type) == libc::F_RDLCK {
@@ -75,16 +75,16 @@ impl LockedFile {
             system::lock_call(successor.raw(), libc::F_OFD_SETLK, lock)?;
         }
         self.unlock();
-        self.holder = Some(Arc::clone(successor));
+        self.carrier = Some(Arc::clone(successor));
         self.read_locks = (system::access_mode(successor.raw()) == libc::O_RDONLY).then(Vec::new);
         Ok(())
     }
 
     /// Closing would not do: the descriptor may be set aside, or a child process may not have closed its copy yet.
     fn unlock(&self) {
-        if let Some(holder) = &self.holder {
+        if let Some(carrier) = &self.carrier {
             _ = system::lock_call(
-                holder.raw(),
+                carrier.raw(),
                 libc::F_OFD_SETLK,
                 &mut system::lock_request(libc::F_UNLCK, 0, 0),
             );

@@ -1,0 +1,91 @@
+//! Choosing sessions by their metadata.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::base::{Error, ErrorKind, Json, Object, Result, Text, json};
+
+/// A hash of one top-level key of a session's metadata and its value, for an engine to index.
+pub(crate) type Term = i64;
+
+/// Matches the sessions whose top-level metadata has all of its strings, numbers and booleans, type included.
+/// `null` matches a key that is absent or `null`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Json")]
+#[cfg_attr(
+    feature = "node",
+    derive(ts_rs::TS),
+    ts(type = "{ [key: string]: string | number | boolean | null }")
+)]
+pub struct MetadataFilter {
+    /// By key, the value as [`scalar`] spells it.
+    wanted: BTreeMap<Text, String>,
+}
+
+impl MetadataFilter {
+    /// Reads a JSON object such as `{"user":"ada"}`. An object or array among its values is refused.
+    pub fn parse(json: &str) -> Result<Self> {
+        Json::parse(json)?.try_into()
+    }
+
+    /// Whether it matches every session.
+    pub fn is_empty(&self) -> bool {
+        self.wanted.is_empty()
+    }
+
+    pub(crate) fn matches(&self, metadata: Option<&str>) -> bool {
+        let stored = members(metadata);
+        self.wanted
+            .iter()
+            .all(|(key, wanted)| scalar(stored.get(key).unwrap_or(&"null")).as_ref() == Some(wanted))
+    }
+
+    /// Every session that matches has all of these. One that has them need not match.
+    pub(crate) fn terms(&self) -> impl Iterator<Item = Term> {
+        self.wanted.iter().filter_map(|(key, value)| term(key, value))
+    }
+
+    /// The terms that a session with this metadata has.
+    pub(crate) fn terms_of(metadata: Option<&str>) -> Vec<Term> {
+        members(metadata).iter().filter_map(|(key, value)| term(key, &scalar(value)?)).collect()
+    }
+}
+
+impl TryFrom<Json> for MetadataFilter {
+    type Error = Error;
+
+    fn try_from(json: Json) -> Result<Self> {
+        let refuse = |why: String| ErrorKind::InvalidArgument.because(why);
+        let object = Object::of_valid(json.as_str())
+            .ok_or_else(|| refuse("The filter `metadata` must be an object".into()))?;
+        let wanted = object.members().into_iter().map(|(key, value)| match scalar(value) {
+            Some(value) => Ok((key, value)),
+            None => Err(refuse(format!("`metadata.{key}` must be a string, a number, true, false or null"))),
+        });
+        Ok(Self { wanted: wanted.collect::<Result<_>>()? })
+    }
+}
+
+fn members(metadata: Option<&str>) -> BTreeMap<Text, &str> {
+    metadata.and_then(Object::of_valid).map(|object| object.members()).unwrap_or_default()
+}
+
+fn term(key: &Text, value: &str) -> Option<Term> {
+    (value != "null").then(|| xxh3_64(format!("{}:{value}", key.to_json()).as_bytes()).cast_signed())
+}
+
+/// One spelling for equal values, and none for an object or array. Whole numbers keep every digit, since two
+/// 64-bit ids can round to one float.
+fn scalar(json: &str) -> Option<String> {
+    match json.as_bytes().first()? {
+        b'{' | b'[' => None,
+        b'"' => Text::from_json(json).map(|text| text.to_json()),
+        _ => Some(match json::number::parse(json) {
+            Some(0.0) => "0".to_owned(),
+            Some(number) if json.contains(['.', 'e', 'E']) => number.to_string(),
+            _ => json.to_owned(),
+        }),
+    }
+}

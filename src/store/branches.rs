@@ -1,0 +1,104 @@
+//! Going back in a session, and finding the branches that this leaves behind.
+
+use super::appender::Appended;
+use super::lookup;
+use super::session::Session;
+use crate::base::{ErrorKind, Result, Text, json};
+use crate::engine::Snapshot;
+use crate::model::{Entry, Message, Seq, context, recovery, tree};
+
+impl Session {
+    /// The entries whose parent is this one, or the roots, in append order and without `leaf` entries.
+    pub fn children(&self, parent: Option<&Text>) -> Result<Vec<Entry>> {
+        let range = self.read(|snapshot| {
+            let start = parent.map_or(Ok(0), |parent| first_possible_child(snapshot, parent))?;
+            Ok(start..snapshot.state().count)
+        })?;
+        let mut children = Vec::new();
+        self.for_each_page(range, None, |page| {
+            children
+                .extend(page.into_iter().filter(|entry| entry.parent_id() == parent && !entry.is("leaf")));
+            Ok(())
+        })?;
+        Ok(children)
+    }
+
+    /// The last `limit` entries of the path to the leaf, or of the path above the entry `before`. It goes
+    /// through compactions, comes oldest first, and costs only what it returns.
+    pub fn history(&self, before: Option<&Text>, limit: Option<u32>) -> Result<Vec<Entry>> {
+        let limit = limit.map_or(usize::MAX, |limit| limit as usize);
+        self.read(|snapshot| {
+            if before.is_none() {
+                lookup::require_leaf(snapshot, self.leaf.as_ref())?;
+                return tree::end_of_path(snapshot, self.leaf.as_ref(), limit);
+            }
+            let mut path = tree::end_of_path(snapshot, before, limit.saturating_add(1))?;
+            path.pop();
+            Ok(path)
+        })
+        .map(tree::entries)
+    }
+
+    /// Moves the leaf to just before an entry, so that the next one appended takes its place.
+    pub fn rewind(&mut self, id: &Text) -> Result<Appended> {
+        self.append(None, &[], |appender| {
+            let (_, entry) =
+                appender.snapshot.find(id)?.ok_or_else(|| ErrorKind::NotFound.missing_entry(id))?;
+            lookup::require_leaf(appender.snapshot, entry.parent_id())?;
+            appender.push_leaf(entry.parent_id())
+        })
+    }
+
+    /// Moves the leaf to before the model's last response, so that the model can be asked again. It never goes
+    /// back past a tool call. Fails as `Conflict` unless it is then the model's turn.
+    pub fn rewind_response(&mut self) -> Result<Appended> {
+        self.append(None, &[], |appender| {
+            let leaf = appender.leaf_id().cloned();
+            let path = tree::entries(tree::walk(appender.snapshot, leaf.as_ref(), stays_on_retry)?);
+            let last_kept = path.first().filter(|entry| stays_on_retry(entry));
+            let mut context = lookup::end_of_context(appender.snapshot, last_kept.map(Entry::id))?;
+            let shortened = last_kept.and_then(|entry| Some((entry, tail_without_responses(entry)?)));
+            if shortened.is_some() {
+                while context.pop_if(|last| Message::new(last.message.as_str()).is_final_response()).is_some() {}
+            }
+            if !recovery::awaits_model(&context) || recovery::find_unanswered(&context).is_some() {
+                return Err(ErrorKind::Conflict.because(
+                    "there is nothing to ask the model again: it has no prompt, or a tool call lacks its result",
+                ));
+            }
+            match (shortened, path.iter().find(|entry| is_final_response(entry))) {
+                (Some((compaction, tail)), _) => {
+                    let copy = |key| (key, compaction.fields().get(key).map(str::to_owned));
+                    let fields = [copy("summary"), copy("tokensBefore"), ("retainedTail", Some(tail)), copy("systemMessage")];
+                    appender.push_new("compaction", compaction.parent_id(), &fields)
+                }
+                (None, Some(response)) => appender.push_leaf(response.parent_id()),
+                (None, None) => Ok(()),
+            }
+        })
+    }
+}
+
+/// Only an entry that was appended while its parent was missing can come before that parent.
+fn first_possible_child(snapshot: &mut dyn Snapshot, parent: &Text) -> Result<Seq> {
+    let place =
+        lookup::place_of(snapshot, parent)?.ok_or_else(|| ErrorKind::NotFound.missing_entry(parent))?;
+    let changes = snapshot.derived()?.settings_changes;
+    Ok(changes.range(..place).find(|(_, settings)| settings.ends_at(parent)).map_or(place, |(seq, _)| *seq))
+}
+
+fn is_final_response(entry: &Entry) -> bool {
+    Message::of(entry).is_some_and(|message| message.is_final_response())
+}
+
+fn stays_on_retry(entry: &Entry) -> bool {
+    let is_system = Message::of(entry).is_some_and(|message| message.has_role("system"));
+    context::is_affected_by(entry) && !is_system && !is_final_response(entry)
+}
+
+/// A compaction's retained tail without the responses at its end. None if it has none there.
+fn tail_without_responses(compaction: &Entry) -> Option<String> {
+    let tail = json::items(compaction.retained_tail()?);
+    let responses = tail.iter().rev().take_while(|message| Message::new(message).is_final_response()).count();
+    (responses > 0).then(|| format!("[{}]", tail[..tail.len() - responses].join(",")))
+}
