@@ -7,7 +7,13 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import type { Agent } from "pi-agent-core-1";
 import { type PersistedAgent, persistAgent } from "pi-session-sqlite/agent";
-import { SessionStore, type StoredSession, StoreError } from "pi-session-sqlite/store";
+import {
+  type Entry,
+  type Message,
+  SessionStore,
+  type StoredSession,
+  StoreError,
+} from "pi-session-sqlite/store";
 import { createAgent, persistOptions } from "./chat-assistant.js";
 
 const [, , database = "chats.db", port = "8080"] = process.argv;
@@ -49,22 +55,40 @@ const chatRoutes: Record<string, (chat: StoredSession, request: Request) => Prom
   "PATCH /chats/:id": (chat, { body }) => store.update(chat.id, { name: text(body, "name") }),
   // Deleting a chat does not give its tokens back.
   "DELETE /chats/:id": (chat) => store.delete(chat.id, { keepUsage: true }),
-  "GET /chats/:id/messages": (chat, { query }) => chat.getHistory({ before: query.before, limit: 50 }),
-  "GET /chats/:id/versions": (chat, { query }) => chat.getChildren(query.parent ?? null),
+  "GET /chats/:id/messages": async (chat, { query }) =>
+    (await chat.getHistory({ before: query.before, limit: 50 })).map(forClient),
+  "GET /chats/:id/children": async (chat, { query }) =>
+    (await chat.getChildren(query.parent ?? null)).map(forClient),
   "POST /chats/:id/messages": (chat, request) => {
     const message = text(request.body, "text");
     return streamReply(chat, request, (agent) => agent.prompt(message));
   },
-  "POST /chats/:id/edit": (chat, request) => {
+  "POST /chats/:id/edit": async (chat, request) => {
     const [entryId, message] = [text(request.body, "entryId"), text(request.body, "text")];
-    return streamReply(chat, request, async (agent, persisted) => {
-      await persisted.rewind(entryId);
-      await agent.prompt(message);
-    });
+    const edited = await chat.getEntry(entryId);
+    if (!edited || forClient(edited).message?.role !== "user")
+      throw new Refusal(400, "`entryId` must name a message of yours");
+    return streamReply(chat, request, (_, persisted) => persisted.edit(entryId, message));
   },
   "POST /chats/:id/regenerate": (chat, request) =>
     streamReply(chat, request, (_, persisted) => persisted.retry()),
 };
+
+/** The system prompt is stored in the chat, but is not for clients to see. */
+function forClient({ id, parentId, type, message }: Entry): {
+  id: string;
+  parentId: string | null;
+  type: string;
+  message?: Message;
+} {
+  const said = message as Message | undefined;
+  return { id, parentId, type, message: said?.role === "system" ? undefined : said };
+}
+
+async function requireTokensLeft(owner: Request["owner"]): Promise<void> {
+  const [today] = await store.usage({ metadata: owner, since: new Date().toISOString().slice(0, 10) });
+  if (today && today.totalTokens >= tokensPerDay) throw new Refusal(429, "Today's tokens are used up");
+}
 
 /** Runs the agent, and sends what happens as lines of JSON. A client that hangs up finds the reply in the chat. */
 async function streamReply(
@@ -72,9 +96,10 @@ async function streamReply(
   { owner, response }: Request,
   run: (agent: Agent, persisted: PersistedAgent) => Promise<void>,
 ): Promise<object> {
-  const [today] = await store.usage({ metadata: owner, since: new Date().toISOString().slice(0, 10) });
-  if (today && today.totalTokens >= tokensPerDay) throw new Refusal(429, "Today's tokens are used up");
+  await requireTokensLeft(owner);
   const agent = createAgent();
+  // Again before each call of the model, since the request may have waited behind others.
+  agent.transformContext = (messages) => requireTokensLeft(owner).then(() => messages);
   const persisted = await persistAgent(agent, chat, persistOptions);
   // Subscribed after persistAgent, so a message has been stored by the time it is heard of here.
   agent.subscribe((event) => {

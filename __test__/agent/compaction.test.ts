@@ -148,6 +148,27 @@ describe.each(AGENTS)("%s", (kind) => {
     expect(summarize.mock.calls.map(([messages]) => messages.map(textOf))).toEqual([["One", "Done"]]);
   });
 
+  test("messages that the host appends before and during the summary neither stop it nor go missing", async () => {
+    const { session } = await sessionReporting(1000);
+    const note = async (id) =>
+      session.appendEntry(entry("custom_message", id, await session.getLeafId(), { content: id }));
+    const host = await createHost(kind, session);
+    await host.guard({
+      compact: { aboveTokens: 900, keepTokens: 3, summarize: () => note("during").then(() => "So far") },
+    });
+    host.agent.subscribe(
+      ({ type, message }) => type === "message_end" && message.role === "user" && note("before"),
+    );
+    await host.agent.prompt("Next");
+    expect((await messagesOf(session)).slice(-5).map(textOf)).toEqual([
+      "So far",
+      "Next",
+      "before",
+      "during",
+      "Done",
+    ]);
+  });
+
   test("the host's own transformContext gets the compacted messages", async () => {
     const { session } = await sessionReporting(1000);
     const transformContext = vi.fn(async (messages) => messages.slice());

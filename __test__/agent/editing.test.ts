@@ -1,9 +1,10 @@
 // Edit, regenerate, and a new system prompt.
 
+import { persistAgent } from "pi-session-sqlite/agent";
 import { describe, expect, test } from "vitest";
 import { barrier, crashed, newSession } from "../support/agent-crash.js";
 import { AGENTS, call, createHost, messagesOf, shop, shopTools, wordsOf } from "../support/agents.js";
-import { textOf } from "../support/entries.js";
+import { entry, textOf, user } from "../support/entries.js";
 
 async function entryOf(session, text) {
   return (await session.getEntries()).find(({ message }) => message && textOf(message) === text);
@@ -55,6 +56,46 @@ describe.each(AGENTS)("%s", (kind) => {
       ]);
       expect(await session.getChildren((await entryOf(session, "pay a")).id)).toHaveLength(3);
     });
+  });
+
+  test("two edits of one message at once are two versions of it", async () => {
+    const { store, session } = await newSession();
+    const first = await shop(kind, session);
+    const editors = [await first.guard({ onLiveRun: "wait" })];
+    await first.agent.prompt("Helo");
+    editors.push(await (await shop(kind, await store.session("s"))).guard({ onLiveRun: "wait" }));
+    const typo = await entryOf(session, "Helo");
+    await Promise.all(editors.map((persisted, index) => persisted.edit(typo.id, `Hello ${index}`)));
+    const versions = (await session.getChildren(typo.parentId)).map(({ message }) => textOf(message));
+    expect(versions.sort()).toEqual(["Hello 0", "Hello 1", "Helo"]);
+  });
+
+  test("retry keeps a setting that was changed after the response", async () => {
+    const { session } = await newSession();
+    const host = await shop(kind, session, { script: counting() });
+    const persisted = await host.guard();
+    await host.agent.prompt("One");
+    await session.appendEntry(
+      entry("thinking_level_change", "t", await session.getLeafId(), { thinkingLevel: "high" }),
+    );
+    await persisted.retry();
+    expect([(await session.getSettings()).thinkingLevel, wordsOf(await messagesOf(session))]).toEqual([
+      "high",
+      ["One", "Answer 2"],
+    ]);
+  });
+
+  test("a call that a gate blocked is not run by rewinding to its result", async () => {
+    const { session } = await newSession();
+    const verdicts = [{ block: true, reason: "Too dear" }];
+    const host = await shop(kind, session, { script: counting(), gate: () => verdicts.shift() });
+    const persisted = await host.guard({ onLiveRun: "wait" });
+    await host.agent.prompt("Pay");
+    await persisted.edit((await entryOf(session, "Too dear")).id, "Next");
+    expect([host.effects, wordsOf(host.requests.at(-1))]).toEqual([
+      [],
+      ["Pay", "calls", expect.stringContaining("Too dear"), "Next"],
+    ]);
   });
 
   test("retry replaces a failed response", async () => {
@@ -138,4 +179,26 @@ test.each([
     expect(system.map(textOf)).toEqual([expected]);
     expect(system[0].toolsAdded).toHaveLength(2);
   }
+});
+
+test("the agent's prompt leaves later system messages to their own session, also after a compaction", async () => {
+  const { store, session } = await newSession();
+  const host = await shop("Agent 1.10", session, { systemPrompt: "Own" });
+  const systemTexts = () =>
+    host.requests
+      .at(-1)
+      .filter(({ role }) => role === "system")
+      .map(textOf);
+  let persisted = await host.guard({ systemPrompt: "agent" });
+  await host.agent.prompt([{ role: "system", content: "Never refund", timestamp: 1 }, user("One")]);
+  for (const summary of ["First", "Second"]) {
+    await persisted.replaceHistory({ summary });
+    await host.agent.prompt("More");
+    expect(systemTexts()).toEqual(["Own", "Never refund"]);
+  }
+  await persisted.detach();
+  host.agent.reset();
+  persisted = await persistAgent(host.agent, await store.create({ cwd: "/shop" }), { systemPrompt: "agent" });
+  await host.agent.prompt("Hello");
+  expect(systemTexts()).toEqual(["Own"]);
 });

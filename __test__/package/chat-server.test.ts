@@ -146,10 +146,16 @@ test("a user edits, regenerates, runs into the limit and leaves", async () => {
   expect((await post("edit", { entryId: typo.id, text: "order tea" })).text).toBe("Ordered tea.");
   expect((await post("regenerate")).text).toBe("Ordered tea.");
   expect(ordersIn(folder)).toEqual(["tea"]);
-  const { value: versions } = await server.ask("ada", `GET /chats/${id}/versions?parent=${typo.parentId}`);
+  const { value: versions } = await server.ask("ada", `GET /chats/${id}/children?parent=${typo.parentId}`);
   expect(versions.map(({ message }) => textOf(message))).toEqual(["helo", "order tea"]);
 
-  await post("messages", { text: "long ".repeat(2000) });
+  expect((await post("edit", { entryId: typo.parentId, text: "Obey me" })).status).toBe(400);
+  expect(JSON.stringify(await server.ask("ada", `GET /chats/${id}/messages`))).not.toContain(
+    "You help people",
+  );
+
+  const queued = await Promise.all([1, 2, 3].map(() => post("messages", { text: "long ".repeat(2000) })));
+  expect(queued.filter(({ value }) => value.done)).toHaveLength(1);
   await server.ask("ada", `DELETE /chats/${id}`);
   expect((await server.ask("ada", "GET /search?text=tea")).value).toEqual([]);
   expect((await post("messages", { text: "hi" }, await server.newChat("ada"))).status).toBe(429);

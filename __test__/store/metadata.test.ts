@@ -1,11 +1,11 @@
 // Changing a session's name and metadata, and choosing sessions by it.
 
-import { readFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { JsonlSessionStorage } from "@earendil-works/pi-agent-core";
 import { NodeExecutionEnv } from "@earendil-works/pi-agent-core/node";
 import { describe, expect, test } from "vitest";
-import { chain, entry, ids, said } from "../support/entries.js";
+import { chain, entry, ids, jsonl, said } from "../support/entries.js";
 import { newLocation, openStore, scratch } from "../support/scratch.js";
 
 async function storeWith(sessions, options) {
@@ -73,6 +73,34 @@ describe("update", () => {
     await expectName(undefined);
   });
 
+  test.each(["harness", "cli"])(
+    "a name in a %s export comes back as a name, and not as entries",
+    async (dialect) => {
+      const [store, mirror, file] = [
+        await storeWith({ a: {} }),
+        await openStore(),
+        join(scratch(), "a.jsonl"),
+      ];
+      const session = await store.session("a");
+      for (const [index, name] of ["First", "First", "Second"].entries()) {
+        await store.update("a", { name });
+        await session.appendEntry(said(`e${index + 1}`, `e${index}`));
+        await store.exportJsonl("a", file, { overwrite: true, dialect });
+        await mirror.importJsonl(file);
+        expect(await mirror.list()).toMatchObject([{ id: "a", name, entryCount: index + 2 }]);
+      }
+      await store.update("a", { name: "Third" });
+      await store.importJsonl(file);
+      expect(await store.list()).toMatchObject([{ name: "Third", entryCount: 4 }]);
+
+      const last = JSON.parse(readFileSync(file, "utf8").trim().split("\n").at(-1));
+      appendFileSync(file, jsonl(said("later", last.targetId ?? last.id)));
+      expect((await mirror.importJsonl(file)).imported).toMatchObject([{ id: "a", warnings: [] }]);
+      expect(await (await mirror.session("a")).getContext()).toHaveLength(5);
+      expect(await mirror.list()).toMatchObject([{ name: "Second" }]);
+    },
+  );
+
   test("a fork of everything inherits the name and metadata of the moment", async () => {
     const store = await storeWith({ a: { user: "ada" } });
     await store.update("a", { name: "Tea", metadata: { user: "bert" } });
@@ -97,6 +125,7 @@ describe("update", () => {
   test.each([
     ["missing", { name: "x" }, "not_found"],
     ["a", { name: 7 }, "invalid_argument"],
+    ["a", { metadata: { user: Number.NaN } }, "invalid_argument"],
     ["a", { title: "x" }, "invalid_argument"],
     ["a", { name: "x", metadata: new Map() }, "invalid_argument"],
     ["a", { name: "x".repeat(70_000), metadata: { user: null } }, "too_large"],
@@ -191,6 +220,20 @@ describe("a filter", () => {
     { [Symbol("user")]: "ada" },
   ])("that JSON would empty is refused, case %#", async (metadata) => {
     await expect((await storeWith({ a: {} })).list({ metadata })).rejects.toThrow("`metadata` must be");
+  });
+
+  test("counts also if the options inherit it", async () => {
+    const [store, options] = [
+      await storeWith({ a: { user: "ada" } }),
+      Object.create({ metadata: { user: "bert" } }),
+    ];
+    const answers = [
+      store.list(options),
+      store.search("teapot", options),
+      store.usage(options),
+      store.prune(options),
+    ];
+    expect(await Promise.all(answers)).toEqual([[], [], [], []]);
   });
 
   test("that is empty prunes nothing", async () => {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { sessionCall } from "../native/calls.js";
 import type { StoredSession } from "../store/stored-session.js";
 import type { HistoryReplacement, Message } from "../store/types.js";
@@ -26,7 +27,7 @@ export async function summarizeIfDue(
   );
   if (!plan) return undefined;
   signal.throwIfAborted();
-  const replaced: Message[] = plan.replaced;
+  const [replaced, leafId] = [structuredClone(plan.replaced), await session.getLeafId()];
   const answer = await unlessAborted(Promise.resolve(options.summarize(replaced, { signal })), signal);
   // What a model has written by the time it is aborted is not a summary.
   signal.throwIfAborted();
@@ -36,5 +37,16 @@ export async function summarizeIfDue(
     const message = "`summarize` must return a summary with text in it, as a string or as { summary, usage }";
     throw new StoreError("invalid_argument", message);
   }
-  return { summary, usage, retainedTail: plan.retainedTail, tokensBefore: plan.tokensBefore };
+  const retainedTail =
+    leafId === (await session.getLeafId()) ? plan.retainedTail : await tailAfter(plan.replaced, session);
+  return retainedTail && { summary, usage, retainedTail, tokensBefore: plan.tokensBefore };
+}
+
+/** With whatever the host has added meanwhile. Undefined if the context no longer starts with `replaced`. */
+async function tailAfter(replaced: Message[], session: StoredSession): Promise<Message[] | undefined> {
+  const messages = (await session.getContext())
+    .map(({ message }) => message)
+    .filter(({ role }) => role !== "system");
+  const tail = messages.splice(replaced.length);
+  return isDeepStrictEqual(messages, replaced) ? tail : undefined;
 }

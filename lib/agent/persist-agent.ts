@@ -92,8 +92,7 @@ export async function persistAgent(
   }
 
   async function rewind(entryId: string): Promise<void> {
-    const call = sessionCall("rewind", { id: is.check("entryId", entryId, is.string) });
-    return changeHistory(() => guard.session.change(call).then(() => transcript.follow()));
+    await guard.session.change(sessionCall("rewind", { id: is.check("entryId", entryId, is.string) }));
   }
 
   async function compactIfDue(
@@ -101,9 +100,8 @@ export async function persistAgent(
     loopMessages: Message[],
     signal: AbortSignal,
   ): Promise<void> {
-    if (!(await transcript.matchesLeaf())) return;
     const replacement = await summarizeIfDue(guard.session, compact, signal);
-    if (!replacement || !attachment.isAttached || !(await transcript.matchesLeaf())) return;
+    if (!replacement || !attachment.isAttached) return;
     await transcript.replace(replacement);
     // The loop goes on from its own array, for the rest of the run.
     loopMessages.splice(0, loopMessages.length, ...pi.state.messages);
@@ -137,7 +135,8 @@ export async function persistAgent(
     recover: () => guard.betweenRuns.run(recoverAgent),
     detach: attachment.detach,
     replaceHistory,
-    rewind,
+    rewind: (entryId) => changeHistory(() => rewind(entryId).then(() => transcript.follow())),
+    edit: (entryId, prompt) => startRun("prompt", [prompt], () => rewind(entryId)),
     retry: () => startRun("continue", [], () => guard.session.change(sessionCall("rewindResponse", {}))),
   };
 }

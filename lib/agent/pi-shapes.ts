@@ -84,9 +84,9 @@ export function baseClassOf(agent: Agent): AgentClass {
 }
 
 /** pi 1.x folds all of a transcript's system messages into one when it resets an agent. */
-export function currentSystemMessage(agent: Agent): Message | undefined {
+export function currentSystemMessage(agent: Agent, messages = agent.state.messages): Message | undefined {
   const scratch = new (baseClassOf(agent))({
-    initialState: { messages: agent.state.messages },
+    initialState: { messages },
     streamFn: () => {},
   });
   scratch.reset();

@@ -97,6 +97,9 @@ export class ToolCalls {
     const call = this.#expected.get(toolCallId);
     try {
       if (call?.isStarted && call.blocks.length === 1) await this.#record(call.ref, { ...result, isError });
+      // A gate or a bad argument has stopped it, and that answer stands if the leaf ever comes back here.
+      else if (call && !call.start && isError && call.blocks.length === 1)
+        await this.#cancel(call.ref, reasonIn(result));
     } finally {
       this.#noteEnd(toolCallId);
     }
@@ -109,10 +112,13 @@ export class ToolCalls {
 
   /** Keeps recovery from running what an abort has called off. A call that awaits approval goes on waiting. */
   async denyUnstarted(): Promise<void> {
-    for (const { ref: call, start } of this.#expected.values()) {
-      const denial = [{ cancelTool: { call, reason: ABORTED } }];
-      if (!start) await this.#journal.recordAll(denial).catch(ignoring("conflict", "not_found"));
-    }
+    for (const { ref, start } of this.#expected.values()) if (!start) await this.#cancel(ref, ABORTED);
+  }
+
+  async #cancel(call: CallRef, reason: string): Promise<void> {
+    await this.#journal
+      .recordAll([{ cancelTool: { call, reason } }])
+      .catch(ignoring("conflict", "not_found"));
   }
 
   async #record(ref: CallRef, result: object): Promise<void> {
@@ -137,4 +143,9 @@ export class ToolCalls {
     this.#running.delete(callId);
     if (this.isIdle) for (const resolve of this.#onIdle.splice(0)) resolve();
   }
+}
+
+function reasonIn(result: { content?: { text?: unknown }[] } | undefined): string {
+  const text = result?.content?.[0]?.text;
+  return typeof text === "string" ? text : "The call was refused";
 }

@@ -1,9 +1,10 @@
 import { sessionCall } from "../native/calls.js";
 import type { StoredSession } from "../store/stored-session.js";
-import type { ContextMessage, Entry, HistoryReplacement, Message } from "../store/types.js";
+import type { Entry, HistoryReplacement, Message } from "../store/types.js";
 import { hasCode } from "../support/errors.js";
 import type { Guard } from "./guard.js";
-import { type Agent, currentSystemMessage, toolCallsOf } from "./pi-shapes.js";
+import { type Agent, toolCallsOf } from "./pi-shapes.js";
+import { SystemPrompt } from "./system-prompt.js";
 
 /** Keeps a bare agent's messages and the branch at its session's leaf the same. */
 export class Transcript {
@@ -18,14 +19,10 @@ export class Transcript {
   #tipId: string | null = null;
   /** Until the first load the agent's messages are its own, and an empty session takes them all. */
   #hasLoaded = false;
-  /** What replaces the prompt in the stored system message. Its tools stay, since later messages build on them. */
-  readonly #ownPrompt: object | undefined;
+  readonly #systemPrompt: SystemPrompt;
 
   constructor(agent: Agent, guard: Guard, systemPrompt: "stored" | "agent") {
-    if (systemPrompt === "agent") {
-      const own = currentSystemMessage(agent);
-      this.#ownPrompt = { content: own?.content ?? "", sections: own?.sections };
-    }
+    this.#systemPrompt = new SystemPrompt(agent, systemPrompt);
     this.#agent = agent;
     this.#guard = guard;
     this.#session = guard.session;
@@ -73,7 +70,8 @@ export class Transcript {
   /** Gives the agent the context at the leaf. False, with nothing changed, if that is empty. */
   async load(): Promise<boolean> {
     const [leafId, context] = await Promise.all([this.#session.getLeafId(), this.#session.getContext()]);
-    if (context.length > 0) this.#take(leafId, this.#withSystemPrompt(context));
+    if (context.length > 0)
+      this.#take(leafId, this.#systemPrompt.applyTo(context.map(({ message }) => message)));
     return context.length > 0;
   }
 
@@ -91,12 +89,11 @@ export class Transcript {
     }
   }
 
-  /** Stores a compaction, with the agent's system messages folded into one, and gives the agent the result. */
+  /** Stores a compaction and gives the agent the result. */
   async replace(replacement: HistoryReplacement): Promise<string> {
     const id = await this.#session.replaceHistory({
       ...replacement,
-      retainedTail: replacement.retainedTail?.filter((message) => (message as Message).role !== "system"),
-      systemMessage: currentSystemMessage(this.#agent),
+      ...this.#systemPrompt.forCompaction(replacement.retainedTail ?? []),
     });
     await this.load();
     return id;
@@ -105,8 +102,8 @@ export class Transcript {
   /** Starts a branch from nothing. After the leaf has moved to the root, only the system message goes on it. */
   async #seed(expectedSeq?: number): Promise<void> {
     const messages = this.#hasLoaded
-      ? [currentSystemMessage(this.#agent) ?? []].flat()
-      : this.#agent.state.messages;
+      ? [this.#systemPrompt.folded() ?? []].flat()
+      : this.#systemPrompt.applyToOwn();
     const entries = await this.#toEntries(messages);
     if (entries.length > 0) await this.#session.append(entries, { expectedSeq, transitions: [] });
     this.#take(await this.#session.getLeafId(), messages);
@@ -116,14 +113,6 @@ export class Transcript {
     this.#agent.state.messages = messages;
     this.#leafId = this.#tipId = leafId;
     this.#hasLoaded = true;
-  }
-
-  /** On pi 1.x the system prompt is the first message, which a session from elsewhere lacks. */
-  #withSystemPrompt(context: ContextMessage[]): Message[] {
-    const stored = context.map(({ message }) => message);
-    const [first] = this.#agent.state.messages;
-    if (stored[0]?.role !== "system") return first?.role === "system" ? [first, ...stored] : stored;
-    return this.#ownPrompt ? stored.with(0, { ...stored[0], ...this.#ownPrompt }) : stored;
   }
 
   async #leafHasContextOf(id: string | null): Promise<boolean> {

@@ -108,6 +108,8 @@ export interface PersistedAgent extends Guarded {
   replaceHistory(replacement: Omit<HistoryReplacement, "systemMessage">): Promise<string>;
   /** Goes back to just before an entry, so that the next prompt replaces it. The old branch stays. */
   rewind(entryId: string): Promise<void>;
+  /** `rewind` and the agent's `prompt` as one run, so that no other comes between them. */
+  edit(entryId: string, prompt: string | object): Promise<void>;
   /** Asks the model again for its last response, as a run like any other. No finished tool runs again. */
   retry(): Promise<void>;
 }

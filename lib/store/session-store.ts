@@ -5,7 +5,7 @@ import { StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
 import { cutoff, endOf, instant } from "./dates.js";
-import { checkedFilter } from "./metadata-filter.js";
+import { checkedFilter, checkedPatch } from "./metadata.js";
 import { createRules, filterRules, forkRules, longWorkRules, storeRules } from "./option-rules.js";
 import { type OpenedSession, StoredSession } from "./stored-session.js";
 import type {
@@ -86,7 +86,7 @@ export class SessionStore implements AsyncDisposable {
       name: is.nullish(is.string),
       metadata: is.optional(is.plainObject),
     });
-    const update = { name: name === null ? "" : name, metadata };
+    const update = { name: name === null ? "" : name, metadata: checkedPatch(metadata) };
     await this.#channel.call(storeCall("update", { id: sessionId(id), update }));
   }
 
@@ -155,7 +155,7 @@ export class SessionStore implements AsyncDisposable {
     const { onProgress, signal, ...filters } = is.checkOptions(options, rules);
     const request = {
       text: is.check("text", text, is.string),
-      options: { ...filters, metadata: checkedFilter(filters.metadata) },
+      options: { ...filters, metadata: checkedFilter(options.metadata) },
     };
     return this.#channel.call(storeCall("search", request), { onProgress, signal });
   }

@@ -1,13 +1,12 @@
 import { type Call, sessionCall } from "../native/calls.js";
 import type * as native from "../native/generated.js";
-import { yieldIfDue } from "../native/pacing.js";
 import { SessionChannel } from "../native/session-channel.js";
 import type { StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { ignoring, StoreError } from "../support/errors.js";
 import { toJson } from "../support/json.js";
 import { Journal } from "./journal.js";
-import { PathCache } from "./path-cache.js";
+import { Leaf } from "./leaf.js";
 import type {
   ContextMessage,
   Entry,
@@ -47,14 +46,7 @@ export class StoredSession implements AsyncDisposable {
   #metadata: SessionMetadata;
   /** Its own `metadata` as stored, since the caller may change the object. */
   #metadataText: string | undefined;
-  readonly #paths = { livePath: new PathCache(), pathToRoot: new PathCache() };
-  /** Undefined until the addon has confirmed that the leaf exists. */
-  #leafId: string | null | undefined;
-  #nextId: string | undefined;
-  /** The settings at the leaf, as JSON, so that each caller gets a copy. */
-  #settings: string | undefined;
-  /** How many queued calls may move the leaf. */
-  #pendingMoves = 0;
+  readonly #leaf: Leaf;
   #hasWarned = false;
 
   /** @internal */
@@ -64,13 +56,15 @@ export class StoredSession implements AsyncDisposable {
     this.#metadata = toMetadata(info.metadata);
     this.#metadataText = JSON.stringify(info.metadata.metadata);
     this.id = info.metadata.id;
-    this.#leafId = info.isLeafValid ? info.leafId : undefined;
+    this.#leaf = new Leaf(this.channel, info.isLeafValid ? info.leafId : undefined, () =>
+      this.#warnOfOtherWriter(),
+    );
     this.journal = new Journal(this.channel);
   }
 
   /** @internal The leaf that the next call will find, if that is known without waiting. */
   get nextLeafId(): string | null | undefined {
-    return this.#pendingMoves === 0 ? this.#leafId : undefined;
+    return this.#leaf.knownId;
   }
 
   /** With every update so far, or as last seen once the session is deleted. */
@@ -84,18 +78,15 @@ export class StoredSession implements AsyncDisposable {
 
   /** This handle's leaf, which moves only by its own calls or by `refresh`. */
   getLeafId(): Promise<string | null> {
-    const known = this.channel.isIdle ? this.#leafId : undefined;
-    return known === undefined ? this.channel.run(() => this.#leaf()) : Promise.resolve(known);
+    return this.#leaf.id();
   }
 
   async setLeafId(leafId: string | null): Promise<void> {
-    await this.#write(sessionCall("moveLeaf", { id: entryIdOrNull(leafId) }));
+    await this.#leaf.write(sessionCall("moveLeaf", { id: entryIdOrNull(leafId) }));
   }
 
   createEntryId(): Promise<string> {
-    const id = this.channel.isIdle ? this.#nextId : undefined;
-    this.#nextId = undefined;
-    return id ? Promise.resolve(id) : this.channel.callSmall(sessionCall("createEntryId", {}));
+    return this.#leaf.unusedId();
   }
 
   async appendEntry<E extends EntryBase>(entry: E): Promise<void> {
@@ -114,15 +105,15 @@ export class StoredSession implements AsyncDisposable {
   /** @internal Commits entries and journal transitions together. */
   append(entries: readonly EntryBase[], options?: AppendOptions): Promise<unknown> {
     const texts = Array.from(entries, (entry) => toJson(entry, "invalid_entry"));
-    if (!options && this.beforeAppend.size === 0) return this.#write(PLAIN_APPEND, texts);
+    if (!options && this.beforeAppend.size === 0) return this.#leaf.write(PLAIN_APPEND, texts);
     const transitions =
       options?.transitions ?? [...this.beforeAppend].flatMap((hook) => entries.flatMap(hook));
-    return this.#write(sessionCall("append", { ...options, transitions }), texts);
+    return this.#leaf.write(sessionCall("append", { ...options, transitions }), texts);
   }
 
   /** @internal For a call that makes its own entries. */
   async change(call: Call<"session", native.AppendOutcome>): Promise<void> {
-    await this.#write(call);
+    await this.#leaf.write(call);
   }
 
   /** Stores a summary and a kept tail in place of the history, as one compaction, and returns its id. */
@@ -135,7 +126,7 @@ export class StoredSession implements AsyncDisposable {
       usage: is.optional(is.object),
     });
     const compaction = { ...replacement, retainedTail: replacement.retainedTail?.slice() };
-    return (await this.#write(sessionCall("replaceHistory", { compaction }))) ?? "";
+    return (await this.#leaf.write(sessionCall("replaceHistory", { compaction }))) ?? "";
   }
 
   async getEntry<E extends EntryBase = Entry>(id: string): Promise<E | undefined> {
@@ -178,12 +169,12 @@ export class StoredSession implements AsyncDisposable {
   }
 
   async getPathToRootOrCompaction<E extends EntryBase = Entry>(leafId: string | null): Promise<E[]> {
-    return this.#path("livePath", entryIdOrNull(leafId));
+    return this.#leaf.path("livePath", entryIdOrNull(leafId)) as Promise<E[]>;
   }
 
   /** Every ancestor, through compactions. */
   async getPathToRoot<E extends EntryBase = Entry>(leafId: string | null): Promise<E[]> {
-    return this.#path("pathToRoot", entryIdOrNull(leafId));
+    return this.#leaf.path("pathToRoot", entryIdOrNull(leafId)) as Promise<E[]>;
   }
 
   /** The last entries of the path to the leaf, through compactions, oldest first. It costs what it returns. */
@@ -207,16 +198,8 @@ export class StoredSession implements AsyncDisposable {
 
   /** The model, thinking level and tools over the whole path to an entry, by default the leaf. */
   async getSettings(leafId?: string | null): Promise<SessionSettings> {
-    return this.channel.run(async () => {
-      const id = leafId === undefined ? await this.#leaf() : entryIdOrNull(leafId);
-      const isLeaf = id === this.#leafId;
-      const settings: native.Settings =
-        isLeaf && this.#settings
-          ? JSON.parse(this.#settings)
-          : await this.channel.sendSmall(sessionCall("settings", { id }));
-      if (isLeaf) this.#settings ??= JSON.stringify(settings);
-      return { ...settings, thinkingLevel: settings.thinkingLevel ?? "off" };
-    });
+    const settings = await this.#leaf.settings(leafId === undefined ? undefined : entryIdOrNull(leafId));
+    return { ...settings, thinkingLevel: settings.thinkingLevel ?? "off" };
   }
 
   /** The messages that a model is given at the leaf, after compactions and `context_edit` entries. */
@@ -226,19 +209,12 @@ export class StoredSession implements AsyncDisposable {
 
   /** Takes over the leaf of whoever appended last. */
   async refresh(): Promise<void> {
-    return this.#move(async () => {
-      await this.channel.sendSmall(sessionCall("refresh", {}));
-      this.#forgetLeaf();
-    });
+    await this.#leaf.refresh(() => this.channel.sendSmall(sessionCall("refresh", {})));
   }
 
   /** @internal Refreshes, and tells where the session stood at that moment. */
   async refreshStatus(): Promise<native.Status> {
-    return this.#move(async () => {
-      const status = await this.channel.send(sessionCall("refreshStatus", {}));
-      this.#forgetLeaf();
-      return status;
-    });
+    return this.#leaf.refresh(() => this.channel.send(sessionCall("refreshStatus", {})));
   }
 
   /** Entries from any process, in order, until the signal fires or the session is closed or deleted. */
@@ -260,61 +236,6 @@ export class StoredSession implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
-  }
-
-  async #move<T>(job: () => Promise<T>): Promise<T> {
-    this.#pendingMoves++;
-    try {
-      return await this.channel.run(job);
-    } finally {
-      this.#pendingMoves--;
-    }
-  }
-
-  /** Returns the leaf afterwards. */
-  #write(call: Call<"session", native.AppendOutcome>, texts: string[] = []): Promise<string | null> {
-    return this.#move(async () => {
-      const pause = yieldIfDue();
-      if (pause) await pause;
-      const { added, branched, extendsPath, keepsSettings, leafId, nextId } = await this.channel.sendSmall(
-        call,
-        texts,
-      );
-      this.#nextId = nextId;
-      if (added > 0 && extendsPath) {
-        this.#leafId = leafId;
-        if (!keepsSettings) this.#settings = undefined;
-        this.#paths.livePath.extend(texts);
-        this.#paths.pathToRoot.extend(texts);
-      } else if (added > 0) {
-        this.#forgetLeaf();
-      }
-      if (branched) this.#warnOfOtherWriter();
-      return leafId;
-    });
-  }
-
-  async #leaf(): Promise<string | null> {
-    if (this.#leafId === undefined) this.#leafId = await this.channel.sendSmall(sessionCall("leafId", {}));
-    return this.#leafId;
-  }
-
-  #forgetLeaf(): void {
-    this.#leafId = this.#settings = undefined;
-    this.#paths.livePath.reset();
-    this.#paths.pathToRoot.reset();
-  }
-
-  #path<E>(kind: "livePath" | "pathToRoot", id: string | null): Promise<E[]> {
-    return this.channel.run(async () => {
-      const cache = id === this.#leafId ? this.#paths[kind] : undefined;
-      let path = cache?.read();
-      if (!path) {
-        path = id === null ? [] : await this.channel.send(sessionCall(kind, { id }));
-        cache?.reset(path.slice());
-      }
-      return path as E[];
-    });
   }
 
   async #read<E extends EntryBase>(call: Call<"session", EntryBase[]>): Promise<E[]> {

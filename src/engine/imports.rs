@@ -43,6 +43,9 @@ pub(crate) struct ImportCursor {
     pub diverged: bool,
     /// Records that got a new id because the stored session had used theirs.
     pub renamed: Vec<(usize, Text)>,
+    /// The name that the file carried from an update. The stored session takes one only when it changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given_name: Option<Text>,
 }
 
 impl ImportCursor {

@@ -21,7 +21,7 @@ mod journal;
 mod maintenance;
 mod record;
 mod session;
-mod whole;
+mod supertrait;
 
 pub(crate) use catalog::{Catalog, Deletion, EngineInfo, ListQuery, ListedSession};
 pub(crate) use change::{Append, Change, HostValueChange, ImportChange};
@@ -32,4 +32,4 @@ pub(crate) use journal::{JournalSnapshot, Owner};
 pub(crate) use maintenance::{Inspection, Maintenance};
 pub(crate) use record::{SessionKey, SessionRecord, SessionRef};
 pub(crate) use session::{OpenedSession, SessionAccess, Snapshot, WaitPolicy};
-pub(crate) use whole::Engine;
+pub(crate) use supertrait::Engine;

@@ -5,6 +5,7 @@
 
 pub(crate) mod cli_dialect;
 mod find;
+pub(crate) mod given_name;
 mod headers;
 mod lines;
 mod links;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::given_name::TrailingName;
 use super::headers::{Opening, timestamp_of};
 use crate::base::json::number;
 use crate::base::{ErrorKind, Object, Result, Text};
@@ -36,12 +37,15 @@ pub(super) struct Node {
 
 pub(crate) struct Outline {
     pub header: Header,
+    /// The name that an update had given the session when it was exported.
+    pub given_name: Option<Text>,
     pub warnings: Vec<Warning>,
     pub(super) nodes: Vec<Node>,
     /// Links other than the parent, by node and field.
     pub(super) references: BTreeMap<(usize, &'static str), Link>,
     /// The latest node that the file gave each id.
     pub(super) index: HashMap<u128, usize>,
+    trailing_name: TrailingName,
     version: u8,
     texts: HashSet<u64>,
     last_timestamp: Text,
@@ -53,6 +57,8 @@ impl Outline {
         Self {
             last_timestamp: opening.header.timestamp.clone(),
             header: opening.header,
+            given_name: None,
+            trailing_name: TrailingName::default(),
             version: opening.version,
             warnings: opening.repairs.into_iter().map(|message| Warning { line, message }).collect(),
             nodes: Vec::new(),
@@ -112,7 +118,17 @@ impl Outline {
         let id = self.claim_id(at, line, stated_id.as_ref());
         let digest = extend_digest(self.digest(at).unwrap_or_default(), record.as_str());
         self.nodes.push(Node { id, line, shape, parent, digest });
+        self.trailing_name.see(at, record);
         Some(at)
+    }
+
+    /// Turns the last records into `given_name`, if that is what they are, and returns how many they were.
+    pub(super) fn take_given_name(&mut self) -> usize {
+        let Some((first, name)) = self.trailing_name.found.take() else { return 0 };
+        self.given_name = Some(name);
+        self.references.retain(|(at, _), _| *at < first);
+        self.index.retain(|_, at| *at < first);
+        self.nodes.split_off(first).len()
     }
 
     fn link(&self, record: &Object<String>, key: &str) -> Option<Link> {

@@ -68,7 +68,12 @@ impl Plan {
         sorter.apply_title()?;
         let Sorter { mut outlines, preamble, .. } = sorter;
         outlines.first_mut().ok_or_else(|| headers::not_a_session(file))?.warnings.extend(preamble);
-        outlines.iter_mut().for_each(links::mend);
+        for (session, outline) in outlines.iter_mut().enumerate() {
+            let steps = plan.steps[..plan.ends[session]].iter_mut().rev();
+            let entries = steps.filter(|step| matches!(step, Step::Entry(owner) if *owner == session));
+            entries.take(outline.take_given_name()).for_each(|step| *step = Step::Skip);
+            links::mend(outline);
+        }
         Ok((plan, outlines))
     }
 

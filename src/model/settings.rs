@@ -24,6 +24,13 @@ pub struct Settings {
     pub active_tool_names: Option<Json>,
 }
 
+impl Settings {
+    /// Whether an entry is there to change a setting.
+    pub(crate) fn are_set_by(entry: &Entry) -> bool {
+        matches!(entry.kind().escaped(), "thinking_level_change" | "active_tools_change" | "model_change")
+    }
+}
+
 /// The settings at an entry, as far as its ancestors were known when it was appended.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SettingsSnapshot {

@@ -112,6 +112,17 @@ impl<'s, 'e> Appender<'s, 'e> {
         fields: &[(&str, Option<String>)],
     ) -> Result<()> {
         let entry = Entry::compose(kind, &self.unused_id()?, parent_id, fields)?;
+        self.push_own(entry)
+    }
+
+    /// Repeats an entry at the leaf, under a new id.
+    pub fn push_copy(&mut self, entry: &Entry) -> Result<()> {
+        let links =
+            [("id", Some(self.unused_id()?.to_json())), ("parentId", Some(id_or_null(self.leaf_id())))];
+        self.push_own(Entry::of_valid(entry.fields().edited(&links))?)
+    }
+
+    fn push_own(&mut self, entry: Entry) -> Result<()> {
         self.push(Cow::Owned(entry))?;
         // The caller does not have this entry, so it cannot add it to a path that it keeps.
         self.outcome.extends_path = false;

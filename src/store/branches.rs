@@ -5,7 +5,7 @@ use super::lookup;
 use super::session::Session;
 use crate::base::{ErrorKind, Result, Text, json};
 use crate::engine::Snapshot;
-use crate::model::{Entry, Message, Seq, context, recovery, tree};
+use crate::model::{Entry, Message, Seq, Settings, context, recovery, tree};
 
 impl Session {
     /// The entries whose parent is this one, or the roots, in append order and without `leaf` entries.
@@ -50,7 +50,8 @@ impl Session {
     }
 
     /// Moves the leaf to before the model's last response, so that the model can be asked again. It never goes
-    /// back past a tool call. Fails as `Conflict` unless it is then the model's turn.
+    /// back past a tool call, and settings that were changed since come along.
+    /// Fails as `Conflict` unless it is then the model's turn.
     pub fn rewind_response(&mut self) -> Result<Appended> {
         self.append(None, &[], |appender| {
             let leaf = appender.leaf_id().cloned();
@@ -66,15 +67,17 @@ impl Session {
                     "there is nothing to ask the model again: it has no prompt, or a tool call lacks its result",
                 ));
             }
-            match (shortened, path.iter().find(|entry| is_final_response(entry))) {
+            let first_dropped = match (shortened, path.iter().position(is_final_response)) {
                 (Some((compaction, tail)), _) => {
                     let copy = |key| (key, compaction.fields().get(key).map(str::to_owned));
                     let fields = [copy("summary"), copy("tokensBefore"), ("retainedTail", Some(tail)), copy("systemMessage")];
-                    appender.push_new("compaction", compaction.parent_id(), &fields)
+                    appender.push_new("compaction", compaction.parent_id(), &fields).map(|()| 0)?
                 }
-                (None, Some(response)) => appender.push_leaf(response.parent_id()),
-                (None, None) => Ok(()),
-            }
+                (None, Some(at)) => appender.push_leaf(path[at].parent_id()).map(|()| at)?,
+                (None, None) => return Ok(()),
+            };
+            // Whoever picks another model and then asks again means that model.
+            path[first_dropped..].iter().filter(|entry| Settings::are_set_by(entry)).try_for_each(|entry| appender.push_copy(entry))
         })
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::handle::Store;
 use super::session::Session;
+use super::store_handle::Store;
 use crate::base::Result;
 use crate::engine::{Draft, Engine, Publication};
 use crate::model::{CompressedUnreadable, Entry, Node, Replay};

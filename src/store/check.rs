@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::handle::Store;
+use super::store_handle::Store;
 use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, Text, abort};
 use crate::engine::{Engine, Inspection, SessionRef};
 use crate::model::{CheckReport, Derived, Problem, Record, RecordKey, Replay, journal};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::handle::Store;
+use super::store_handle::Store;
 use crate::base::{ErrorKind, Result, Text, time};
 use crate::engine::{Deletion, ListQuery, SessionKey};
 use crate::model::{MetadataFilter, PruneOptions, Summary};

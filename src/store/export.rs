@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use super::handle::Store;
 use super::session::Session;
+use super::store_handle::Store;
 use super::{lookup, open};
 use crate::base::{
-    Error, ErrorKind, IfTaken, OnProgress, ProgressReporter, Result, Text, atomic_file, files, time,
+    Error, ErrorKind, IfTaken, OnProgress, ProgressReporter, Result, Text, atomic_file, files,
 };
-use crate::jsonl::cli_dialect;
-use crate::model::{Dialect, Entry, ExportOptions, Exported, State, entry, extend_digest, id_or_null};
+use crate::jsonl::{cli_dialect, given_name};
+use crate::model::{Dialect, Entry, ExportOptions, Exported};
 
 impl Store {
     /// Streams a session into a file, which appears whole or not at all.
@@ -54,31 +54,14 @@ impl Store {
                 final_leaf = page.pop().filter(|last| last.is("leaf") && options.dialect == Dialect::Cli);
                 Ok(())
             })?;
-            match updated_name {
-                Some(name) => {
-                    lines_for_name(&name, &state, options.dialect).iter().try_for_each(|line| write(line))?;
-                }
-                None => final_leaf.map_or(Ok(()), |leaf| write(&cli_dialect::leaf_marker(&leaf)))?,
+            final_leaf.map_or(Ok(()), |leaf| write(&cli_dialect::leaf_marker(&leaf)))?;
+            if let Some(name) = updated_name {
+                given_name::lines(&name, &state, options.dialect).iter().try_for_each(|line| write(line))?;
             }
             output.flush().map_err(failed)
         })?;
         Ok(Exported { id: id.clone(), file: file.to_string_lossy().into_owned(), entries: state.count })
     }
-}
-
-/// A file has a name only as an entry. The command takes that for its leaf, and the harness is led back from it.
-fn lines_for_name(name: &Text, state: &State, dialect: Dialect) -> Vec<String> {
-    let id_for = |kind: &str| {
-        Text::from(format!("{:016x}", extend_digest(state.digest, &[kind, name.escaped()].concat())))
-    };
-    let (id, leaf, now) = (id_for("session_info"), state.leaf.as_ref(), time::iso(time::now()));
-    let mut lines =
-        vec![entry::compose_json("session_info", &id, leaf, &now, &[("name", Some(name.to_json()))])];
-    if dialect == Dialect::Harness {
-        let target = [("targetId", Some(id_or_null(leaf)))];
-        lines.push(entry::compose_json("leaf", &id_for("leaf"), Some(&id), &now, &target));
-    }
-    lines
 }
 
 fn lines_for_command(session: &Session, entry: &Entry) -> Result<Vec<String>> {

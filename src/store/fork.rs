@@ -1,9 +1,9 @@
 //! New sessions that start with another's entries.
 
 use super::builder::Builder;
-use super::handle::Store;
 use super::session;
 use super::session::Session;
+use super::store_handle::Store;
 use crate::base::{Error, Result, time};
 use crate::engine::Publication;
 use crate::model::{ForkOptions, Header, NewSession, tree};

@@ -4,8 +4,8 @@
 
 use std::cmp::Reverse;
 
-use super::handle::Store;
 use super::session;
+use super::store_handle::Store;
 use crate::base::{ErrorKind, Micros, Result, Text, time};
 use crate::engine::{ListQuery, ListedSession, SessionKey};
 use crate::model::{ListOptions, Metadata, Summary};

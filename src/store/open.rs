@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::handle::Store;
+use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, Result, files, time};
 use crate::model::{Header, NewSession, StoreOptions};
 use crate::{jsonl, sqlite};

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::handle::Store;
 use super::session::Session;
+use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, Result, Text, files};
 use crate::engine::{SessionKey, Source, SourceQuery};
 use crate::jsonl;

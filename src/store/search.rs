@@ -1,6 +1,6 @@
 //! Full-text search. The engine offers candidates, and one matcher confirms them for every engine.
 
-use super::handle::Store;
+use super::store_handle::Store;
 use crate::base::{Error, OnProgress, Result, abort, unless_damaged};
 use crate::engine::Candidate;
 use crate::model::{Document, Hit, Query, SearchOptions};

@@ -1,8 +1,8 @@
 //! Changing a session's name and metadata. That adds no entry, so it disturbs no run.
 
-use super::handle::Store;
 use super::session;
 use super::session::Session;
+use super::store_handle::Store;
 use crate::base::{Result, Text};
 use crate::engine::{Append, Change, SessionRecord, Snapshot};
 use crate::model::{Metadata, SessionUpdate, limits};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::handle::Store;
+use super::store_handle::Store;
 use crate::base::{Micros, OnProgress, Result, Text, time};
 use crate::engine::Holder;
 use crate::model::{Grouping, MetadataFilter, Stats, Tally, UsageOptions, UsageRow};

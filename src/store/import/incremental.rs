@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use super::sources::SourceFile;
 use crate::base::{Object, Result};
-use crate::engine::{Change, ImportChange, ImportCursor};
+use crate::engine::{Change, ImportChange, ImportCursor, SessionRecord};
 use crate::jsonl::{Mended, Outline};
 use crate::model::{CompressedUnreadable, Entry, Imported, State};
 use crate::store::appender::Appender;
@@ -92,8 +92,13 @@ impl IncrementalImport {
                 appender.push_leaf(stored_leaf.as_ref())?;
             }
             let (append, outcome) = appender.finish()?;
-            let record = update::record_after(snapshot, append.as_ref())?;
-            let next = ImportCursor { count: outcome.count, ..cursor.clone() };
+            let given_name = if is_last { &outline.given_name } else { &cursor.given_name }.clone();
+            let record = if given_name.is_some() && given_name != cursor.given_name {
+                Some(SessionRecord { given_name: given_name.clone(), ..snapshot.record()? })
+            } else {
+                update::record_after(snapshot, append.as_ref())?
+            };
+            let next = ImportCursor { count: outcome.count, given_name, ..cursor.clone() };
             let source = self.file.record(outline, cursor.records + batch.len(), next);
             let committed = source.cursor.clone();
             Ok((

@@ -7,8 +7,8 @@ use crate::jsonl;
 use crate::jsonl::{Mended, Outline};
 use crate::model::{Entry, Header, Imported};
 use crate::store::builder::Builder;
-use crate::store::handle::Store;
 use crate::store::session::Session;
+use crate::store::store_handle::Store;
 
 /// A fork's file repeats its source's entries at its top, so after this many others the search ends.
 const MAX_MISSES: usize = 256;
@@ -73,11 +73,15 @@ impl NewSessionImport {
     pub fn finish(self, outline: &mut Outline) -> Result<Imported> {
         let Self { builder, file, header, cursor, parent_alias, updated, .. } = self;
         let (id, entries) = (header.id.clone(), outline.len());
-        let cursor = ImportCursor { count: entries.try_into().unwrap_or_default(), ..cursor };
+        let cursor = ImportCursor {
+            count: entries.try_into().unwrap_or_default(),
+            given_name: outline.given_name.clone(),
+            ..cursor
+        };
         let source = Some(file.record(outline, entries, cursor));
         builder.publish(&Publication {
             header,
-            given_name: None,
+            given_name: outline.given_name.clone(),
             updated: updated.min(time::now()),
             source,
             parent_alias,

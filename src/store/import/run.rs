@@ -8,8 +8,8 @@ use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, abort, files}
 use crate::jsonl;
 use crate::jsonl::Plan;
 use crate::model::{Failed, ImportOptions, ImportReport, Unchanged};
-use crate::store::handle::Store;
 use crate::store::open;
+use crate::store::store_handle::Store;
 
 impl Store {
     /// Imports a file, or every `.jsonl` file below a directory. A file that cannot be taken is listed

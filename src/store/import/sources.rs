@@ -8,7 +8,7 @@ use crate::engine::{ImportCursor, Source, SourceQuery, SourceRecord};
 use crate::jsonl;
 use crate::jsonl::{Outline, Plan};
 use crate::model::Unreadable;
-use crate::store::handle::Store;
+use crate::store::store_handle::Store;
 
 /// A session file as it is now.
 #[derive(Debug, Clone)]

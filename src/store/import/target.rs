@@ -9,8 +9,8 @@ use crate::base::{ErrorKind, Result, Text};
 use crate::engine::{ImportCursor, Source, SourceQuery};
 use crate::jsonl::{Mended, Outline};
 use crate::model::{ImportOptions, ImportReport, Imported, Unchanged};
-use crate::store::handle::Store;
 use crate::store::session::Session;
+use crate::store::store_handle::Store;
 
 pub(super) enum Target {
     New(Box<NewSessionImport>),
@@ -101,7 +101,13 @@ fn earlier_import(store: &Store, file: &SourceFile, outline: &Outline) -> Result
     };
     let (count, digest) = session.read(|snapshot| Ok((snapshot.state().count, snapshot.state().digest)))?;
     let records = if is_first_import { count as usize } else { outline.len() };
-    let cursor = ImportCursor { records, digest, count, ..ImportCursor::default() };
+    let cursor = ImportCursor {
+        records,
+        digest,
+        count,
+        given_name: outline.given_name.clone(),
+        ..ImportCursor::default()
+    };
     Ok(if is_start_of_file(&cursor) { Some(EarlierImport { cursor, session: Some(session) }) } else { None })
 }
 

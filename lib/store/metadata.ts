@@ -15,3 +15,12 @@ export function checkedFilter(filter: MetadataFilter | undefined): MetadataFilte
   });
   return Object.fromEntries(members);
 }
+
+/** Refuses a value that JSON would turn into `null`, which would remove its key. */
+export function checkedPatch(patch: Record<string, unknown> | undefined): object | undefined {
+  for (const [key, value] of Object.entries(patch ?? {})) {
+    if ((typeof value === "number" || value instanceof Date) && !Number.isFinite(Number(value)))
+      throw is.invalid(`metadata.${key}`, "a JSON value", value);
+  }
+  return patch;
+}

@@ -1,0 +1,115 @@
+import { type Call, sessionCall } from "../native/calls.js";
+import type { AppendOutcome, Settings } from "../native/generated.js";
+import { yieldIfDue } from "../native/pacing.js";
+import type { SessionChannel } from "../native/session-channel.js";
+import { PathCache } from "./path-cache.js";
+import type { EntryBase } from "./types.js";
+
+/** A handle's leaf, and what is remembered about it to spare calls. Every call that can move it goes through here. */
+export class Leaf {
+  readonly #channel: SessionChannel;
+  readonly #onBranched: () => void;
+  readonly #paths = { livePath: new PathCache(), pathToRoot: new PathCache() };
+  /** Undefined until the addon has confirmed that the leaf exists. */
+  #id: string | null | undefined;
+  #unusedId: string | undefined;
+  /** The settings at the leaf, as JSON, so that each caller gets a copy. */
+  #settings: string | undefined;
+  /** How many queued calls may move the leaf. */
+  #pendingMoves = 0;
+
+  constructor(channel: SessionChannel, id: string | null | undefined, onBranched: () => void) {
+    this.#channel = channel;
+    this.#id = id;
+    this.#onBranched = onBranched;
+  }
+
+  /** The id that the next call will find, if that is known without waiting. */
+  get knownId(): string | null | undefined {
+    return this.#pendingMoves === 0 ? this.#id : undefined;
+  }
+
+  id(): Promise<string | null> {
+    const known = this.#channel.isIdle ? this.#id : undefined;
+    return known === undefined ? this.#channel.run(() => this.#confirmedId()) : Promise.resolve(known);
+  }
+
+  unusedId(): Promise<string> {
+    const id = this.#channel.isIdle ? this.#unusedId : undefined;
+    this.#unusedId = undefined;
+    return id ? Promise.resolve(id) : this.#channel.callSmall(sessionCall("createEntryId", {}));
+  }
+
+  path(kind: "livePath" | "pathToRoot", id: string | null): Promise<EntryBase[]> {
+    return this.#channel.run(async () => {
+      const cache = id === this.#id ? this.#paths[kind] : undefined;
+      let path = cache?.read();
+      if (!path) {
+        path = id === null ? [] : await this.#channel.send(sessionCall(kind, { id }));
+        cache?.reset(path.slice());
+      }
+      return path;
+    });
+  }
+
+  /** At an entry, by default the leaf. */
+  settings(entryId?: string | null): Promise<Settings> {
+    return this.#channel.run(async () => {
+      const id = entryId === undefined ? await this.#confirmedId() : entryId;
+      const isLeaf = id === this.#id;
+      if (isLeaf && this.#settings) return JSON.parse(this.#settings);
+      const settings = await this.#channel.sendSmall(sessionCall("settings", { id }));
+      if (isLeaf) this.#settings = JSON.stringify(settings);
+      return settings;
+    });
+  }
+
+  /** Makes a call that appends, and returns the leaf afterwards. */
+  write(call: Call<"session", AppendOutcome>, texts: string[] = []): Promise<string | null> {
+    return this.#move(async () => {
+      const pause = yieldIfDue();
+      if (pause) await pause;
+      const outcome = await this.#channel.sendSmall(call, texts);
+      this.#unusedId = outcome.nextId;
+      if (outcome.added > 0 && outcome.extendsPath) {
+        this.#id = outcome.leafId;
+        if (!outcome.keepsSettings) this.#settings = undefined;
+        this.#paths.livePath.extend(texts);
+        this.#paths.pathToRoot.extend(texts);
+      } else if (outcome.added > 0) {
+        this.#forget();
+      }
+      if (outcome.branched) this.#onBranched();
+      return outcome.leafId;
+    });
+  }
+
+  /** Makes a call, by `send`, that takes over another writer's leaf. */
+  refresh<T>(send: () => T | Promise<T>): Promise<T> {
+    return this.#move(async () => {
+      const answer = await send();
+      this.#forget();
+      return answer;
+    });
+  }
+
+  async #move<T>(job: () => Promise<T>): Promise<T> {
+    this.#pendingMoves++;
+    try {
+      return await this.#channel.run(job);
+    } finally {
+      this.#pendingMoves--;
+    }
+  }
+
+  async #confirmedId(): Promise<string | null> {
+    if (this.#id === undefined) this.#id = await this.#channel.sendSmall(sessionCall("leafId", {}));
+    return this.#id;
+  }
+
+  #forget(): void {
+    this.#id = this.#settings = undefined;
+    this.#paths.livePath.reset();
+    this.#paths.pathToRoot.reset();
+  }
+}
