@@ -93,13 +93,13 @@ export class Leaf {
     });
   }
 
-  async #move<T>(job: () => Promise<T>): Promise<T> {
+  #move<T>(job: () => Promise<T>): Promise<T> {
+    const moving = this.#channel.run(job);
+    const settle = (): void => void this.#pendingMoves--;
     this.#pendingMoves++;
-    try {
-      return await this.#channel.run(job);
-    } finally {
-      this.#pendingMoves--;
-    }
+    // Beside the caller's promise and not before it, which would cost every append another microtask.
+    moving.then(settle, settle);
+    return moving;
   }
 
   async #confirmedId(): Promise<string | null> {
