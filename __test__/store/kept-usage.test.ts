@@ -1,8 +1,9 @@
 // Whose spend is whose, once sessions are forked and deleted.
 
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { assistant, entry, ids, usage } from "../support/entries.js";
-import { openStore } from "../support/scratch.js";
+import { openStore, scratch } from "../support/scratch.js";
 
 const [ADA, BERT] = [{ user: "ada" }, { user: "bert" }];
 
@@ -123,4 +124,12 @@ test("what is appended while the delete is under way is kept too", async () => {
   }).rejects.toMatchObject({ code: "not_found" });
   await deleting;
   expect((await costs(store))[0]).toEqual({ a: paid });
+});
+
+test("delete and backup work as callbacks, and still refuse options that are no object", async () => {
+  const [store, file] = [await forked(), join(scratch(), "copy.db")];
+  expect(await Promise.all([file].map(store.backup.bind(store)))).toMatchObject([{ file }]);
+  await expect(store.delete("a", 1)).rejects.toMatchObject({ code: "invalid_argument" });
+  await Promise.all(["a", "b"].map(store.delete.bind(store)));
+  expect([await store.list(), await store.usage()]).toEqual([[], []]);
 });

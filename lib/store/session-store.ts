@@ -91,12 +91,16 @@ export class SessionStore implements AsyncDisposable {
   }
 
   /** Resolves also if there is no such session. */
-  async delete(id: string, options: DeleteOptions = {}): Promise<void> {
-    const { keepUsage } = is.checkOptions(options, { keepUsage: is.optional(is.boolean) });
+  delete(id: string, options?: DeleteOptions): Promise<void>;
+  delete(id: string): Promise<void>;
+  async delete(id: string, ...rest: [DeleteOptions?]): Promise<void> {
+    const { keepUsage } = is.checkOptions(optionsAmong(rest), { keepUsage: is.optional(is.boolean) });
     await this.#channel.call(storeCall(keepUsage ? "deleteKeepingUsage" : "delete", { id: sessionId(id) }));
   }
 
   /** Deletes the sessions that have not been written to for a while, or match a filter, and returns them. */
+  prune(options: PruneOptions | PruneByMetadataOptions): Promise<SessionSummary[]>;
+  prune(options: PruneOptions): Promise<SessionSummary[]>;
   async prune(options: PruneOptions | PruneByMetadataOptions): Promise<SessionSummary[]> {
     const rules = { olderThan: is.optional(is.anything), ...filterRules, dryRun: is.optional(is.boolean) };
     const { olderThan, metadata, dryRun } = is.checkOptions<Partial<PruneByMetadataOptions>>(options, rules);
@@ -193,11 +197,10 @@ export class SessionStore implements AsyncDisposable {
   }
 
   /** Writes a consistent copy to a new file while the store stays in use. */
-  async backup(
-    path: string,
-    options: { signal?: AbortSignal } = {},
-  ): Promise<{ file: string; bytes: number }> {
-    is.checkOptions(options, { signal: is.optional(is.signal) });
+  backup(path: string, options?: { signal?: AbortSignal }): Promise<{ file: string; bytes: number }>;
+  backup(path: string): Promise<{ file: string; bytes: number }>;
+  async backup(path: string, ...rest: [{ signal?: AbortSignal }?]): Promise<{ file: string; bytes: number }> {
+    const options = is.checkOptions(optionsAmong(rest), { signal: is.optional(is.signal) });
     const request = { file: file("file", path) };
     return { ...request, bytes: await this.#channel.call(storeCall("backup", request), options) };
   }
@@ -219,6 +222,15 @@ export class SessionStore implements AsyncDisposable {
 /** @internal */
 export function forkRequest(options: ForkOptions): ForkOptions {
   return { ...is.checkOptions(options, forkRules), position: options.position ?? undefined };
+}
+
+/**
+ * For a method that can be handed to `map` or `forEach`, which pass an index and the collection where its
+ * options go. Such a method's last overload has no options, since that is the one TypeScript infers from.
+ */
+function optionsAmong<T extends object>(rest: readonly (T | undefined)[]): Partial<T> {
+  const [options = {}] = rest;
+  return rest.length > 1 && typeof options !== "object" ? {} : options;
 }
 
 function sessionId(id: string): string {
