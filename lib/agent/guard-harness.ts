@@ -6,7 +6,7 @@ import { hearEveryEvent } from "./events.js";
 import { Guard } from "./guard.js";
 import type { Agent, AgentClass, Converter, Listener, LoopContext, ToolHooks } from "./pi-shapes.js";
 import { type Host, recover } from "./recover.js";
-import { validRequest } from "./request.js";
+import { mendingRequests } from "./request.js";
 import { RunGate } from "./run-gate.js";
 import type { Guarded, GuardOptions, HarnessLike, Recovery } from "./types.js";
 
@@ -83,10 +83,7 @@ function guardTurns(pi: Harness, guard: Guard, attachment: Attachment): void {
   });
   attachment.replace(pi, "createLoopConfig", (getTurn, setTurn) => {
     const config = createLoopConfig(getTurn, setTurn);
-    const convertToLlm: Converter = async (messages) => {
-      const converted = await config.convertToLlm(messages);
-      return attachment.isAttached ? validRequest(guard.session, converted) : converted;
-    };
+    const convertToLlm = mendingRequests(config.convertToLlm.bind(config), guard.session, attachment);
     return { ...config, convertToLlm };
   });
   const requestCalls = (entry: EntryBase): Transition[] =>

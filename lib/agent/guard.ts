@@ -75,7 +75,7 @@ export class Guard {
     this.#run = undefined;
     this.needsRecovery ||= run.isStarted && run.outcome !== "completed";
     if (!this.hearsLateEvents) this.calls.stopWaiting();
-    const isPrompt = this.calls.isIdle;
+    const hasNoToolRunning = this.calls.isIdle;
     const ending = run.end(async () => {
       await this.calls.idle();
       await this.calls.recordLateResults();
@@ -87,7 +87,7 @@ export class Guard {
         if (!keepCalls) this.calls.forget();
         this.#ending = undefined;
       });
-    if (!isPrompt) return this.session.channel.keepOpenFor(this.#ending);
+    if (!hasNoToolRunning) return this.session.channel.keepOpenFor(this.#ending);
     await this.#ending;
     await ending;
   }

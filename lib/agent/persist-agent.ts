@@ -10,7 +10,7 @@ import { guardRuns, guardTools, type StartRun } from "./guard-agent.js";
 import { keepingSummaries } from "./messages.js";
 import { type Agent, baseClassOf } from "./pi-shapes.js";
 import { endingRun, type Host, recover } from "./recover.js";
-import { validRequest } from "./request.js";
+import { mendingRequests } from "./request.js";
 import { RunGate } from "./run-gate.js";
 import { Transcript } from "./transcript.js";
 import type {
@@ -118,10 +118,9 @@ export async function persistAgent(
         return transform ? transform.call(pi, messages, signal) : messages;
       });
     }
-    attachment.wrapHook(pi, "convertToLlm", (convert) => async (messages) => {
-      const converted = await keepingSummaries(convert.bind(pi))(messages);
-      return attachment.isAttached ? validRequest(guard.session, converted) : converted;
-    });
+    attachment.wrapHook(pi, "convertToLlm", (convert) =>
+      mendingRequests(keepingSummaries(convert.bind(pi)), guard.session, attachment),
+    );
     hearEveryEvent(pi, "processEvents", { guard, attachment }, async (event, signal) => {
       if (event.type === "agent_start") guard.loop = pi.activeRun?.abortController;
       if (event.type === "message_end" && event.message) await transcript.add(event.message);

@@ -1,9 +1,23 @@
 import { sessionCall } from "../native/calls.js";
 import type { StoredSession } from "../store/stored-session.js";
 import type { Message } from "../store/types.js";
+import type { Attachment } from "./attachment.js";
+import type { Converter } from "./pi-shapes.js";
+
+/** `convert`, with its result mended for as long as the guard is attached. */
+export function mendingRequests(
+  convert: Converter,
+  session: StoredSession,
+  attachment: Attachment,
+): Converter {
+  return async (messages) => {
+    const converted = await convert(messages);
+    return attachment.isAttached ? validRequest(session, converted) : converted;
+  };
+}
 
 /** The messages as every provider accepts them. The core decides; those that need no change are the same objects. */
-export async function validRequest(session: StoredSession, messages: Message[]): Promise<Message[]> {
+async function validRequest(session: StoredSession, messages: Message[]): Promise<Message[]> {
   const steps = await session.channel.callSmall(
     sessionCall("planRequest", { messages: messages.map(outline) }),
   );

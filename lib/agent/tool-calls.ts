@@ -96,10 +96,10 @@ export class ToolCalls {
   async finish({ toolCallId = "", result, isError }: AgentEvent): Promise<void> {
     const call = this.#expected.get(toolCallId);
     try {
-      if (call?.isStarted && call.blocks.length === 1) await this.#record(call.ref, { ...result, isError });
+      if (call?.blocks.length !== 1) return;
+      if (call.isStarted) await this.#record(call.ref, { ...result, isError });
       // A gate or a bad argument has stopped it, and that answer stands if the leaf ever comes back here.
-      else if (call && !call.start && isError && call.blocks.length === 1)
-        await this.#cancel(call.ref, reasonIn(result));
+      else if (!call.start && isError) await this.#cancel(call.ref, reasonIn(result));
     } finally {
       this.#noteEnd(toolCallId);
     }
