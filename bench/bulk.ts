@@ -36,21 +36,44 @@ function megabytes(file: string): string {
   return `${figure(statSync(file).size / 1e6)} MB`;
 }
 
+async function importing(path: string): Promise<void> {
+  const store = await SessionStore.open(`${newFolder()}/sessions.db`);
+  const { failed } = await store.importJsonl(path);
+  await store.close();
+  if (failed.length > 0) throw new Error(failed[0]?.message);
+}
+
+async function manySessions(): Promise<void> {
+  const folders = [1000, 10_000].map((count) => {
+    const folder = newFolder();
+    for (let index = 0; index < count; index++)
+      writeSessionFile(`${folder}/${index}.jsonl`, `session-${index}`, 10, Date.UTC(2026, 0, 1, index));
+    return folder;
+  });
+  const [few = [], many = []] = await interleave(
+    folders.map((folder) => () => importing(folder)),
+    3,
+    time,
+  );
+  const ratio = median(many) / median(few);
+  row(
+    "Import 1,000 and 10,000 sessions of 10 entries",
+    `${spread(few)} and ${spread(many)}: ${figure(ratio)}×`,
+    verdict("at most 12×", ratio <= 12),
+  );
+}
+
 export async function transfer(): Promise<void> {
   const file = sessionFile(100_000);
-  async function importing(): Promise<void> {
-    const store = await SessionStore.open(`${newFolder()}/sessions.db`);
-    await store.importJsonl(file);
-    await store.close();
-  }
   const opening = (): Promise<unknown> => JsonlSessionStorage.open(new NodeExecutionEnv({ cwd: "/" }), file);
-  const [imports, opens] = await interleave([importing, opening], 5, time);
+  const [imports, opens] = await interleave([() => importing(file), opening], 5, time);
   heading("Moving in and out", "Measure", "Result", "Target");
   row(
     `Import ${megabytes(file)}`,
     spread(imports),
     verdict(`no slower than the JSONL store opens it: ${spread(opens)}`, median(imports) <= median(opens)),
   );
+  await manySessions();
   const [huge, folder] = [sessionFile(560_000), newFolder()];
   for (const [probe, argument] of Object.entries({ import: huge, export: "large" })) {
     const [added = 0] = probeMemory(probe, folder, argument);

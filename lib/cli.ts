@@ -6,8 +6,8 @@ import { addBrowsing } from "./cli/commands/browse.js";
 import { addReports } from "./cli/commands/reports.js";
 import { addTransfer } from "./cli/commands/transfer.js";
 import { addUpkeep } from "./cli/commands/upkeep.js";
-import { defaultDatabase } from "./cli/locations.js";
 import { printable } from "./cli/render/printable.js";
+import { defaultDatabase } from "./support/pi-files.js";
 
 const { version }: { version: string } = createRequire(import.meta.url)("../package.json");
 

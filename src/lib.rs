@@ -40,7 +40,8 @@ pub use model::{
     Entry, EventFilter, ExportOptions, Exported, Failed, ForkOptions, Grouping, Hit, ImportOptions,
     ImportReport, Imported, JournalMode, ListOptions, Metadata, MetadataFilter, NewSession, OnConflict,
     Optimized, Position, Problem, PruneOptions, RecoveryOptions, SearchOptions, SessionUpdate, Settings,
-    Stats, StoreOptions, Summary, Unchanged, Unreadable, UsageOptions, UsageRow, Verdict, Warning,
+    Skipped, Stats, StoreOptions, Summary, Unchanged, Unreadable, UsageOptions, UsageRow, UsageScope,
+    Verdict, Warning,
 };
 pub use store::{
     Appended, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Session, SessionStorage, Status, Store,

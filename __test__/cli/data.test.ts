@@ -1,10 +1,18 @@
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { describe, expect, test } from "vitest";
 import { answered, failure, newUser, userWith } from "../support/command.js";
-import { chain, entry, header, ids, inputs, said, usage } from "../support/entries.js";
+import { chain, entry, header, ids, inputs, jsonl, said, usage } from "../support/entries.js";
 import { openStore } from "../support/scratch.js";
 
 describe("import", () => {
@@ -28,16 +36,42 @@ describe("import", () => {
     expect(existsSync(join(home, "other.db"))).toBe(true);
   });
 
+  test("finds the folder that pi's settings name: the project's, else the user's, unless the environment says", () => {
+    const { attempt, home } = newUser();
+    const project = join(home, ".pi");
+    mkdirSync(join(project, "agent"), { recursive: true });
+    for (const name of ["user", "project", "env"])
+      cpSync(join(inputs, "clean.jsonl"), join(home, name, "a.jsonl"));
+    function found(env) {
+      const { stdout, stderr } = attempt(["import", "--json"], { env });
+      const { imported, unchanged } = JSON.parse(stdout);
+      return [basename(dirname([...imported, ...unchanged][0].file)), stderr];
+    }
+    writeFileSync(join(project, "agent/settings.json"), '\ufeff{\r\n  "sessionDir": "~/user"\r\n}');
+    expect(found()).toEqual(["user", ""]);
+    writeFileSync(join(project, "settings.json"), '{"sessionDir": "project",}');
+    expect(found()).toEqual(["user", expect.stringContaining("settings.json was left out")]);
+    writeFileSync(join(project, "settings.json"), '{"sessionDir": "project"}');
+    expect(found()).toEqual(["project", ""]);
+    expect(found({ PI_CODING_AGENT_SESSION_DIR: "env" })).toEqual(["env", ""]);
+  });
+
+  test("skips what is no session in a folder, and refuses it when it is named", () => {
+    const { attempt, text, home } = newUser();
+    for (const name of ["clean", "not-a-session"])
+      cpSync(join(inputs, `${name}.jsonl`), join(home, `all/${name}.jsonl`));
+    expect(text("import", "all")).toMatch(/0 failed, 1 skipped\n$/);
+    expect(attempt(["import", "all/not-a-session.jsonl"])).toMatchObject({ status: 1 });
+  });
+
   test("takes every fixture that it can, reports the rest, and can print all that it took", () => {
     const { attempt, json, text } = newUser();
     const { status, stdout, stderr } = attempt(["import", inputs]);
     expect(status).toBe(1);
     expect(stdout).toMatch(/Repaired .*torn-last-line\.jsonl\n {2}line 4: /);
-    expect(stderr.trimEnd().split("\n")).toEqual([
-      expect.stringContaining("not-a-session.jsonl"),
-      expect.stringContaining("version-4.jsonl"),
-    ]);
-    expect(json("list")).toHaveLength(21);
+    expect(stdout).toMatch(/Skipped: .*not-a-session\.jsonl/);
+    expect(stderr.trimEnd().split("\n")).toEqual([expect.stringContaining("version-5.jsonl")]);
+    expect(json("list")).toHaveLength(25);
     for (const { id } of json("list")) {
       expect(text("show", id)).toMatch(/^user /m);
       expect(text("tree", id)).toContain("← leaf");
@@ -64,6 +98,29 @@ test("export gives back the file, and replaces one only when told to", () => {
   expect(attempt(["export", "cl", file])).toEqual(failure(/out\.jsonl/));
   text("export", "cl", file, "--overwrite", "--dialect", "cli");
   expect(readFileSync(file, "utf8")).not.toContain('"type":"leaf"');
+});
+
+test("--cwd matches a project by any of the names that links give it", () => {
+  const { json, text, home } = newUser();
+  mkdirSync(join(home, "shop"));
+  symlinkSync(join(home, "shop"), join(home, "link"));
+  for (const name of ["shop", "link", "other"]) {
+    const file = join(home, `${name}.jsonl`);
+    writeFileSync(
+      file,
+      jsonl(header(name, { cwd: join(home, name) }), answered("a", null, `teapot of ${name}`)),
+    );
+    text("import", file);
+  }
+  for (const cwd of ["shop", "link", join(home, "link/")]) {
+    expect(ids(json("list", "--cwd", cwd))).toEqual(["link", "shop"]);
+    expect(ids(json("list", "--cwd", cwd, "-n", "1"))).toEqual(["link"]);
+    expect(
+      json("search", "teapot", "--cwd", cwd)
+        .map(({ sessionId }) => sessionId)
+        .sort(),
+    ).toEqual(["link", "shop"]);
+  }
 });
 
 describe("list", () => {

@@ -15,7 +15,7 @@ function sql(path, script) {
 
 const versionOf = (path) => sql(path, "");
 
-/** Version 2 only adds tables, so without them a store is what version 1 would have written. */
+/** Version 2 only adds tables and columns, so without them a store is what version 1 would have written. */
 async function version1(fill) {
   const path = newLocation();
   const store = await openStore(path);
@@ -23,7 +23,9 @@ async function version1(fill) {
   await store.close();
   sql(
     path,
-    "DROP TABLE waiters; DROP TABLE metadata_terms; DROP TABLE payers; DROP TABLE kept_spend; PRAGMA user_version = 1",
+    `DROP TABLE waiters; DROP TABLE metadata_terms; DROP TABLE payers; DROP TABLE kept_spend; DROP TABLE tombstones;
+     ALTER TABLE spend DROP fingerprints; DROP INDEX sources_by_opening; ALTER TABLE sources DROP opening;
+     PRAGMA user_version = 1`,
   );
   return path;
 }

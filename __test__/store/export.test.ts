@@ -4,9 +4,8 @@ import { JsonlSessionStorage, Session } from "@earendil-works/pi-agent-core";
 import { NodeExecutionEnv } from "@earendil-works/pi-agent-core/node";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-// The package's own entry needs Node 22. This one module does not.
-import { SessionManager } from "../../node_modules/@earendil-works/pi-coding-agent/dist/core/session-manager.js";
 import { assistant, chain, corpus, entry, header, jsonl, said, user } from "../support/entries.js";
+import { SessionManager } from "../support/pi-files.js";
 import { openStore, scratch } from "../support/scratch.js";
 
 const compaction = (id, parentId, fields) =>
@@ -40,16 +39,20 @@ test.each(Object.entries(sessions))("both of pi's readers resume an export with 
   const stored = await store.create({ cwd: folder, id: "s" });
   await stored.appendEntries(entries);
   const { messages } = await new Session(stored).buildContext();
+  // A tail that is written out has no usage, so that pi does not count it again.
+  const unpaid = (list) => list.map(({ usage, ...message }) => message);
   for (const dialect of ["harness", "cli"]) {
     const { file } = await store.exportJsonl("s", join(folder, `${dialect}.jsonl`), { dialect });
     const storage = await JsonlSessionStorage.open(new NodeExecutionEnv({ cwd: folder }), file);
     expect((await new Session(storage).buildContext()).messages).toEqual(messages);
   }
-  expect(SessionManager.open(join(folder, "cli.jsonl"), folder).buildSessionContext()).toMatchObject({
-    messages,
-    model: (await stored.getSettings()).model,
-  });
-  expect((await store.importJsonl(join(folder, "harness.jsonl"))).unchanged).toHaveLength(1);
+  const resumed = SessionManager.open(join(folder, "cli.jsonl"), folder).buildSessionContext();
+  expect([unpaid(resumed.messages), resumed.model]).toEqual([
+    unpaid(messages),
+    (await stored.getSettings()).model,
+  ]);
+  expect((await store.importJsonl(folder)).unchanged).toHaveLength(2);
+  expect(await stored.getEntries()).toEqual(entries);
 });
 
 test.skipIf(corpus.length === 0)(

@@ -163,7 +163,7 @@ test.each(["a", "z"])(
     const [folder, store] = [scratch(), await openStore()];
     mkdirSync(join(folder, "deep"));
     writeFileSync(join(folder, "parent.jsonl"), jsonl(header("parent"), chain(2)));
-    writeFileSync(join(folder, "broken.jsonl"), "no session");
+    writeFileSync(join(folder, "broken.jsonl"), '{"type":"session","id":"to');
     writeFileSync(
       join(folder, "deep", `${name}.jsonl`),
       jsonl(header("fork", { parentSession: join(folder, "parent.jsonl") }), chain(3)),

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { OpenOptions, SessionStore } from "../store.js";
 import { hasCode } from "../support/errors.js";
-import { expandHome } from "./locations.js";
+import { expandHome } from "../support/pi-files.js";
 import { print, printJson } from "./output.js";
 
 export const READ: OpenOptions = { readOnly: true };

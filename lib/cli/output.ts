@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { spellOut } from "./render/printable.js";
+import { oneLine, spellOut } from "./render/printable.js";
 
 export async function print(...lines: string[]): Promise<void> {
   for (const line of lines) {
@@ -18,4 +18,8 @@ export async function printJson(value: unknown): Promise<void> {
   for (const [index, item] of value.entries())
     await print(`  ${jsonLine(item)}${index + 1 < value.length ? "," : ""}`);
   await print("]");
+}
+
+export function warn(message: string): void {
+  process.stderr.write(`pi-sessions: ${oneLine(message)}\n`);
 }

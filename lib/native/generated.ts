@@ -142,7 +142,7 @@ export type ForkOptions = {
   position: Position;
 };
 
-export type Grouping = "day" | "model" | "cwd" | "session";
+export type Grouping = "day" | "model" | "cwd" | "session" | "week" | "month";
 
 export type Hit = {
   sessionId: string;
@@ -156,7 +156,12 @@ export type Hit = {
 
 export type ImportOptions = { strict: boolean; restoreDeleted: boolean };
 
-export type ImportReport = { imported: Array<Imported>; unchanged: Array<Unchanged>; failed: Array<Failed> };
+export type ImportReport = {
+  imported: Array<Imported>;
+  unchanged: Array<Unchanged>;
+  failed: Array<Failed>;
+  skipped?: Array<Skipped>;
+};
 
 export type Imported = { id: string; file: string; entries: number; warnings: Array<Warning> };
 
@@ -199,6 +204,7 @@ export type JournalRecord = { run: Run } | { turn: Turn } | { call: ToolCall };
 
 export type ListOptions = {
   cwd?: string | null;
+  followLinks: boolean;
   idPrefix?: string | null;
   metadata?: MetadataFilter | null;
   limit?: number | null;
@@ -258,6 +264,7 @@ export type RunStatus = "running" | "completed" | "cancelled" | "interrupted";
 
 export type SearchOptions = {
   cwd?: string | null;
+  followLinks: boolean;
   sessionId?: string | null;
   role?: string | null;
   metadata?: MetadataFilter | null;
@@ -339,6 +346,8 @@ export type Settings = {
   activeToolNames: string[] | null;
 };
 
+export type Skipped = { file: string; message: string };
+
 export interface StartAnswers {
   open: NativeStore;
   createSingle: NativeStore;
@@ -403,9 +412,9 @@ export type StoreCall =
   | { delete: { id: string } }
   | { deleteKeepingUsage: { id: string } }
   | { prune: { options: Partial<PruneOptions> } }
-  | { list: { options: ListOptions } }
-  | { search: { text: string; options: SearchOptions } }
-  | { usage: { metadata?: MetadataFilter | null; options: Partial<UsageOptions> } }
+  | { list: { options: Partial<ListOptions> } }
+  | { search: { text: string; options: Partial<SearchOptions> } }
+  | { usage: { scope: Partial<UsageScope>; options: Partial<UsageOptions> } }
   | { import: { path: string; options: Partial<ImportOptions> } }
   | { export: { id: string; file: string; options: Partial<ExportOptions> } }
   | { unreadable: { id: string } }
@@ -484,11 +493,24 @@ export type UsageOptions = { by: Grouping; since?: number | null; until?: number
 
 export type UsageRow = {
   key: string;
+  input: number | string;
+  output: number | string;
+  cacheRead: number | string;
+  cacheWrite: number | string;
   messageCount: number;
   cachedTokens: number | string;
   uncachedTokens: number | string;
   totalTokens: number | string;
   costTotal: number | string;
+};
+
+export type UsageScope = {
+  cwd?: string | null;
+  followLinks: boolean;
+  metadata?: MetadataFilter | null;
+  timeZone?: string | null;
+  firstDay?: string | null;
+  lastDay?: string | null;
 };
 
 export type Verdict =

@@ -27,8 +27,20 @@ export function instant(name: string, moment: Moment, expected = 'a date, such a
   return time;
 }
 
-export function endOf(name: string, moment: Moment): number {
-  return instant(name, moment) + (typeof moment === "string" && !moment.includes("T") ? DAY : 0);
+/** The moment, if it is a whole day. */
+export function asDay(moment: Moment | undefined): string | undefined {
+  return typeof moment === "string" && !moment.includes("T") ? moment : undefined;
+}
+
+/** In milliseconds. A day in `until` counts to its end. */
+export function periodOf({ since, until }: { since?: Moment; until?: Moment }): {
+  since: number | null;
+  until: number | null;
+} {
+  return {
+    since: since === undefined ? null : instant("since", since),
+    until: until === undefined ? null : instant("until", until) + (asDay(until) ? DAY : 0),
+  };
 }
 
 /** The time before which something is older than `age`. */

@@ -4,15 +4,25 @@ import type { Summary } from "../native/generated.js";
 import { StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
-import { cutoff, endOf, instant } from "./dates.js";
+import { asDay, cutoff, periodOf } from "./dates.js";
 import { checkedFilter, checkedPatch } from "./metadata.js";
-import { createRules, filterRules, forkRules, longWorkRules, storeRules } from "./option-rules.js";
+import {
+  createRules,
+  filterRules,
+  folderRules,
+  forkRules,
+  longWorkRules,
+  periodRules,
+  storeRules,
+} from "./option-rules.js";
 import { type OpenedSession, StoredSession } from "./stored-session.js";
 import type {
+  CalendarUsageOptions,
   CheckOptions,
   CheckReport,
   CreateOptions,
   DeleteOptions,
+  DetailedUsageRow,
   ExportOptions,
   ForkOptions,
   ImportOptions,
@@ -29,7 +39,7 @@ import type {
   UsageOptions,
   UsageRow,
 } from "./types.js";
-import { toStats } from "./values.js";
+import { toStats, toUsageRow } from "./values.js";
 
 /** Many sessions in one SQLite database. Calls take effect in the order they are made. */
 export class SessionStore implements AsyncDisposable {
@@ -70,7 +80,13 @@ export class SessionStore implements AsyncDisposable {
   /** Summaries, newest activity first. */
   async list(options: ListOptions = {}): Promise<SessionSummary[]> {
     const text = is.optional(is.string);
-    const rules = { cwd: text, idPrefix: text, ...filterRules, limit: is.optional(is.count), cursor: text };
+    const rules = {
+      ...folderRules,
+      idPrefix: text,
+      ...filterRules,
+      limit: is.optional(is.count),
+      cursor: text,
+    };
     const metadata = checkedFilter(is.checkOptions(options, rules).metadata);
     return toSummaries(await this.#channel.call(storeCall("list", { options: { ...options, metadata } })));
   }
@@ -113,7 +129,7 @@ export class SessionStore implements AsyncDisposable {
     return toSummaries(await this.#channel.call(storeCall("prune", { options: request })));
   }
 
-  /** Imports a session file, or every `.jsonl` file below a directory. Safe to repeat. */
+  /** Imports a session file, or every session file and archive below a directory. Safe to repeat. */
   async importJsonl(fileOrDirectory: string, options: ImportOptions = {}): Promise<ImportReport> {
     const flag = is.optional(is.boolean);
     const { strict, restoreDeleted } = is.checkOptions(options, {
@@ -149,7 +165,7 @@ export class SessionStore implements AsyncDisposable {
   async search(text: string, options: SearchOptions = {}): Promise<SearchHit[]> {
     const filter = is.optional(is.string);
     const rules = {
-      cwd: filter,
+      ...folderRules,
       sessionId: filter,
       role: filter,
       ...filterRules,
@@ -164,22 +180,25 @@ export class SessionStore implements AsyncDisposable {
     return this.#channel.call(storeCall("search", request), { onProgress, signal });
   }
 
-  /** Messages, tokens and cost, in the order of their keys. What forks share counts once. */
-  async usage(options: UsageOptions = {}): Promise<UsageRow[]> {
-    const { by, since, until } = is.checkOptions(options, {
-      by: is.optional(is.oneOf("day", "model", "cwd", "session")),
+  /** Messages, tokens and cost, in the order of their keys. What several sessions have counts once. */
+  usage(options?: CalendarUsageOptions): Promise<DetailedUsageRow[]>;
+  usage(options?: UsageOptions): Promise<UsageRow[]>;
+  async usage(options: CalendarUsageOptions = {}): Promise<DetailedUsageRow[]> {
+    const { by, cwd, followLinks, timeZone, since, until } = is.checkOptions(options, {
+      by: is.optional(is.oneOf("day", "week", "month", "model", "cwd", "session")),
+      ...folderRules,
       ...filterRules,
-      since: is.optional(is.anything),
-      until: is.optional(is.anything),
+      ...periodRules,
+      timeZone: is.optional(is.string),
       ...longWorkRules,
     });
-    const request = {
-      by,
-      since: since === undefined ? null : instant("since", since),
-      until: until === undefined ? null : endOf("until", until),
-    };
-    const call = storeCall("usage", { metadata: checkedFilter(options.metadata), options: request });
-    return (await this.#channel.call(call, options)).map(toStats);
+    const [period, firstDay, lastDay] = [periodOf({ since, until }), asDay(since), asDay(until)];
+    const call = storeCall("usage", {
+      scope: { cwd, followLinks, metadata: checkedFilter(options.metadata), timeZone, firstDay, lastDay },
+      // Only the core knows when a day starts in the time zone.
+      options: { by, since: firstDay ? null : period.since, until: lastDay ? null : period.until },
+    });
+    return (await this.#channel.call(call, options)).map(toUsageRow);
   }
 
   /** Verifies the database, every entry's checksum and all derived state. */

@@ -98,6 +98,8 @@ export type MetadataFilter = Readonly<Record<string, string | number | boolean |
 
 export interface ListOptions {
   cwd?: string;
+  /** With `cwd`, also the same folder of this machine under another name, through a symbolic link. */
+  followLinks?: boolean;
   metadata?: MetadataFilter;
   idPrefix?: string;
   limit?: number;
@@ -163,6 +165,8 @@ export interface ImportReport {
   imported: { id: string; file: string; entries: number; warnings: { line: number; message: string }[] }[];
   unchanged: { id: string; file: string }[];
   failed: { file: string; message: string }[];
+  /** Files in a folder that are plainly no sessions. Absent if there are none. */
+  skipped?: { file: string; message: string }[];
 }
 
 export interface ExportOptions extends LongWorkOptions {
@@ -172,6 +176,8 @@ export interface ExportOptions extends LongWorkOptions {
 
 export interface SearchOptions extends LongWorkOptions {
   cwd?: string;
+  /** With `cwd`, also the same folder of this machine under another name, through a symbolic link. */
+  followLinks?: boolean;
   sessionId?: string;
   metadata?: MetadataFilter;
   /** A message's role, or another entry's type. */
@@ -193,6 +199,11 @@ export interface SearchHit {
 
 export interface UsageOptions extends LongWorkOptions {
   by?: "day" | "model" | "cwd" | "session";
+  cwd?: string;
+  /** With `cwd`, also the same folder of this machine under another name, through a symbolic link. */
+  followLinks?: boolean;
+  /** An IANA name such as `"Europe/Berlin"`, for the rows and for days in `since` and `until`. UTC by default. */
+  timeZone?: string;
   /** Only what the matching sessions have paid, deleted ones with `keepUsage` too. */
   metadata?: MetadataFilter;
   /** The first moment counted: a date, an ISO string, or milliseconds since 1970. */
@@ -201,8 +212,21 @@ export interface UsageOptions extends LongWorkOptions {
   until?: Date | string | number;
 }
 
+export interface CalendarUsageOptions extends Omit<UsageOptions, "by"> {
+  /** The keys are `2026-W10`, for the ISO week, and `2026-03`. */
+  by?: UsageOptions["by"] | "week" | "month";
+}
+
 export interface UsageRow extends SessionStats {
   key: string;
+}
+
+export interface DetailedUsageRow extends UsageRow {
+  /** Tokens that were neither read from the cache nor written to it. */
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
 }
 
 export interface PruneOptions {

@@ -1,5 +1,5 @@
 import type * as native from "../native/generated.js";
-import type { SessionMetadata, SessionStats } from "./types.js";
+import type { DetailedUsageRow, SessionMetadata, SessionStats } from "./types.js";
 
 /** With every key present, as the JSONL store has them. */
 export function toMetadata({
@@ -21,5 +21,15 @@ export function toStats<T extends native.Stats>(stats: T): T & SessionStats {
     uncachedTokens: Number(stats.uncachedTokens),
     totalTokens: Number(stats.totalTokens),
     costTotal: Number(stats.costTotal),
+  };
+}
+
+export function toUsageRow(row: native.UsageRow): DetailedUsageRow {
+  return {
+    ...toStats(row),
+    input: Number(row.input),
+    output: Number(row.output),
+    cacheRead: Number(row.cacheRead),
+    cacheWrite: Number(row.cacheWrite),
   };
 }

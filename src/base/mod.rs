@@ -21,4 +21,4 @@ pub(crate) use json::{MAX_BYTES, Object};
 pub(crate) use progress::ProgressReporter;
 pub use progress::{OnProgress, Progress};
 pub use text::Text;
-pub(crate) use time::{DAY, Micros};
+pub(crate) use time::Micros;

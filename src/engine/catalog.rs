@@ -41,7 +41,7 @@ pub(crate) struct ListedSession {
 }
 
 /// Which sessions to list.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct ListQuery<'a> {
     pub cwd: Option<&'a Text>,
     pub id_prefix: Option<&'a Text>,
@@ -85,6 +85,9 @@ pub(crate) trait Catalog {
 
     /// The records of all sessions, or of one directory's, in any order. Damaged ones are left out.
     fn records(&self, cwd: Option<&Text>) -> Result<Vec<SessionRecord>>;
+
+    /// The directories that have sessions, each once.
+    fn directories(&self) -> Result<Vec<Text>>;
 
     /// Deletes each session in one atomic step with its journal, and returns the keys of those it deleted.
     /// Entries that another session shares stay, and so does the knowledge of who paid for them. The import

@@ -42,6 +42,8 @@ pub(crate) enum HostValueChange<'e> {
 /// How far an import that adds to the session has come.
 pub(crate) struct ImportChange<'e> {
     pub source: SourceRecord,
-    /// A line of the file, and the pieces that replace all those kept from that line on.
-    pub unreadable: Option<(u32, &'e [CompressedUnreadable])>,
+    /// A line that was the file's last, and may have been completed since. What was kept of it goes.
+    pub reread_line: Option<u32>,
+    /// To be kept, except those that are already.
+    pub unreadable: &'e [CompressedUnreadable],
 }

@@ -30,6 +30,6 @@ pub(crate) struct Publication {
     pub updated: Micros,
     /// For an import, its file. This is stored in the same atomic step.
     pub source: Option<SourceRecord>,
-    /// For an imported fork, the alias of its parent's file.
+    /// For an imported fork, the alias of its parent's file, or its parent's id there.
     pub parent_alias: Option<String>,
 }

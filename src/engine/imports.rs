@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::record::{SessionKey, SessionRef};
-use crate::base::{FileStamp, Result, Text};
-use crate::model::{CompressedUnreadable, Seq};
+use crate::base::{FileStamp, Json, Result, Text};
+use crate::model::{CompressedUnreadable, Fingerprint, Header, Seq};
 
 /// One session of one file. Saving it replaces the record with the same `file` and `origin`.
 #[derive(Debug, Clone)]
@@ -15,6 +15,8 @@ pub(crate) struct SourceRecord {
     pub alias: String,
     /// The session's id in the file.
     pub origin: Text,
+    /// The fingerprint of its first message. It serves only for finding records, and is not read back.
+    pub opening: Option<Fingerprint>,
     pub cursor: ImportCursor,
 }
 
@@ -39,19 +41,39 @@ pub(crate) struct ImportCursor {
     pub digest: u64,
     /// The stored session's entry count afterwards.
     pub count: Seq,
-    /// Whether the stored session has entries that the file lacks.
+    /// Whether the file lacks entries that were appended to the store itself.
     pub diverged: bool,
-    /// Records that got a new id because the stored session had used theirs.
+    /// Whether some of the records are in the store under another id, or not at all.
+    #[serde(default)]
+    pub translated: bool,
+    /// Version 1 lists the records that got a new id, in place of `translated`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub renamed: Vec<(usize, Text)>,
+    /// The file's header, to tell what a tool changes in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub header: Option<Json>,
     /// The name that the file carried from an update. The stored session takes one only when it changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub given_name: Option<Text>,
 }
 
 impl ImportCursor {
-    /// Stands in for a damaged cursor. It matches no file, so the file is imported afresh.
+    /// Stands in for a damaged cursor. It matches no file, so the file is compared with the session.
     pub fn damaged() -> Self {
         Self { records: usize::MAX, ..Self::default() }
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.records == usize::MAX
+    }
+
+    /// Whether the file's next records can simply be appended, as long as the session has not changed.
+    pub fn is_in_step(&self) -> bool {
+        !self.diverged && !self.translated && self.renamed.is_empty()
+    }
+
+    pub fn header(&self) -> Option<Header> {
+        Header::parse(self.header.as_ref()?.as_str().to_owned()).ok()
     }
 }
 
@@ -59,7 +81,8 @@ impl ImportCursor {
 pub(crate) enum SourceQuery<'a> {
     File(&'a str),
     Alias(&'a str),
-    Origin(&'a Text),
+    /// Those with this id and first message, and a few others with this id.
+    Origin(&'a Text, Option<Fingerprint>),
     Session(SessionKey),
 }
 
@@ -70,9 +93,14 @@ pub(crate) trait Imports {
     /// Saves a record with no session, which keeps the file's session from being imported again.
     fn save_deleted_source(&self, record: &SourceRecord) -> Result<()>;
 
-    /// The ids of up to four sessions that a file's may have entries in common with: the one imported from
-    /// `parent_alias` first, and then those whose own parent is `alias` or `parent_alias`.
-    fn relatives(&self, alias: &str, parent_alias: Option<&str>) -> Result<Vec<Text>>;
+    /// Remembers what a session with this id in its files contained, before it is deleted.
+    fn save_tombstone(&self, origin: &Text, fingerprints: &[Fingerprint]) -> Result<()>;
+
+    fn tombstones(&self, origin: &Text) -> Result<Vec<Vec<Fingerprint>>>;
+
+    /// The ids of up to four sessions that a file's may have entries in common with: its parent first, then its
+    /// forks and siblings, and then, if either is a fork, those with the same first message.
+    fn relatives(&self, source: &SourceRecord, parent_alias: Option<&str>) -> Result<Vec<Text>>;
 
     /// In the order of the file.
     fn unreadable(&self, session: SessionKey) -> Result<Vec<CompressedUnreadable>>;

@@ -1,12 +1,13 @@
 //! Questions across all sessions: search and spend. An engine may bring its indexes up to date when asked.
 //!
 //! An entry that several sessions share is given once, for its *holder*. Among the sessions that pass the
-//! filters, that is the one which stored the entry, or else the oldest.
+//! filters, that is the one which stored the entry, unless an imported one is older, or else the oldest.
 
-use std::ops::Range;
+use std::rc::Rc;
 
+use super::record::SessionKey;
 use crate::base::{Micros, OnProgress, Result, Text};
-use crate::model::{Entry, MetadataFilter, Query, SearchOptions, Tally};
+use crate::model::{Entry, EntrySpend, Fingerprint, Lineage, MetadataFilter, Query, SearchOptions, Tally};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Holder {
@@ -30,23 +31,47 @@ pub(crate) trait SearchIndex {
         &self,
         query: &Query,
         options: &SearchOptions,
+        cwds: Option<&[Text]>,
         on_progress: OnProgress,
         offer: &mut dyn FnMut(Candidate) -> Result<bool>,
     ) -> Result<()>;
 }
 
+/// A tally, and whose it is.
+pub(crate) struct Item {
+    pub holder: Rc<Holder>,
+    /// The session that it is counted for, which may be a deleted one.
+    pub session: SessionKey,
+    pub tally: Tally,
+}
+
+/// The store's spend at one moment. Every stored entry is in one item, and the methods take an item's index.
+pub(crate) trait SpendSnapshot {
+    /// Those of one session are in append order.
+    fn items(&self) -> &[Item];
+
+    /// Of each of the item's entries. It is much quicker than [`SpendSnapshot::entries`].
+    fn fingerprints(&self, item: usize) -> Result<Vec<Fingerprint>>;
+
+    fn entries(&self, item: usize) -> Result<Vec<EntrySpend>>;
+
+    /// Whether the item's session has taken anything from a file.
+    fn is_imported(&self, item: usize) -> Result<bool>;
+
+    /// Of the item's session. None if it is damaged.
+    fn lineage(&self, item: usize) -> Result<Option<Lineage>>;
+}
+
 pub(crate) trait SpendIndex {
-    /// Gives tallies that cover every entry in `period` once, all from one snapshot. Each lies wholly inside
-    /// the period or wholly outside it. Fails if it has to read a damaged entry.
+    /// Runs `work` on the spend of the store. Fails if it has to read a damaged entry.
     ///
     /// Kept spend is given for the deleted session. `metadata` is matched against the session that paid for an
     /// entry, which is the one that stored it, deleted or not; the time taken depends only on those that match.
-    fn tallies(
+    fn read_spend(
         &self,
-        period: &Range<Micros>,
         metadata: Option<&MetadataFilter>,
         on_progress: OnProgress,
-        take: &mut dyn FnMut(&Holder, Tally),
+        work: &mut dyn FnMut(&dyn SpendSnapshot) -> Result<()>,
     ) -> Result<()>;
 
     /// Removes the kept spend and the metadata of the deleted sessions that match, and were idle since then.

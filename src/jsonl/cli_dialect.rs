@@ -2,9 +2,8 @@
 //!
 //! The command takes the last line for the leaf, and ignores `retainedTail`.
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use crate::base::{Json, Object, Result, Text, json};
+use crate::model::identity::written_tail::derived_id;
 use crate::model::{Entry, Tree, context, entry, id_or_null, tree};
 
 /// A `leaf` entry as a node that the command passes over.
@@ -16,7 +15,7 @@ pub(crate) fn inert_leaf(leaf: &Entry) -> String {
 /// A last line that puts the command where a final `leaf` entry points.
 pub(crate) fn leaf_marker(leaf: &Entry) -> String {
     let own_fields = [("customType", Some("\"leaf\"".to_owned()))];
-    line(leaf, "custom", &derived_id(leaf, 0), leaf.leaf_after().as_ref(), &own_fields)
+    line(leaf, "custom", &derived_id(leaf.id(), 0), leaf.leaf_after().as_ref(), &own_fields)
 }
 
 /// Lines that give a compaction's `tail` through `firstKeptEntryId`. `model` is the one in force there.
@@ -31,7 +30,7 @@ pub(crate) fn compaction(
         return Ok(vec![entry.as_json().to_owned()]);
     }
     let mut additions: Vec<_> =
-        tail.iter().map(|message| ("message", vec![("message", Some((*message).to_owned()))])).collect();
+        tail.iter().map(|message| ("message", vec![("message", Some(unpaid(message)))])).collect();
     // The copies would otherwise undo a later change of model.
     if let Some(model) = model.and_then(|model| Object::of_valid(model.as_str())).filter(|_| !tail.is_empty())
     {
@@ -42,11 +41,11 @@ pub(crate) fn compaction(
     }
     let (mut output, mut parent) = (Vec::new(), entry.parent_id().cloned());
     for (index, (kind, own_fields)) in additions.iter().enumerate() {
-        let id = derived_id(entry, index);
+        let id = derived_id(entry.id(), index);
         output.push(line(entry, kind, &id, parent.as_ref(), own_fields));
         parent = Some(id);
     }
-    let first_kept = if tail.is_empty() { entry.id().clone() } else { derived_id(entry, 0) };
+    let first_kept = if tail.is_empty() { entry.id().clone() } else { derived_id(entry.id(), 0) };
     let links =
         [("parentId", Some(id_or_null(parent.as_ref()))), ("firstKeptEntryId", Some(first_kept.to_json()))];
     output.push(entry.fields().edited(&links));
@@ -62,8 +61,13 @@ fn keeps_exactly(tree: &mut dyn Tree, compaction: &Entry, tail: &[&str]) -> Resu
         && messages.iter().zip(tail).all(|(kept, retained)| json::equivalent(kept, retained)))
 }
 
-fn derived_id(source: &Entry, index: usize) -> Text {
-    format!("{:016x}", xxh3_64(format!("{} {index}", source.id().escaped()).as_bytes())).into()
+/// The command adds up the usage of every message in a file, and a copy has cost nothing.
+fn unpaid(message: &str) -> String {
+    const NOTHING: &str = r#"{"input":0,"output":0,"cacheRead":0,"cacheWrite":0,"totalTokens":0,"cost":{"input":0,"output":0,"cacheRead":0,"cacheWrite":0,"total":0}}"#;
+    match Object::of_valid(message).filter(|message| message.object("usage").is_some()) {
+        Some(paid) => paid.edited(&[("usage", Some(NOTHING.to_owned()))]),
+        None => message.to_owned(),
+    }
 }
 
 fn line(

@@ -10,7 +10,7 @@ use crate::base::{Error, Result, Text, abort, files};
 
 type Unlisted = (PathBuf, Error);
 
-/// `root` if it is a file, else the `.jsonl` files below it, and the places that could not be listed. Each
+/// `root` if it is a file, else the files below it that have `.jsonl` in their names, and the places that could not be listed. Each
 /// real folder is visited once, however many links lead to it.
 ///
 /// pi starts a file's name with its time, so in the order of names a parent comes before its forks.
@@ -35,7 +35,9 @@ pub(crate) fn files_under(root: &Path) -> Result<(Vec<PathBuf>, Vec<Unlisted>)> 
             match item.map(|item| (item.path(), item.path().metadata())) {
                 Ok((path, Ok(target))) if target.is_dir() && path.is_symlink() => pending.push_back(path),
                 Ok((path, Ok(target))) if target.is_dir() => pending.push_front(path),
-                Ok((path, Ok(_))) if is_session_file(&path) => found.push(path),
+                Ok((path, Ok(target))) if target.is_file() && name_when_live(&path).is_some() => {
+                    found.push(path);
+                }
                 Ok((_, Ok(_))) => {}
                 Ok((path, Err(error))) => unlisted.push(failed(&path, error)),
                 Err(error) => unlisted.push(failed(&folder, error)),
@@ -73,11 +75,18 @@ fn is_session_file(path: &Path) -> bool {
 /// id, so they still match after the folder has moved, even to another system.
 pub(crate) fn alias(path: &str) -> String {
     let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
-    if id_in_name(name).is_some() {
-        return name.to_owned();
+    if let Some(name) = name_when_live(Path::new(name)).filter(|name| id_in_name(name).is_some()) {
+        return name;
     }
     files::canonical(Path::new(path))
         .map_or_else(|_| path.to_owned(), |path| path.to_string_lossy().into_owned())
+}
+
+/// A file's name without what archiving has added: `s.jsonl` for `s.jsonl.gz` or `s.jsonl.reset.2026-03-01`.
+pub(super) fn name_when_live(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy();
+    let end = name.to_ascii_lowercase().rfind(".jsonl")? + ".jsonl".len();
+    (!name[end..].starts_with(char::is_alphanumeric)).then(|| name[..end].to_owned())
 }
 
 /// The id in a name such as `2026-03-02T09-00-00-000Z_<id>.jsonl`.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::find::id_in_name;
+use super::find::{id_in_name, name_when_live};
 use super::records::{Content, Items};
 use crate::base::json::number;
 use crate::base::{Error, ErrorKind, FileStamp, Object, Result, Text, time};
@@ -17,11 +17,26 @@ pub(super) struct Opening {
     pub header: Header,
     pub version: u8,
     pub repairs: Vec<String>,
+    /// A derivative's number above 3, which holds only if the records turn out to be version 3's.
+    pub own_version: Option<f64>,
 }
 
 pub(super) fn is_header(record: &Object<String>) -> bool {
-    let is_version_4 = record.is("kind", "header") && record.get("version").is_some();
-    (record.is("type", "session") || is_version_4) && record.get("parentId").is_none()
+    (record.is("type", "session") || later_version(record).is_some()) && record.get("parentId").is_none()
+}
+
+/// The number in a header that is shaped like version 4's, which itself never gets here.
+fn later_version(record: &Object<String>) -> Option<&str> {
+    let is_of_session =
+        record.is("kind", "header") && record.get("id").is_some() && record.get("createdAt").is_some();
+    record.get("v").or_else(|| record.get("version")).filter(|_| is_of_session)
+}
+
+pub(super) fn unknown_version(file: &Path, version: f64) -> Error {
+    ErrorKind::InvalidSession.because(format!(
+        "{} is a session of format version {version}, whose records are not known. Versions 1 to 4 can be imported",
+        file.display()
+    ))
 }
 
 /// Whether a record, with no header above it, can only be from a pi session.
@@ -35,22 +50,27 @@ pub(super) fn is_surely_entry(record: &Object<String>) -> bool {
 
 /// The header that importing `file` would give its first session.
 pub(crate) fn first_header(file: &Path) -> Result<Header> {
+    let record = first_record(file)?.ok_or_else(|| not_a_session(file))?;
+    Ok(if is_header(&record) { read(&record, file)? } else { invent(&record, file)? }.header)
+}
+
+/// The header or entry that a file's first session starts with.
+pub(super) fn first_record(file: &Path) -> Result<Option<Object<String>>> {
     let mut items = Items::open(file, FileStamp::of(file)?.size)?;
     for _ in 0..MAX_PREAMBLE {
         match items.next()?.map(|item| item.content) {
-            Some(Content::Record(record)) if is_header(&record) => return Ok(read(&record, file)?.header),
-            Some(Content::Record(record)) if is_surely_entry(&record) => {
-                return Ok(invent(&record, file)?.header);
+            Some(Content::Record(record)) if is_header(&record) || is_surely_entry(&record) => {
+                return Ok(Some(record));
             }
             Some(_) => {}
             None => break,
         }
     }
-    Err(not_a_session(file))
+    Ok(None)
 }
 
 pub(super) fn not_a_session(file: &Path) -> Error {
-    let first = Items::open(file, 4096).and_then(|mut items| items.next());
+    let first = Items::open(file, 1 << 20).and_then(|mut items| items.next());
     let reason = match first.map(|item| item.map(|item| item.content)) {
         Ok(None) => "it is empty",
         Ok(Some(Content::Unreadable { bytes, .. })) if bytes.trim_ascii().starts_with(b"[") => {
@@ -62,18 +82,20 @@ pub(super) fn not_a_session(file: &Path) -> Error {
 }
 
 pub(super) fn read(record: &Object<String>, file: &Path) -> Result<Opening> {
-    let readable = number::parse(record.get("version").unwrap_or("1").trim_matches('"'));
+    let later = later_version(record).filter(|_| !record.is("type", "session"));
+    let readable = number::parse(later.or_else(|| record.get("version")).unwrap_or("1").trim_matches('"'));
     let stated = readable.unwrap_or(3.0);
-    let Some(version) = (1..=3).find(|&known| Some(stated) == Some(known.into())) else {
-        return Err(ErrorKind::InvalidSession.because(format!(
-            "{} is a session of format version {stated}. Only versions 1, 2 and 3 can be imported",
-            file.display()
-        )));
-    };
+    let own_version = Some(stated).filter(|stated| *stated > 3.0);
+    let version =
+        (1..=3).find(|&known| Some(stated.min(3.0)) == Some(known.into())).filter(|_| later.is_none());
+    let version = version.ok_or_else(|| unknown_version(file, stated))?;
     let (mut edits, mut repairs) = (vec![("version", Some("3".to_owned()))], Vec::new());
     if readable.is_none() {
         repairs.push("The header's `version` is not a number; 3 was assumed".to_owned());
     }
+    repairs.extend(
+        own_version.map(|own| format!("Format version {own} is not one of pi's; it was read as version 3")),
+    );
     for (key, guess) in guesses(record, file) {
         if record.nonempty_text(key).is_none() {
             repairs.push(format!("The header has no usable `{key}`; {guess} was assumed"));
@@ -89,7 +111,7 @@ pub(super) fn read(record: &Object<String>, file: &Path) -> Result<Opening> {
     if let Some(parent) = record.text("branchedFrom").filter(|_| record.get("parentSession").is_none()) {
         edits.push(("parentSession", Some(parent.to_json())));
     }
-    Ok(Opening { header: Header::parse(record.edited(&edits))?, version, repairs })
+    Ok(Opening { header: Header::parse(record.edited(&edits))?, version, repairs, own_version })
 }
 
 /// A header for a file that starts with the entry `first`.
@@ -99,7 +121,12 @@ pub(super) fn invent(first: &Object<String>, file: &Path) -> Result<Opening> {
     let header = Header::parse(Object::compose(&fields))?;
     let repair =
         format!("The session header is missing; id {} and cwd {} were assumed", header.id, header.cwd);
-    Ok(Opening { header, version: if first.get("id").is_some() { 3 } else { 1 }, repairs: vec![repair] })
+    Ok(Opening {
+        header,
+        version: if first.get("id").is_some() { 3 } else { 1 },
+        repairs: vec![repair],
+        own_version: None,
+    })
 }
 
 /// pi puts the id in a file's name and the cwd, with `-` for `/`, in its folder's.
@@ -107,8 +134,9 @@ fn guesses(record: &Object<String>, file: &Path) -> [(&'static str, Text); 3] {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let (folder, timestamp) =
         (file.parent().unwrap_or(file), timestamp_of(record).unwrap_or_else(|| time::iso(0)));
-    let id = id_in_name(&name(file)).map_or_else(
-        || format!("{:016x}", xxh3_64(format!("{} {timestamp}", name(file)).as_bytes())),
+    let file_name = name_when_live(file).unwrap_or_else(|| name(file));
+    let id = id_in_name(&file_name).map_or_else(
+        || format!("{:016x}", xxh3_64(format!("{file_name} {timestamp}").as_bytes())),
         str::to_owned,
     );
     let cwd = match name(folder).strip_prefix("--").and_then(|rest| rest.strip_suffix("--")) {

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::archive;
 use crate::base::MAX_BYTES;
 
 /// Room for two of the largest entries run together. A longer line comes in parts.
@@ -30,8 +31,9 @@ impl Lines {
     /// Reads no more than `size` bytes, so that both passes see the same file while it grows.
     pub fn open(path: &Path, size: u64) -> io::Result<Self> {
         let consumed = Rc::default();
-        let mut file =
-            BufReader::new(Counted { inner: File::open(path)?.take(size), consumed: Rc::clone(&consumed) });
+        let (content, _) =
+            archive::expand(Counted { inner: File::open(path)?.take(size), consumed: Rc::clone(&consumed) })?;
+        let mut file = BufReader::new(content);
         // Without a byte order mark, UTF-16 shows in every second byte of the ASCII that starts a header.
         let start = file.fill_buf()?.get(..16).unwrap_or_default();
         let alternates = |zero: usize| {
@@ -61,16 +63,18 @@ impl Lines {
     /// The next line. A record that a formatter spread over several comes as one.
     pub fn next(&mut self) -> io::Result<Option<Line>> {
         let Some(mut line) = self.next_physical()? else { return Ok(None) };
-        if line.bytes.trim_ascii_end() != b"{" {
-            return Ok(Some(line));
-        }
+        let closer = match line.bytes.trim_ascii_end() {
+            b"{" => b"}",
+            b"[" => b"]",
+            _ => return Ok(Some(line)),
+        };
         while let Some(next) = self.next_physical()? {
-            if next.bytes.starts_with(b"{") || line.bytes.len() > MAX_LINE {
+            if matches!(next.bytes.first(), Some(b'{' | b'[')) || line.bytes.len() > MAX_LINE {
                 self.peeked = Some(next);
                 break;
             }
             line.bytes.extend_from_slice(next.bytes.trim_ascii());
-            if next.bytes.starts_with(b"}") {
+            if next.bytes.starts_with(closer) {
                 break;
             }
         }

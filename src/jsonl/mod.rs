@@ -3,6 +3,7 @@
 //! A file is read twice. The first pass makes a [`Plan`], because a repair can depend on lines further
 //! down; the second hands out mended entries one at a time. Neither holds the file in memory.
 
+mod archive;
 pub(crate) mod cli_dialect;
 mod find;
 pub(crate) mod given_name;
@@ -13,9 +14,12 @@ mod outline;
 mod plan;
 mod records;
 mod salvage;
+mod sidecar;
 mod sorter;
+mod version_4;
 
 pub(crate) use find::{alias, files_in_repo, files_named_for, files_under};
 pub(crate) use headers::first_header;
 pub(crate) use outline::Outline;
 pub(crate) use plan::{Mended, Plan};
+pub(crate) use sidecar::is_sidecar;

@@ -8,7 +8,7 @@ use super::given_name::TrailingName;
 use super::headers::{Opening, timestamp_of};
 use crate::base::json::number;
 use crate::base::{ErrorKind, Object, Result, Text};
-use crate::model::{Entry, Header, Warning, extend_digest, id_or_null, retained_tail, short_id};
+use crate::model::{Entry, Header, Warning, extend_digest, id_or_null, identity, retained_tail, short_id};
 
 /// Where a field that names an entry leads.
 #[derive(Debug, Clone, PartialEq)]
@@ -40,6 +40,8 @@ pub(crate) struct Outline {
     /// The name that an update had given the session when it was exported.
     pub given_name: Option<Text>,
     pub warnings: Vec<Warning>,
+    /// The fingerprint of its first message.
+    pub opening: Option<u64>,
     pub(super) nodes: Vec<Node>,
     /// Links other than the parent, by node and field.
     pub(super) references: BTreeMap<(usize, &'static str), Link>,
@@ -58,6 +60,7 @@ impl Outline {
             last_timestamp: opening.header.timestamp.clone(),
             header: opening.header,
             given_name: None,
+            opening: None,
             trailing_name: TrailingName::default(),
             version: opening.version,
             warnings: opening.repairs.into_iter().map(|message| Warning { line, message }).collect(),
@@ -119,6 +122,7 @@ impl Outline {
         let digest = extend_digest(self.digest(at).unwrap_or_default(), record.as_str());
         self.nodes.push(Node { id, line, shape, parent, digest });
         self.trailing_name.see(at, record);
+        self.opening = self.opening.or_else(|| identity::opening(record));
         Some(at)
     }
 
@@ -217,6 +221,25 @@ impl Outline {
     pub fn rename(&mut self, at: usize, id: Text) {
         if let Some(node) = self.nodes.get_mut(at) {
             node.id = id;
+        }
+    }
+
+    pub fn id(&self, at: usize) -> &Text {
+        &self.nodes[at].id
+    }
+
+    pub fn line(&self, at: usize) -> u32 {
+        self.nodes[at].line
+    }
+
+    /// Makes the children of some nodes follow those nodes' parents.
+    pub fn bypass(&mut self, is_bypassed: impl Fn(usize) -> bool) {
+        for at in 0..self.len() {
+            if let Link::To(parent) = self.nodes[at].parent
+                && is_bypassed(parent)
+            {
+                self.nodes[at].parent = self.nodes[parent].parent.clone();
+            }
         }
     }
 

@@ -7,8 +7,9 @@ use super::headers::MAX_PREAMBLE;
 use super::outline::{Outline, rewritten};
 use super::records::{Content, Item, Items};
 use super::sorter::{Sorter, Step};
-use super::{headers, links};
+use super::{archive, headers, links};
 use crate::base::{Object, Result, abort};
+use crate::model::Contents;
 
 /// Progress is reported after about this many bytes.
 const REPORT_EVERY: u64 = 2 << 20;
@@ -44,6 +45,7 @@ impl Plan {
         size: u64,
         report: impl FnMut(u64) -> Result<()>,
     ) -> Result<(Self, Vec<Outline>)> {
+        archive::verify(file, size)?;
         let mut plan = Self {
             file: file.to_owned(),
             size,
@@ -65,7 +67,7 @@ impl Plan {
             if is_hopeless { Err(headers::not_a_session(file)) } else { Ok(()) }
         })?;
         plan.irregular_lines = items.irregular;
-        sorter.apply_title()?;
+        sorter.finish(file)?;
         let Sorter { mut outlines, preamble, .. } = sorter;
         outlines.first_mut().ok_or_else(|| headers::not_a_session(file))?.warnings.extend(preamble);
         for (session, outline) in outlines.iter_mut().enumerate() {
@@ -75,6 +77,26 @@ impl Plan {
             links::mend(outline);
         }
         Ok((plan, outlines))
+    }
+
+    /// How many sessions the file has.
+    pub fn sessions(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Reads the file again for what each of its sessions contains.
+    pub fn contents(&self, outlines: &[Outline]) -> Result<Vec<Contents>> {
+        let mut contents: Vec<Contents> = outlines.iter().map(|_| Contents::default()).collect();
+        self.follow(
+            |_| Ok(()),
+            |session, piece| {
+                if let Some(Mended::Record { at, record }) = piece {
+                    contents[session].push(&outlines[session].entry(at, record)?);
+                }
+                Ok(())
+            },
+        )?;
+        Ok(contents)
     }
 
     /// Reads the file again and gives `take` each piece with the index of its session, and after a

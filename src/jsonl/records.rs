@@ -1,11 +1,13 @@
-//! A file as a series of JSON objects and of bytes that are none.
+//! A file as a series of JSON objects and of bytes that are none. Version 4 comes out as version 3.
 
 use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::lines::{Line, Lines};
 use super::salvage::{is_padding, whole_records};
-use crate::base::{Error, Object, Result, json};
+use super::version_4;
+use super::version_4::Translator;
+use crate::base::{Error, Json, Object, Result, json};
 use crate::model::entry;
 
 pub(super) struct Item {
@@ -31,6 +33,11 @@ pub(super) struct Items {
     pub irregular: HashSet<u32>,
     /// Whether `irregular` is complete, so that the other lines need not be validated again.
     is_known: bool,
+    /// There is one while a session of version 4 is being read.
+    translator: Option<Translator>,
+    /// Whether a header has been read, which then says the version.
+    has_header: bool,
+    last_line: u32,
 }
 
 impl Items {
@@ -42,6 +49,9 @@ impl Items {
             ready: VecDeque::new(),
             irregular: HashSet::new(),
             is_known: false,
+            translator: None,
+            has_header: false,
+            last_line: 0,
         })
     }
 
@@ -56,10 +66,11 @@ impl Items {
 
     pub fn next(&mut self) -> Result<Option<Item>> {
         while self.ready.is_empty() {
-            match self.lines.next().map_err(|error| Error::io("read", &self.path, &error))? {
-                Some(line) => self.take(&line),
-                None => break,
-            }
+            let Some(line) = self.lines.next().map_err(|error| Error::io("read", &self.path, &error))? else {
+                self.finish_version_4();
+                break;
+            };
+            self.take(&line);
         }
         Ok(self.ready.pop_front())
     }
@@ -75,15 +86,70 @@ impl Items {
             None if is_padding(bytes) => return,
             None => {
                 self.irregular.insert(*number);
-                split(bytes)
+                transaction(bytes).unwrap_or_else(|| split(bytes, self.translator.is_some()))
             }
         };
-        self.ready.extend(contents.into_iter().map(|content| Item { line: *number, content }));
+        self.last_line = *number;
+        let mut written_together = Vec::new();
+        for content in contents {
+            match content {
+                Content::Record(record) => written_together.extend(self.pass_on(record)),
+                other => self.push(other),
+            }
+        }
+        if let Some(translator) = &mut self.translator {
+            translator.take(written_together);
+            let output = std::mem::take(&mut translator.output);
+            self.push_translated(output);
+        }
+    }
+
+    /// Passes a record on, or returns it if it needs translating.
+    fn pass_on(&mut self, record: Object<String>) -> Option<Object<String>> {
+        if version_4::is_header(&record) {
+            self.finish_version_4();
+            (self.translator, self.has_header) = (Some(Translator::with_header(&record)), true);
+            return None;
+        } else if record.is("type", "session") && record.get("parentId").is_none() {
+            self.finish_version_4();
+            self.has_header = true;
+        } else if self.translator.is_some() || (!self.has_header && version_4::is_record(&record)) {
+            self.translator.get_or_insert_default();
+            return Some(record);
+        }
+        self.push(Content::Record(record));
+        None
+    }
+
+    fn finish_version_4(&mut self) {
+        let output = self.translator.take().map(Translator::finish);
+        self.push_translated(output.unwrap_or_default());
+    }
+
+    fn push_translated(&mut self, records: Vec<String>) {
+        records.into_iter().filter_map(Object::of_valid).for_each(|record| self.push(within_limits(record)));
+    }
+
+    fn push(&mut self, content: Content) {
+        self.ready.push_back(Item { line: self.last_line, content });
     }
 }
 
-fn split(line: &[u8]) -> Vec<Content> {
+/// The records of a line that is an array of them, as version 4 has.
+fn transaction(line: &[u8]) -> Option<Vec<Content>> {
+    let array =
+        Json::parse(str::from_utf8(line.trim_ascii()).ok().filter(|text| text.starts_with('['))?).ok()?;
+    let record =
+        |item: &str| Object::of_valid(item.to_owned()).filter(version_4::is_record).map(within_limits);
+    json::items(array.as_str()).into_iter().map(record).collect()
+}
+
+fn split(line: &[u8], is_version_4: bool) -> Vec<Content> {
     let records = whole_records(line);
+    // The brackets and commas around the records of an array are no loss.
+    let unreadable = |bytes: &[u8]| {
+        unreadable(bytes).filter(|_| !(is_version_4 && bytes.iter().all(|byte| b"[], \t".contains(byte))))
+    };
     let mut contents = Vec::new();
     if records.len() > 1 {
         contents

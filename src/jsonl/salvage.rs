@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
+use super::version_4;
 use crate::base::Object;
 
 /// Bounds the search, which torn, deeply nested JSON would make quadratic.
@@ -25,7 +26,7 @@ pub(super) fn whole_records(line: &[u8]) -> Vec<Range<usize>> {
         from = start + values.byte_offset().max(1);
         let since_last = &line[records.last().map_or(0, |last| last.end)..start];
         let stands_alone = is_padding(since_last) && !is_closed_by(&line[from..]);
-        if stands_alone || (!is_nested(since_last, &line[from..]) && looks_like_record(&line[start..from])) {
+        if stands_alone || looks_like_record(&line[start..from], is_nested(since_last, &line[from..])) {
             records.push(start..from);
         }
     }
@@ -47,7 +48,10 @@ fn is_nested(before: &[u8], after: &[u8]) -> bool {
         && (is_closed_by(after) || after.trim_ascii_start().starts_with(b","))
 }
 
-fn looks_like_record(bytes: &[u8]) -> bool {
-    Object::parse(String::from_utf8_lossy(bytes))
-        .is_ok_and(|object| object.text("type").is_some() && object.text("timestamp").is_some())
+/// A record of version 4 rightly lies in an array.
+fn looks_like_record(bytes: &[u8], is_nested: bool) -> bool {
+    Object::parse(String::from_utf8_lossy(bytes)).is_ok_and(|object| {
+        version_4::is_record(&object)
+            || (!is_nested && object.text("type").is_some() && object.text("timestamp").is_some())
+    })
 }

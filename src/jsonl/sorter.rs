@@ -1,6 +1,6 @@
 //! Assigns each item of a file to a session.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::headers;
@@ -27,6 +27,9 @@ pub(super) struct Sorter {
     pub preamble: Vec<Warning>,
     /// oh-my-pi writes one above the header.
     title: Option<Text>,
+    /// For each session with a version number of its own, the number, and by how many the records that are
+    /// version 3's outnumber the others.
+    own_versions: BTreeMap<usize, (f64, i64)>,
 }
 
 impl Sorter {
@@ -49,6 +52,10 @@ impl Sorter {
         if self.outlines.is_empty() && headers::is_surely_entry(&record) {
             self.enter(headers::invent(&record, file)?, line)?;
         }
+        if let Some((_, lead)) = self.own_versions.get_mut(&self.current) {
+            let is_version_3 = headers::is_surely_entry(&record) && record.text("timestamp").is_some();
+            *lead += if is_version_3 && unusable(&record).is_none() { 1 } else { -1 };
+        }
         Ok(match (self.outlines.get_mut(self.current), unusable(&record)) {
             (_, Some(reason)) => self.keep_bytes(line, reason),
             (None, _) => self.keep_bytes(line, "The record is above the session header"),
@@ -61,6 +68,9 @@ impl Sorter {
     fn enter(&mut self, opening: Opening, line: u32) -> Result<Step> {
         let is_altered = !opening.repairs.is_empty();
         self.current = *self.by_id.entry(opening.header.id.clone()).or_insert(self.outlines.len());
+        if let Some(version) = opening.own_version {
+            self.own_versions.entry(self.current).or_insert((version, 0));
+        }
         match self.outlines.get_mut(self.current) {
             Some(outline) => {
                 outline.warn(line, "The session header was written again; the repeat was dropped");
@@ -71,7 +81,15 @@ impl Sorter {
         Ok(if is_altered { Step::KeepBytes(self.current) } else { Step::Skip })
     }
 
-    pub fn apply_title(&mut self) -> Result<()> {
+    /// Ends the file, and refuses it if a session's own version number stands for records of another shape.
+    pub fn finish(&mut self, file: &Path) -> Result<()> {
+        match self.own_versions.values().find(|(_, lead)| *lead < 0) {
+            Some((version, _)) => Err(headers::unknown_version(file, *version)),
+            None => self.apply_title(),
+        }
+    }
+
+    fn apply_title(&mut self) -> Result<()> {
         if let (Some(title), Some(outline)) = (self.title.take(), self.outlines.get_mut(self.current)) {
             outline.header =
                 Header::parse(outline.header.fields.edited(&[("title", Some(title.to_json()))]))?;

@@ -32,6 +32,8 @@ pub struct ForkOptions {
 pub struct ListOptions {
     /// Only those of exactly this directory.
     pub cwd: Option<Text>,
+    /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
+    pub follow_links: bool,
     /// Only those whose id starts with this.
     pub id_prefix: Option<Text>,
     /// Only those whose metadata matches.
@@ -49,6 +51,8 @@ pub struct ListOptions {
 pub struct SearchOptions {
     /// Only in sessions of exactly this directory.
     pub cwd: Option<Text>,
+    /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
+    pub follow_links: bool,
     /// Only in this session.
     pub session_id: Option<Text>,
     /// Only in messages of this role, or other entries of this type.
@@ -65,15 +69,19 @@ pub struct SearchOptions {
 #[non_exhaustive]
 #[cfg_attr(feature = "node", derive(ts_rs::TS))]
 pub enum Grouping {
-    /// The day in UTC.
+    /// The day, as `2026-03-02`.
     #[default]
     Day,
-    /// `provider/model`, or `unknown` for spend that names none.
+    /// `provider/model` of the model that answered, or `unknown` for spend that names none.
     Model,
     /// The session's directory.
     Cwd,
     /// The session's id.
     Session,
+    /// The ISO week, which starts on Monday, as `2026-W10`.
+    Week,
+    /// The month, as `2026-03`.
+    Month,
 }
 
 /// What to report on. Times are in milliseconds since 1970, and compared with entries' timestamps.
@@ -87,6 +95,25 @@ pub struct UsageOptions {
     pub since: Option<i64>,
     /// The first moment left out.
     pub until: Option<i64>,
+}
+
+/// Whose spend to report on, and by which calendar.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct UsageScope {
+    /// Only that of the sessions of exactly this directory.
+    pub cwd: Option<Text>,
+    /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
+    pub follow_links: bool,
+    /// Only what the sessions that match have paid, which is not what a fork inherits.
+    pub metadata: Option<MetadataFilter>,
+    /// An IANA name such as `Europe/Berlin`; UTC by default.
+    pub time_zone: Option<Text>,
+    /// The first day included, in that zone, as `2026-03-02`.
+    pub first_day: Option<Text>,
+    /// The last day included.
+    pub last_day: Option<Text>,
 }
 
 /// Which sessions to delete. At least one of `cutoff` and `metadata` must narrow them down.

@@ -119,6 +119,39 @@ impl Header {
         self.fields.text("parentSession")
     }
 
+    /// Format version 4 names a fork's source by its id.
+    pub fn parent_id(&self) -> Option<Text> {
+        self.fields.text("parentSessionId")
+    }
+
+    pub fn is_fork(&self) -> bool {
+        self.parent().or_else(|| self.parent_id()).is_some()
+    }
+
+    /// Takes over what has changed in a file's header, and keeps the session's id and age. Metadata is taken only
+    /// if the file's header `before` is known, since otherwise a difference may come from an update.
+    pub fn following(&self, before: Option<&Self>, now: &Self) -> Result<Self> {
+        let changes =
+            |before: &str, now: &str| Some(Object::of_valid(before)?.changes_to(&Object::of_valid(now)?));
+        let fixed = ["type", "version", "id", "timestamp", "metadata"];
+        let former = before.unwrap_or(self).fields.as_str();
+        let former = Object::of_valid(former).map(|former| former.members()).unwrap_or_default();
+        let mut fields = Object::of_valid(now.fields.as_str()).map(|now| now.members()).unwrap_or_default();
+        fields.retain(|key, value| !fixed.contains(&key.escaped()) && former.get(key) != Some(value));
+        let edits: Vec<_> =
+            fields.iter().map(|(key, value)| (key.escaped(), Some((*value).to_owned()))).collect();
+        let header = if edits.is_empty() { self.clone() } else { Self::parse(self.fields.edited(&edits))? };
+        let metadata = before.zip(now.host_metadata());
+        match metadata.and_then(|(before, now)| changes(before.host_metadata().unwrap_or("{}"), now)) {
+            Some(patch) if patch != "{}" => header.with_metadata_merged(&Json::parse(patch)?),
+            _ => Ok(header),
+        }
+    }
+
+    pub fn title(&self) -> Option<Text> {
+        self.fields.nonempty_text("title")
+    }
+
     pub fn metadata(&self, path: Text) -> Metadata {
         Metadata {
             id: self.id.clone(),

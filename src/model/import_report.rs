@@ -17,6 +17,10 @@ pub struct ImportReport {
     pub unchanged: Vec<Unchanged>,
     /// Files that could not be taken.
     pub failed: Vec<Failed>,
+    /// Files in a folder that are plainly no sessions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "node", ts(as = "Option<Vec<Skipped>>", optional))]
+    pub skipped: Vec<Skipped>,
 }
 
 /// A session that is new or has grown.
@@ -60,6 +64,17 @@ impl Failed {
     pub(crate) fn new(file: &Path, error: &Error) -> Self {
         Self { file: file.to_string_lossy().into_owned(), message: error.to_string() }
     }
+}
+
+/// A file that lay among sessions and is none.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct Skipped {
+    /// The file.
+    pub file: String,
+    /// What it lacks.
+    pub message: String,
 }
 
 /// A repair that an import made.

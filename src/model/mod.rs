@@ -9,6 +9,7 @@ mod cursor;
 pub(crate) mod entry;
 mod filter;
 mod header;
+pub(crate) mod identity;
 mod import_report;
 pub mod journal;
 pub(crate) mod limits;
@@ -28,7 +29,7 @@ mod unreadable;
 
 pub use call_options::{
     Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions, ListOptions, PruneOptions,
-    SearchOptions, UsageOptions,
+    SearchOptions, UsageOptions, UsageScope,
 };
 pub use compaction::{Compaction, CompactionLimits, CompactionPlan};
 pub use context::ContextMessage;
@@ -39,7 +40,10 @@ pub use filter::MetadataFilter;
 pub(crate) use filter::Term;
 pub(crate) use header::Header;
 pub use header::{Metadata, NewSession, SessionUpdate};
-pub use import_report::{Failed, ImportReport, Imported, Unchanged, Warning};
+pub(crate) use identity::{
+    Alignment, Contents, FROM_LANE, Fingerprint, Kind, Lineage, Payments, is_unfinished_response,
+};
+pub use import_report::{Failed, ImportReport, Imported, Skipped, Unchanged, Warning};
 pub use journal::{
     CallRef, Outcome, Record, RecordKey, Records, Run, RunStatus, ToolCall, ToolStatus, Transition, TurnEvent,
 };
@@ -51,7 +55,7 @@ pub(crate) use request::RequestStep;
 pub(crate) use search::{Document, Query, for_each_word};
 pub use settings::Settings;
 pub(crate) use settings::SettingsSnapshot;
-pub(crate) use spend::Tally;
+pub(crate) use spend::{EntrySpend, Spend, Tally};
 pub(crate) use state::{Derived, Effects, Replay, State, extend_digest};
 pub use stats::Stats;
 pub use store_options::{Durability, JournalMode, OnConflict, StoreOptions};

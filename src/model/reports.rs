@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::header::Metadata;
 use super::stats::Stats;
 use crate::base::Text;
+use crate::base::json::number;
 
 /// What a resume picker shows.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -55,14 +56,31 @@ pub struct Hit {
 
 /// One row of a usage report.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 #[cfg_attr(feature = "node", derive(ts_rs::TS))]
 pub struct UsageRow {
-    /// The day, model, directory or session id.
+    /// The day, week, month, model, directory or session id.
     pub key: Text,
     /// Its totals.
     #[serde(flatten)]
     pub stats: Stats,
+    /// Input tokens that were neither read from the cache nor written to it.
+    #[serde(with = "number")]
+    #[cfg_attr(feature = "node", ts(type = "number | string"))]
+    pub input: f64,
+    /// Output tokens.
+    #[serde(with = "number")]
+    #[cfg_attr(feature = "node", ts(type = "number | string"))]
+    pub output: f64,
+    /// Tokens read from the cache.
+    #[serde(with = "number")]
+    #[cfg_attr(feature = "node", ts(type = "number | string"))]
+    pub cache_read: f64,
+    /// Tokens written to the cache.
+    #[serde(with = "number")]
+    #[cfg_attr(feature = "node", ts(type = "number | string"))]
+    pub cache_write: f64,
 }
 
 /// A finished export.

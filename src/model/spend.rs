@@ -1,15 +1,54 @@
-//! What entries cost, by day and model.
+//! What entries cost, by time and model.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
+use super::identity::{Fingerprint, fingerprint, written_tail};
 use super::stats::Stats;
-use crate::base::{DAY, Micros, Object, Text};
+use crate::base::json::number;
+use crate::base::{Micros, Object, Text, time};
 
-/// The spend of consecutive entries that fall on one day.
+/// In every time zone, a day starts on a quarter of an hour.
+const QUARTER_HOUR: Micros = 900 * time::SECOND;
+
+/// The harness's totals, and the kinds of tokens that they do not tell apart.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Spend {
+    pub stats: Stats,
+    #[serde(with = "number")]
+    pub input: f64,
+    #[serde(with = "number")]
+    pub output: f64,
+    #[serde(with = "number", rename = "cacheWrite")]
+    pub cache_write: f64,
+}
+
+impl Spend {
+    fn of_usage(usage: Option<Object<&str>>) -> Option<Self> {
+        let [input, output, cache_write] =
+            ["input", "output", "cacheWrite"].map(|key| usage.as_ref()?.number(key));
+        Some(Self {
+            stats: Stats::of_usage(usage)?,
+            input: input?,
+            output: output?,
+            cache_write: cache_write?,
+        })
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        self.stats += other.stats;
+        self.input += other.input;
+        self.output += other.output;
+        self.cache_write += other.cache_write;
+    }
+}
+
+/// The spend of consecutive entries from one quarter of an hour.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Tally {
@@ -17,24 +56,61 @@ pub(crate) struct Tally {
     pub earliest: Micros,
     pub latest: Micros,
     /// By `provider/model`; none for entries that name no model.
-    pub models: Vec<(Option<Text>, Stats)>,
+    pub models: Vec<(Option<Text>, Spend)>,
+}
+
+/// One entry's tally.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct EntrySpend {
+    pub tally: Tally,
+    pub fingerprint: Fingerprint,
+}
+
+impl EntrySpend {
+    /// For entries in append order. The copies in a written-out tail count as nothing.
+    pub fn of_each(entries: &[&Entry]) -> Vec<Self> {
+        let mut each: Vec<Self> = Vec::with_capacity(entries.len());
+        for (at, entry) in entries.iter().enumerate() {
+            let copies = written_tail::length(entry, entries[..at].iter().rev().map(|earlier| earlier.id()));
+            each[at - copies..].iter_mut().for_each(|copy| copy.tally.models.clear());
+            each.push(Self { tally: Tally::of(entry), fingerprint: fingerprint(entry) });
+        }
+        each
+    }
 }
 
 impl Tally {
     /// Counts as the `pi` command does: the harness's spend, `usage` entries and tool results' usage.
-    pub fn of(entry: &Entry) -> Self {
-        let message = entry.message();
-        let mut stats = Stats::of_entry(entry, message.as_ref());
-        let mut model = message.as_ref().and_then(model_of);
-        if entry.is("usage") {
-            stats += Stats::of_usage(entry.fields().object("usage")).unwrap_or_default();
-            model = model_of(entry.fields());
-        } else if let Some(result) = message.filter(|message| message.is("role", "toolResult")) {
-            stats += Stats::of_usage(result.object("usage")).unwrap_or_default();
-        }
+    fn of(entry: &Entry) -> Self {
+        let (message, fields) = (entry.message(), entry.fields());
+        let (usage, model) = match (entry.kind().escaped(), &message) {
+            (_, Some(message)) => {
+                let is_paid = message.is("role", "assistant") || message.is("role", "toolResult");
+                (message.object("usage").filter(|_| is_paid), model_of(message))
+            }
+            ("usage", _) => (fields.object("usage"), model_of(fields)),
+            ("compaction" | "branch_summary", _) => (fields.object("usage"), None),
+            _ => (None, None),
+        };
+        let mut spend = Spend::of_usage(usage).unwrap_or_default();
+        spend.stats.message_count = entry.is("message").into();
         let time = entry.time().unwrap_or_default();
-        let models = if stats == Stats::default() { Vec::new() } else { vec![(model, stats)] };
+        let models = if spend == Spend::default() { Vec::new() } else { vec![(model, spend)] };
         Self { entries: 1, earliest: time, latest: time, models }
+    }
+
+    pub fn sum(each: &[EntrySpend]) -> Self {
+        let tallies = || each.iter().map(|entry| &entry.tally);
+        let mut models: BTreeMap<&Option<Text>, Spend> = BTreeMap::new();
+        for (model, spend) in tallies().flat_map(|tally| &tally.models) {
+            *models.entry(model).or_default() += *spend;
+        }
+        Self {
+            entries: tallies().map(|tally| tally.entries).sum(),
+            earliest: tallies().map(|tally| tally.earliest).min().unwrap_or_default(),
+            latest: tallies().map(|tally| tally.latest).max().unwrap_or_default(),
+            models: models.into_iter().map(|(model, spend)| (model.clone(), spend)).collect(),
+        }
     }
 
     /// Whether `period` holds some of the entries, but perhaps not all.
@@ -42,24 +118,15 @@ impl Tally {
         [period.start, period.end].iter().any(|&edge| self.earliest < edge && edge <= self.latest)
     }
 
-    pub fn shares_day_with(&self, other: &Self) -> bool {
-        self.earliest.div_euclid(DAY) == other.earliest.div_euclid(DAY)
-    }
-
-    pub fn absorb(&mut self, next: Self) {
-        self.entries += next.entries;
-        self.earliest = self.earliest.min(next.earliest);
-        self.latest = self.latest.max(next.latest);
-        let mut models: BTreeMap<_, _> = self.models.drain(..).collect();
-        for (model, stats) in next.models {
-            *models.entry(model).or_default() += stats;
-        }
-        self.models.extend(models);
+    /// The number of its quarter of an hour.
+    pub fn slot(&self) -> i64 {
+        self.earliest.div_euclid(QUARTER_HOUR)
     }
 }
 
+/// The model that answered, which a router may have chosen in place of the one that was asked.
 fn model_of(fields: &Object<impl AsRef<str>>) -> Option<Text> {
-    let model = fields.text("model")?;
+    let model = fields.nonempty_text("responseModel").or_else(|| fields.text("model"))?;
     Some(
         fields
             .text("provider")

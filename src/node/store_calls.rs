@@ -10,8 +10,8 @@ use super::reply::{List, Value};
 use crate::base::{OnProgress, Text};
 use crate::model::{
     CheckReport, ExportOptions, Exported, ForkOptions, Hit, ImportOptions, ImportReport, ListOptions,
-    Metadata, MetadataFilter, NewSession, Optimized, PruneOptions, SearchOptions, SessionUpdate,
-    StoreOptions, Summary, Unreadable, UsageOptions, UsageRow,
+    Metadata, NewSession, Optimized, PruneOptions, SearchOptions, SessionUpdate, StoreOptions, Summary,
+    Unreadable, UsageOptions, UsageRow, UsageScope,
 };
 use crate::store::{Session, Store};
 
@@ -43,11 +43,11 @@ calls! {
         DeleteKeepingUsage { id: Text } -> Value<bool> = store.delete_keeping_usage(&id)?;
         Prune { options: Partial<PruneOptions> } -> List<Summary, BATCH> = store.prune_where(&options.0)?;
 
-        List { options: ListOptions } -> List<Summary, BATCH> = store.list(&options)?;
-        Search { text: Text, options: SearchOptions } -> List<Hit, BATCH> =
-            store.search(&text.to_string_lossy(), &options, on_progress)?;
-        Usage { metadata: Option<MetadataFilter>, options: Partial<UsageOptions> } -> List<UsageRow, BATCH> =
-            store.usage_where(&metadata.unwrap_or_default(), options.0, on_progress)?;
+        List { options: Partial<ListOptions> } -> List<Summary, BATCH> = store.list(&options.0)?;
+        Search { text: Text, options: Partial<SearchOptions> } -> List<Hit, BATCH> =
+            store.search(&text.to_string_lossy(), &options.0, on_progress)?;
+        Usage { scope: Partial<UsageScope>, options: Partial<UsageOptions> } -> List<UsageRow, BATCH> =
+            store.usage_where(&scope.0, options.0, on_progress)?;
 
         Import { path: PathBuf, options: Partial<ImportOptions> } -> Value<ImportReport> =
             store.import_jsonl(path, options.0, on_progress)?;

@@ -92,6 +92,15 @@ impl Catalog for Database {
         Ok(rows.into_iter().flatten().map(|row| row.record).collect())
     }
 
+    fn directories(&self) -> Result<Vec<Text>> {
+        // It leaps through the index, so the time does not depend on how many sessions each has.
+        const SQL: &str = "WITH RECURSIVE found(name) AS (
+                               SELECT min(cwd) FROM sessions
+                               UNION ALL SELECT (SELECT min(cwd) FROM sessions WHERE cwd > name) FROM found WHERE name IS NOT NULL)
+                           SELECT name FROM found WHERE name IS NOT NULL";
+        self.read(WaitPolicy::Full, |tx| tx.column(SQL, []))
+    }
+
     fn delete(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>> {
         deletion::delete(self, keys, deletion)
     }

@@ -49,10 +49,10 @@ pub(crate) fn store(
     }
     if let Some(import) = import {
         sources::save(tx, &import.source, Some(key))?;
-        if let Some((line, pieces)) = import.unreadable {
-            unreadable::remove_from(tx, key, line)?;
-            unreadable::insert(tx, key, pieces)?;
+        if let Some(line) = import.reread_line {
+            unreadable::remove_line(tx, key, line)?;
         }
+        unreadable::insert_new(tx, key, import.unreadable)?;
     }
     Ok(Committed { is_packing_due, dead_owners })
 }

@@ -1,10 +1,10 @@
 //! The engine's [`Imports`].
 
 use super::connection::Database;
-use super::tables::{sources, unreadable};
+use super::tables::{sources, tombstones, unreadable};
 use crate::base::{Result, Text};
 use crate::engine::{Imports, SessionKey, Source, SourceQuery, SourceRecord, WaitPolicy};
-use crate::model::CompressedUnreadable;
+use crate::model::{CompressedUnreadable, Fingerprint};
 
 impl Imports for Database {
     fn sources(&self, query: SourceQuery) -> Result<Vec<Source>> {
@@ -15,10 +15,16 @@ impl Imports for Database {
         self.write(WaitPolicy::Full, |tx| sources::save(tx, record, None))
     }
 
-    fn relatives(&self, alias: &str, parent_alias: Option<&str>) -> Result<Vec<Text>> {
-        const SQL: &str = "SELECT id FROM sources JOIN sessions ON key = session WHERE alias = ?2
-                           UNION ALL SELECT id FROM sessions WHERE parent_file IN (?1, ?2) LIMIT 4";
-        self.read(WaitPolicy::Full, |tx| tx.column(SQL, (alias, parent_alias)))
+    fn save_tombstone(&self, origin: &Text, fingerprints: &[Fingerprint]) -> Result<()> {
+        self.write(WaitPolicy::Full, |tx| tombstones::save(tx, origin, fingerprints))
+    }
+
+    fn tombstones(&self, origin: &Text) -> Result<Vec<Vec<Fingerprint>>> {
+        self.read(WaitPolicy::Full, |tx| tombstones::load(tx, origin))
+    }
+
+    fn relatives(&self, source: &SourceRecord, parent_alias: Option<&str>) -> Result<Vec<Text>> {
+        self.read(WaitPolicy::Full, |tx| sources::relatives(tx, source, parent_alias))
     }
 
     fn unreadable(&self, session: SessionKey) -> Result<Vec<CompressedUnreadable>> {

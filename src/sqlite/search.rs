@@ -7,12 +7,12 @@ use super::connection::{Database, Transaction};
 use super::encoding::{Pos, log_of, whole};
 use super::tables::{EntryMap, Holding, chunks, holdings, role_word, search_index, sessions};
 use super::upkeep::catch_up;
-use crate::base::{ErrorKind, OnProgress, Result, abort};
+use super::upkeep::catch_up::Index;
+use crate::base::{ErrorKind, OnProgress, Result, Text, abort};
 use crate::engine::{Candidate, Holder, SearchIndex, SessionKey, WaitPolicy};
 use crate::model::{Query, SearchOptions};
 
-/// The column of `logs` that says how many of a log's entries are in the index.
-const PROGRESS_COLUMN: &str = "searched";
+const WORDS: Index = Index { column: "searched", next_page: chunks::next_page };
 
 /// How many logs and matches a search with a metadata filter goes through one by one.
 const MAX_UNRANKED: usize = 10_000;
@@ -25,13 +25,14 @@ impl SearchIndex for Database {
         &self,
         query: &Query,
         options: &SearchOptions,
+        cwds: Option<&[Text]>,
         on_progress: OnProgress,
         offer: &mut dyn FnMut(Candidate) -> Result<bool>,
     ) -> Result<()> {
-        let holders_in = |tx: &Transaction| Holders::new(tx, options);
+        let holders_in = |tx: &Transaction| Holders::new(tx, options, cwds);
         let logs = self.read(WaitPolicy::Full, holders_in)?.logs();
         let is_complete =
-            catch_up::run(self, PROGRESS_COLUMN, logs.as_deref(), on_progress, search_index::index_page)?;
+            catch_up::run(self, &WORDS, logs.as_deref(), on_progress, search_index::index_page)?;
         self.read(WaitPolicy::Full, |tx| {
             let (mut holders, expression) = (holders_in(tx)?, expression(query, options));
             let logs = holders.logs();
@@ -46,7 +47,7 @@ impl SearchIndex for Database {
                 None => tx.each(BY_SCORE, [expression], |row| offer_at(row.get(0)?, Some(row.get(1)?)))?,
             }
             if !is_complete {
-                for range in catch_up::behind(tx, PROGRESS_COLUMN, logs.as_deref())? {
+                for range in catch_up::behind(tx, WORDS.column, logs.as_deref())? {
                     offer_unindexed(tx, range, &mut holders, offer)?;
                 }
             }
@@ -112,19 +113,20 @@ fn offer_unindexed(
 /// Finds the first session that has an entry and passes the filters.
 struct Holders<'a> {
     options: &'a SearchOptions,
+    cwds: Option<&'a [Text]>,
     by_log: HashMap<SessionKey, Vec<Holding>>,
     /// Whether `by_log` has every log already, as it does with a metadata filter.
     is_complete: bool,
 }
 
 impl<'a> Holders<'a> {
-    fn new(tx: &Transaction, options: &'a SearchOptions) -> Result<Self> {
+    fn new(tx: &Transaction, options: &'a SearchOptions, cwds: Option<&'a [Text]>) -> Result<Self> {
         let mut by_log: HashMap<SessionKey, Vec<Holding>> = HashMap::new();
         let Some(filter) = options.metadata.as_ref().filter(|filter| !filter.is_empty()) else {
-            return Ok(Self { options, by_log, is_complete: false });
+            return Ok(Self { options, cwds, by_log, is_complete: false });
         };
         for (session, holder) in sessions::matching(tx, filter)? {
-            if !passes(options, &holder) {
+            if !passes(options, cwds, &holder) {
                 continue;
             }
             let holding = |range| Holding { range, session, holder: holder.clone() };
@@ -133,7 +135,7 @@ impl<'a> Holders<'a> {
                 by_log.entry(log_of(shared.pos)).or_default().push(holding(shared.positions()));
             }
         }
-        Ok(Self { options, by_log, is_complete: true })
+        Ok(Self { options, cwds, by_log, is_complete: true })
     }
 
     /// The only logs that can have a hit, oldest first. None if any can.
@@ -149,14 +151,15 @@ impl<'a> Holders<'a> {
             hash_map::Entry::Vacant(_) if self.is_complete => return Ok(None),
             hash_map::Entry::Vacant(unknown) => {
                 let all = holdings::of_log(tx, log_of(pos))?.into_iter();
-                unknown.insert(all.filter(|holding| passes(self.options, &holding.holder)).collect())
+                unknown
+                    .insert(all.filter(|holding| passes(self.options, self.cwds, &holding.holder)).collect())
             }
         };
         Ok(passing.iter().find(|holding| holding.range.contains(&pos)).map(|holding| &holding.holder))
     }
 }
 
-fn passes(options: &SearchOptions, holder: &Holder) -> bool {
-    options.cwd.as_ref().is_none_or(|cwd| *cwd == holder.cwd)
+fn passes(options: &SearchOptions, cwds: Option<&[Text]>, holder: &Holder) -> bool {
+    cwds.is_none_or(|cwds| cwds.contains(&holder.cwd))
         && options.session_id.as_ref().is_none_or(|id| *id == holder.id)
 }

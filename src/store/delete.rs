@@ -36,8 +36,7 @@ impl Store {
         if !options.dry_run {
             let keys: Vec<SessionKey> = due.iter().map(|listed| listed.record.key).collect();
             let deletion = Deletion { idle_since, metadata, keeps_spend: false };
-            let deleted: HashSet<SessionKey> =
-                self.ask(|engine| engine.delete(&keys, &deletion))?.into_iter().collect();
+            let deleted: HashSet<SessionKey> = self.delete_keys(&keys, &deletion)?.into_iter().collect();
             due.retain(|listed| deleted.contains(&listed.record.key));
             if let Some(metadata) = metadata {
                 self.ask(|engine| engine.forget_payers(metadata, idle_since))?;
@@ -49,6 +48,11 @@ impl Store {
     fn delete_one(&self, id: &Text, deletion: &Deletion) -> Result<bool> {
         self.require_writable()?;
         let key = self.key_of(id)?;
-        Ok(!self.ask(|engine| engine.delete(key.as_slice(), deletion))?.is_empty())
+        Ok(!self.delete_keys(key.as_slice(), deletion)?.is_empty())
+    }
+
+    fn delete_keys(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>> {
+        keys.iter().try_for_each(|&key| self.save_tombstones(key))?;
+        self.ask(|engine| engine.delete(keys, deletion))
     }
 }

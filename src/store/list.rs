@@ -14,14 +14,23 @@ impl Store {
     /// Summaries, newest activity first.
     pub fn list(&self, options: &ListOptions) -> Result<Vec<Summary>> {
         let query = ListQuery {
-            cwd: options.cwd.as_ref().filter(|cwd| !cwd.is_empty()),
             id_prefix: options.id_prefix.as_ref(),
             metadata: options.metadata.as_ref(),
             below: options.cursor.as_deref().map(parse_cursor).transpose()?,
             limit: options.limit.map(|limit| limit as usize),
             ..ListQuery::default()
         };
-        Ok(self.ask(|engine| engine.list(&query))?.into_iter().map(|listed| self.summary(listed)).collect())
+        let mut found = Vec::new();
+        if let Some(cwd) = options.cwd.as_ref().filter(|cwd| !cwd.is_empty()) {
+            for name in self.names_of_folder(cwd, options.follow_links)? {
+                found.extend(self.ask(|engine| engine.list(&ListQuery { cwd: Some(&name), ..query }))?);
+            }
+            found.sort_by_key(|listed| Reverse((listed.active, listed.record.key)));
+            found.truncate(query.limit.unwrap_or(usize::MAX));
+        } else {
+            found = self.ask(|engine| engine.list(&query))?;
+        }
+        Ok(found.into_iter().map(|listed| self.summary(listed)).collect())
     }
 
     /// Newest first by creation, as the harness's repo lists, each with its time of creation.
@@ -38,7 +47,7 @@ impl Store {
     pub(super) fn summary(&self, ListedSession { record, state, updated, active }: ListedSession) -> Summary {
         Summary {
             metadata: session::metadata_of(&record, &*self.engine),
-            name: record.name(&state).or_else(|| record.header.fields.nonempty_text("title")),
+            name: record.name(&state).or_else(|| record.header.title()),
             first_message: state.first_message,
             updated_at: time::iso(updated),
             entry_count: state.count,

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::session::Session;
 use super::store_handle::Store;
-use crate::base::{Error, ErrorKind, Result, Text, files};
+use crate::base::{Error, ErrorKind, FileStamp, Result, Text, files};
 use crate::engine::{SessionKey, Source, SourceQuery};
 use crate::jsonl;
-use crate::jsonl::Plan;
 use crate::model::{ImportOptions, ImportReport, Metadata};
 
 impl Store {
@@ -60,7 +59,7 @@ impl Store {
         self.delete(id)?;
         for (file, origin) in &files {
             // The session is gone, even if its file can no longer be read.
-            _ = self.record_as_deleted(file, origin);
+            _ = self.keep_deleted(file, origin);
         }
         Ok(())
     }
@@ -70,7 +69,7 @@ impl Store {
         match self.imported_from(file, id)? {
             FileStatus::Imported { id, origin } => {
                 self.delete(&id)?;
-                _ = self.record_as_deleted(file, &origin);
+                _ = self.keep_deleted(file, &origin);
                 Ok(())
             }
             FileStatus::NotImported if file.exists() => {
@@ -90,19 +89,14 @@ impl Store {
         Ok(())
     }
 
-    fn record_as_deleted(&self, file: &Path, origin: &Text) -> Result<()> {
-        let source = self.source_file(file)?;
-        let is_recorded =
-            |known: &Source| known.session.is_none() && known.record.cursor.stamp == source.stamp;
+    /// A file that is as it was when its session was deleted needs no reading.
+    fn keep_deleted(&self, file: &Path, origin: &Text) -> Result<()> {
+        let stamp = FileStamp::of(file)?;
+        let is_recorded = |known: &Source| known.session.is_none() && known.record.cursor.stamp == stamp;
         if self.sources_of(file)?.iter().any(|known| known.record.origin == *origin && is_recorded(known)) {
             return Ok(());
         }
-        let (plan, outlines) = Plan::make(file, source.stamp.size, |_| Ok(()))?;
-        let Some(outline) = outlines.iter().find(|outline| outline.header.id == *origin) else {
-            return Ok(());
-        };
-        let record = source.record(outline, outline.len(), source.new_cursor(&plan, &outlines));
-        self.ask(|engine| engine.save_deleted_source(&record))
+        self.record_as_deleted(file, origin)
     }
 
     /// The files under `root` that a session came from, and its id in each.

@@ -26,7 +26,9 @@ impl Store {
             }
             Ok(hits.len() < limit)
         };
-        self.ask(|engine| engine.candidates(&query, options, on_progress, &mut offer))?;
+        let cwds =
+            options.cwd.as_ref().map(|cwd| self.names_of_folder(cwd, options.follow_links)).transpose()?;
+        self.ask(|engine| engine.candidates(&query, options, cwds.as_deref(), on_progress, &mut offer))?;
         keep_best(&mut hits, limit);
         Ok(hits)
     }

@@ -1,52 +1,107 @@
 //! Spend reports.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use super::folder::Folder;
+use super::repeats;
 use super::store_handle::Store;
+use crate::base::time::Calendar;
 use crate::base::{Micros, OnProgress, Result, Text, time};
-use crate::engine::Holder;
-use crate::model::{Grouping, MetadataFilter, Stats, Tally, UsageOptions, UsageRow};
+use crate::engine::{Holder, SpendSnapshot};
+use crate::model::{Grouping, Spend, Stats, Tally, UsageOptions, UsageRow, UsageScope};
 
 impl Store {
-    /// Totals in the order of their keys. An entry that forks share counts once, for the session that had it first.
+    /// Totals in the order of their keys. An entry that several sessions have counts once, for the one that had it first.
     pub fn usage(&self, options: UsageOptions, on_progress: OnProgress) -> Result<Vec<UsageRow>> {
-        self.usage_where(&MetadataFilter::default(), options, on_progress)
+        self.usage_where(&UsageScope::default(), options, on_progress)
     }
 
-    /// Like [`Store::usage`], for what the sessions that match have paid, which is not what a fork inherits.
+    /// Like [`Store::usage`], for some of the sessions or in a time zone.
     pub fn usage_where(
         &self,
-        metadata: &MetadataFilter,
+        scope: &UsageScope,
         options: UsageOptions,
         on_progress: OnProgress,
     ) -> Result<Vec<UsageRow>> {
-        let metadata = Some(metadata).filter(|filter| !filter.is_empty());
-        let since = options.since.map_or(Micros::MIN, time::from_millis);
-        let period = since..options.until.map_or(Micros::MAX, time::from_millis);
+        let calendar = Calendar::of(scope.time_zone.as_ref())?;
+        let period = period_of(scope, options, &calendar)?;
+        let mut folder = scope.cwd.as_ref().map(|cwd| Folder::new(cwd, scope.follow_links));
         // By model, the key is none for entries that name no model.
-        let mut totals: BTreeMap<Option<Text>, Stats> = BTreeMap::new();
-        let mut add = |holder: &Holder, tally: Tally| {
-            if !period.contains(&tally.earliest) {
+        let mut totals: BTreeMap<Option<Text>, Spend> = BTreeMap::new();
+        let mut add = |holder: &Holder, tally: &Tally| {
+            if folder.as_mut().is_some_and(|folder| !folder.is(&holder.cwd)) {
                 return;
             }
-            for (model, stats) in tally.models {
+            for (model, spend) in &tally.models {
                 let key = match options.by {
-                    Grouping::Day => Some(time::day(tally.earliest)),
-                    Grouping::Model => model,
+                    Grouping::Day => Some(calendar.format(tally.earliest, "%F")),
+                    Grouping::Week => Some(calendar.format(tally.earliest, "%G-W%V")),
+                    Grouping::Month => Some(calendar.format(tally.earliest, "%Y-%m")),
+                    Grouping::Model => model.clone(),
                     Grouping::Cwd => Some(holder.cwd.clone()),
                     Grouping::Session => Some(holder.id.clone()),
                 };
-                *totals.entry(key).or_default() += stats;
+                *totals.entry(key).or_default() += *spend;
             }
         };
-        self.ask(|engine| engine.tallies(&period, metadata, on_progress, &mut add))?;
-        let has_spend = |stats: &Stats| Stats { message_count: 0, ..*stats } != Stats::default();
+        let metadata = scope.metadata.as_ref().filter(|filter| !filter.is_empty());
+        self.ask(|engine| {
+            engine.read_spend(metadata, on_progress, &mut |spend| each_payment(spend, &period, &mut add))
+        })?;
+        let has_spend = |stats: Stats| Stats { message_count: 0, ..stats } != Stats::default();
         let mut rows: Vec<UsageRow> = totals
             .into_iter()
-            .filter(|(key, stats)| key.is_some() || has_spend(stats))
-            .map(|(key, stats)| UsageRow { key: key.unwrap_or_else(|| "unknown".into()), stats })
+            .filter(|(key, spend)| key.is_some() || has_spend(spend.stats))
+            .map(|(key, Spend { stats, input, output, cache_write })| UsageRow {
+                key: key.unwrap_or_else(|| "unknown".into()),
+                stats,
+                input,
+                output,
+                cache_read: stats.cached_tokens,
+                cache_write,
+            })
             .collect();
         rows.sort_by(|left, right| left.key.cmp(&right.key));
         Ok(rows)
     }
+}
+
+fn period_of(scope: &UsageScope, options: UsageOptions, calendar: &Calendar) -> Result<Range<Micros>> {
+    let mut period = time::period(options.since, options.until);
+    if let Some(day) = &scope.first_day {
+        period.start = period.start.max(calendar.span_of(day)?.start);
+    }
+    if let Some(day) = &scope.last_day {
+        period.end = period.end.min(calendar.span_of(day)?.end);
+    }
+    Ok(period)
+}
+
+/// Gives tallies that cover what was paid in `period`, once.
+fn each_payment(
+    spend: &dyn SpendSnapshot,
+    period: &Range<Micros>,
+    take: &mut dyn FnMut(&Holder, &Tally),
+) -> Result<()> {
+    let items = spend.items();
+    let is_in_period = |tally: &Tally| tally.earliest < period.end && tally.latest >= period.start;
+    let wanted: Vec<usize> = (0..items.len()).filter(|&item| is_in_period(&items[item].tally)).collect();
+    let repeats = repeats::find(spend, wanted.clone())?;
+    for index in wanted {
+        let (item, is_repeat) = (&items[index], repeats.get(&index).map_or(&[][..], Vec::as_slice));
+        if is_repeat.is_empty() && !item.tally.is_split_by(period) {
+            take(&item.holder, &item.tally);
+        } else if is_repeat.is_empty() || is_repeat.contains(&false) {
+            let entries = spend
+                .entries(index)
+                .map_err(|error| error.within(|| format!("session {}", item.holder.id)))?;
+            for (at, entry) in entries.iter().enumerate() {
+                if is_in_period(&entry.tally) && is_repeat.get(at) != Some(&true) {
+                    take(&item.holder, &entry.tally);
+                }
+            }
+        }
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::Continue;
 
 use pi_session_sqlite::{
     Compaction, CompactionLimits, Entry, ErrorKind, Json, ListOptions, MetadataFilter, PruneOptions,
-    SessionStorage, SessionUpdate, Store, UsageOptions,
+    SessionStorage, SessionUpdate, Store, UsageOptions, UsageScope,
 };
 use serde_json::json;
 
@@ -55,7 +55,8 @@ fn spend_outlives_a_session_until_its_user_is_pruned() {
         create(store, "s").append_entry(&said(0, "Hello")).unwrap();
         give(store, "s", r#"{"user":"ada"}"#);
         let ada = MetadataFilter::parse(r#"{"user":"ada"}"#).unwrap();
-        let rows = || store.usage_where(&ada, UsageOptions::default(), &mut |_| Continue(())).unwrap();
+        let scope = UsageScope { metadata: Some(ada.clone()), ..UsageScope::default() };
+        let rows = || store.usage_where(&scope, UsageOptions::default(), &mut |_| Continue(())).unwrap();
         assert!(store.delete_keeping_usage(&"s".into()).unwrap());
         assert_eq!(rows()[0].stats.message_count, 1);
         store.prune_where(&PruneOptions { metadata: Some(ada.clone()), ..PruneOptions::default() }).unwrap();

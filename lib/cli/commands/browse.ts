@@ -20,7 +20,7 @@ export function addBrowsing(program: Command): void {
     .addHelpText("after", examples("list -n 20", "list --cwd ."))
     .action((options: { cwd?: string; limit?: number; cursor?: string }, command: Command) =>
       withStore(command, READ, async ({ store, output }) => {
-        await output(await store.list(options), (sessions) =>
+        await output(await store.list({ ...options, followLinks: true }), (sessions) =>
           sessions.length > 0 ? sessionTable(sessions) : ["No sessions"],
         );
       }),

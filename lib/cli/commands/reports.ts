@@ -32,7 +32,7 @@ export function addReports(program: Command): void {
         withIndexedStore(command, async ({ store, output, idOf }) => {
           const sessionId = session === undefined ? undefined : await idOf(session);
           const hits = await withProgress("Indexing", (progress) =>
-            store.search(words.join(" "), { ...options, sessionId, ...progress }),
+            store.search(words.join(" "), { ...options, followLinks: true, sessionId, ...progress }),
           );
           await output(hits, describeHits);
         }),

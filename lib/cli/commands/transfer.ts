@@ -1,15 +1,16 @@
 import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
 import type { ImportReport } from "../../store.js";
+import { piSessionsFolder } from "../../support/pi-files.js";
 import { CREATE, READ, withStore } from "../context.js";
-import { piSessionsFolder } from "../locations.js";
 import { examples, outputFile } from "../options.js";
-import { yellow } from "../render/colour.js";
+import { warn } from "../output.js";
+import { dim, yellow } from "../render/colour.js";
 import { counted } from "../render/format.js";
 import { oneLine } from "../render/printable.js";
 import { withProgress } from "../render/progress.js";
 
-const WARNINGS_PER_FILE = 10;
+const LINES_PER_LIST = 10;
 
 export function addTransfer(program: Command): void {
   program
@@ -21,7 +22,7 @@ export function addTransfer(program: Command): void {
     .addHelpText("after", examples("import", "import ./old-sessions --strict"))
     .action(
       async (given: string[], options: { strict?: boolean; restoreDeleted?: boolean }, command: Command) => {
-        const paths = given.length > 0 ? given : [piSessionsFolder()];
+        const paths = given.length > 0 ? given : [piSessionsFolder(process.cwd(), warn)];
         const missing = paths.find((path) => !existsSync(path));
         if (missing !== undefined)
           throw new Error(`${missing} does not exist. Name a session file or a folder of them`);
@@ -34,11 +35,10 @@ export function addTransfer(program: Command): void {
             report.imported = report.imported.concat(part.imported);
             report.unchanged = report.unchanged.concat(part.unchanged);
             report.failed = report.failed.concat(part.failed);
+            if (part.skipped) report.skipped = (report.skipped ?? []).concat(part.skipped);
           }
           for (const { file, message } of report.failed) {
-            process.stderr.write(
-              `pi-sessions: ${oneLine(message.includes(file) ? message : `${file}: ${message}`)}\n`,
-            );
+            warn(message.includes(file) ? message : `${file}: ${message}`);
             process.exitCode = 1;
           }
           await output(report, describeImport);
@@ -77,17 +77,18 @@ export function addTransfer(program: Command): void {
     );
 }
 
-function* describeImport({ imported, unchanged, failed }: ImportReport): Iterable<string> {
+function* describeImport({ imported, unchanged, failed, skipped = [] }: ImportReport): Iterable<string> {
+  for (const { message } of skipped.slice(0, LINES_PER_LIST)) yield dim(`Skipped: ${oneLine(message)}`);
   for (const { file, warnings } of imported.filter(({ warnings }) => warnings.length > 0)) {
     yield yellow(`Repaired ${oneLine(file)}`);
-    for (const { line, message } of warnings.slice(0, WARNINGS_PER_FILE))
+    for (const { line, message } of warnings.slice(0, LINES_PER_LIST))
       yield `  line ${line}: ${oneLine(message)}`;
-    if (warnings.length > WARNINGS_PER_FILE) yield `  and ${warnings.length - WARNINGS_PER_FILE} more`;
+    if (warnings.length > LINES_PER_LIST) yield `  and ${warnings.length - LINES_PER_LIST} more`;
   }
   const entries = counted(
     imported.reduce((sum, { entries }) => sum + entries, 0),
     "entry",
     "entries",
   );
-  yield `Imported ${counted(imported.length, "session")} (${entries}); ${unchanged.length} unchanged, ${failed.length} failed`;
+  yield `Imported ${counted(imported.length, "session")} (${entries}); ${unchanged.length} unchanged, ${failed.length} failed${skipped.length > 0 ? `, ${skipped.length} skipped` : ""}`;
 }

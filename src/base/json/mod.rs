@@ -4,6 +4,7 @@
 //! stores passes through it. The functions here take the text of a valid JSON value, read one level
 //! of it, and never recurse.
 
+mod fingerprint;
 mod limits;
 pub(crate) mod number;
 mod object;
@@ -17,6 +18,7 @@ use serde_json::value::RawValue;
 use crate::base::error::{ErrorKind, Result};
 use crate::base::text::Text;
 
+pub(crate) use fingerprint::{combine, fingerprint};
 pub(crate) use limits::{MAX_BYTES, check_limits};
 pub(crate) use object::Object;
 

@@ -111,6 +111,17 @@ impl<'a> Object<&'a str> {
             .collect()
     }
 
+    /// The patch that [`Object::merged`] needs to make `later` of this object.
+    pub fn changes_to(&self, later: &Self) -> String {
+        let mut before = self.members();
+        let mut changes = later.members();
+        changes.retain(|key, value| before.remove(key) != Some(value));
+        changes.extend(before.into_keys().map(|key| (key, "null")));
+        let members: Vec<String> =
+            changes.iter().map(|(key, value)| [&key.to_json(), ":", value].concat()).collect();
+        ["{", &members.join(","), "}"].concat()
+    }
+
     /// The object's text with the members of `patch` replaced, added at the end, or (for `null`) removed.
     pub fn merged(&self, patch: &Self) -> String {
         let mut values = self.members();

@@ -24,7 +24,7 @@ pub(super) fn children(json: &str, opener: u8) -> Option<Vec<Range<usize>>> {
     }
 }
 
-fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
+pub(super) fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
     let (mut at, mut depth) = (start, 0_usize);
     loop {
         match bytes.get(at)? {

@@ -22,9 +22,26 @@ CREATE TABLE payers (
   payer   TEXT               -- checksummed; NULL once it has been forgotten
 );
 
--- A day's worth of a deleted session's spend, from the entry that was at `pos` on.
+-- A tally of a deleted session's spend, from the entry that was at `pos` on.
 CREATE TABLE kept_spend (
   pos   INTEGER PRIMARY KEY,
   tally TEXT NOT NULL,  -- checksummed
-  parts BLOB NOT NULL   -- checksummed: each entry's own tally, for a period that splits the day
+  parts BLOB NOT NULL   -- checksummed: each entry's own tally and fingerprint
+);
+
+-- A tally now covers a quarter of an hour at most, and has the fingerprints of its entries.
+DELETE FROM spend;
+UPDATE logs SET tallied = 0;
+ALTER TABLE spend ADD COLUMN fingerprints BLOB;
+
+-- The fingerprint of the file's first message. NULL if it has none, or was last imported by version 1.
+ALTER TABLE sources ADD COLUMN opening INTEGER;
+CREATE INDEX sources_by_opening ON sources (opening, origin);
+
+-- What an imported session contained when it was deleted. A file with nothing more does not bring it back.
+CREATE TABLE tombstones (
+  origin       TEXT NOT NULL,
+  digest       INTEGER NOT NULL,  -- of the fingerprints, so that equal ones are kept once
+  fingerprints BLOB NOT NULL,
+  PRIMARY KEY (origin, digest)
 );

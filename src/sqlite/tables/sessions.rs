@@ -15,7 +15,7 @@ use crate::sqlite::encoding::Checksummed;
 pub(crate) const SESSION_COLUMNS: &str = "sessions.key, sessions.header,
     CASE WHEN sessions.parent_file IS NOT NULL THEN (
         SELECT parent.id FROM sources JOIN sessions AS parent ON parent.key = sources.session
-        WHERE sources.alias = sessions.parent_file ORDER BY parent.key LIMIT 1
+        WHERE sources.alias = sessions.parent_file OR sources.origin = sessions.parent_file ORDER BY parent.key LIMIT 1
     ) END";
 
 #[derive(Serialize, Deserialize)]
@@ -110,7 +110,10 @@ pub(crate) fn publish(tx: &Transaction, map: &EntryMap, publication: &Publicatio
 
 pub(crate) fn replace_record(tx: &Transaction, map: &EntryMap, record: &SessionRecord) -> Result<()> {
     let stored = StoredHeader::encode(map.key, &record.header, record.given_name.as_ref(), map.checksum())?;
-    tx.run("UPDATE sessions SET header = ?2 WHERE key = ?1", (map.key, stored))?;
+    tx.run(
+        "UPDATE sessions SET header = ?2, cwd = ?3 WHERE key = ?1",
+        (map.key, stored, &record.header.cwd),
+    )?;
     metadata_terms::replace(tx, map.key, record.header.host_metadata())
 }
 

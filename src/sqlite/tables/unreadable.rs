@@ -18,7 +18,21 @@ pub(crate) fn insert(tx: &Transaction, session: SessionKey, pieces: &[Compressed
     Ok(())
 }
 
-pub(crate) fn remove_from(tx: &Transaction, session: SessionKey, line: u32) -> Result<()> {
-    tx.run("DELETE FROM unreadable WHERE session = ?1 AND line >= ?2", (session, line))?;
+/// Leaves out the pieces that another copy of the file has brought.
+pub(crate) fn insert_new(
+    tx: &Transaction,
+    session: SessionKey,
+    pieces: &[CompressedUnreadable],
+) -> Result<()> {
+    const SQL: &str = "INSERT INTO unreadable SELECT ?1, ?2, ?3
+                       WHERE NOT EXISTS (SELECT 1 FROM unreadable WHERE session = ?1 AND line = ?2 AND bytes = ?3)";
+    for piece in pieces {
+        tx.run(SQL, (session, piece.line, &piece.compressed))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn remove_line(tx: &Transaction, session: SessionKey, line: u32) -> Result<()> {
+    tx.run("DELETE FROM unreadable WHERE session = ?1 AND line = ?2", (session, line))?;
     Ok(())
 }

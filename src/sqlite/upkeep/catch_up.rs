@@ -10,7 +10,14 @@ use crate::engine::{SessionKey, WaitPolicy};
 use crate::model::Entry;
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{Pos, int, log_of, pos, seq_of};
-use crate::sqlite::tables::chunks;
+
+pub(crate) struct Index {
+    /// The column of `logs` that says how many of a log's entries are in it.
+    pub column: &'static str,
+    pub next_page: fn(&Transaction, &mut Range<Pos>) -> Result<Page>,
+}
+
+type Page = Vec<(Pos, Entry)>;
 
 /// What is left to do in these logs, or with none named in all.
 pub(crate) fn behind(tx: &Transaction, column: &str, logs: Option<&[SessionKey]>) -> Result<Vec<Range<Pos>>> {
@@ -26,7 +33,7 @@ pub(crate) fn behind(tx: &Transaction, column: &str, logs: Option<&[SessionKey]>
 /// A log stays behind if the store is read-only or the log is damaged, and then this returns false.
 pub(crate) fn run<W: FnOnce(&Transaction) -> Result<()>>(
     database: &Database,
-    column: &str,
+    Index { column, next_page }: &Index,
     logs: Option<&[SessionKey]>,
     on_progress: OnProgress,
     prepare: impl Fn(&[(Pos, Entry)]) -> W,
@@ -46,8 +53,7 @@ pub(crate) fn run<W: FnOnce(&Transaction) -> Result<()>>(
         let log = log_of(range.start);
         while !range.is_empty() {
             let start = range.start;
-            let Some(page) =
-                unless_damaged(database.read(WaitPolicy::Full, |tx| chunks::next_page(tx, &mut range)))?
+            let Some(page) = unless_damaged(database.read(WaitPolicy::Full, |tx| next_page(tx, &mut range)))?
             else {
                 is_complete = false;
                 break;

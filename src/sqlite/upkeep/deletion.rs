@@ -8,7 +8,7 @@ use crate::engine::{Deletion, SessionKey, WaitPolicy};
 use crate::model::MetadataFilter;
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::Pos;
-use crate::sqlite::tables::{EntryMap, KeptDay, Payer, PayerRow, SessionRow, holdings, payers, sessions};
+use crate::sqlite::tables::{EntryMap, KeptTally, Payer, PayerRow, SessionRow, holdings, payers, sessions};
 
 pub(crate) fn delete(
     database: &Database,
@@ -86,7 +86,7 @@ fn hide(tx: &Transaction, key: SessionKey, accounts: Vec<Account>) -> Result<()>
 /// The spend of one log that is to be kept, mostly read before the write lock is taken.
 struct Account {
     log: SessionKey,
-    days: Vec<KeptDay>,
+    tallies: Vec<KeptTally>,
     /// For the log of the session itself, which may have grown since, where reading stopped.
     read_until: Option<Pos>,
 }
@@ -96,14 +96,15 @@ fn accounts_to_keep(database: &Database, key: SessionKey) -> Result<Vec<Account>
     let mut accounts = Vec::new();
     for (log, ranges) in database.read(WaitPolicy::Full, |tx| ranges_to_keep(tx, key))? {
         let read_until = ranges.last().map(|range| range.end).filter(|_| log == key);
-        let mut days = Vec::new();
+        let mut tallies = Vec::new();
         for mut range in ranges {
             while !range.is_empty() {
                 abort::check()?;
-                days.extend(database.read(WaitPolicy::Full, |tx| KeptDay::of_next_page(tx, &mut range))?);
+                tallies
+                    .extend(database.read(WaitPolicy::Full, |tx| KeptTally::of_next_page(tx, &mut range))?);
             }
         }
-        accounts.push(Account { log, days, read_until });
+        accounts.push(Account { log, tallies, read_until });
     }
     Ok(accounts)
 }
@@ -138,11 +139,11 @@ impl Account {
         if let Some(start) = self.read_until {
             let mut rest = start..holdings::extent(tx, self.log)?.end;
             while !rest.is_empty() {
-                self.days.extend(KeptDay::of_next_page(tx, &mut rest)?);
+                self.tallies.extend(KeptTally::of_next_page(tx, &mut rest)?);
             }
         }
-        self.days.iter().try_for_each(|day| day.insert(tx))?;
+        self.tallies.iter().try_for_each(|tally| tally.insert(tx))?;
         Ok(Some(PayerRow { log: self.log, is_kept: true, payer: Some(payer) })
-            .filter(|_| !self.days.is_empty()))
+            .filter(|_| !self.tallies.is_empty()))
     }
 }

@@ -56,7 +56,9 @@ impl Maintenance for Database {
 fn check_payers(database: &Database, repair: bool) -> Result<Vec<Problem>> {
     let verify = |tx: &Transaction, log| {
         let payer = PayerRow::load(tx, log)?.and_then(|row| row.payer);
-        kept_spend::each(tx, log, |_| true, &mut drop)?;
+        for (pos, _) in kept_spend::of_log(tx, log)? {
+            kept_spend::entries(tx, pos)?;
+        }
         metadata_terms::is_complete(tx, log, payer.as_ref().and_then(Payer::metadata))
     };
     let mut problems = Vec::new();

@@ -34,8 +34,11 @@ impl NewSessionImport {
         id: &Text,
         cursor: ImportCursor,
     ) -> Result<Self> {
-        let parent_alias = outline.header.parent().map(|parent| jsonl::alias(&parent.to_string_lossy()));
-        let relatives = store.ask(|engine| engine.relatives(&file.alias, parent_alias.as_deref()))?;
+        let parent_file = outline.header.parent().map(|parent| jsonl::alias(&parent.to_string_lossy()));
+        let parent_alias =
+            parent_file.or_else(|| outline.header.parent_id().map(|id| id.escaped().to_owned()));
+        let source = file.record(outline, 0, ImportCursor::default());
+        let relatives = store.ask(|engine| engine.relatives(&source, parent_alias.as_deref()))?;
         Ok(Self {
             builder: Builder::begin(store)?,
             file: file.clone(),
@@ -55,7 +58,7 @@ impl NewSessionImport {
         }
     }
 
-    /// An entry that a relative has too is shared, so that search and spend count it once.
+    /// An entry that a relative has too is shared, so that it is stored and found once.
     fn add(&mut self, entry: &Entry) -> Result<()> {
         self.updated = self.updated.max(entry.time().unwrap_or(Micros::MIN));
         for relative in self.relatives.iter().filter(|_| self.misses < MAX_MISSES) {

@@ -3,17 +3,20 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::reading::Reading;
 use super::target::Target;
-use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, abort, files};
+use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, abort, files};
 use crate::jsonl;
 use crate::jsonl::Plan;
-use crate::model::{Failed, ImportOptions, ImportReport, Unchanged};
+use crate::model::{Failed, ImportOptions, ImportReport, Skipped, Unchanged};
 use crate::store::open;
 use crate::store::store_handle::Store;
 
+const ATTEMPTS: usize = 3;
+
 impl Store {
-    /// Imports a file, or every `.jsonl` file below a directory. A file that cannot be taken is listed
-    /// as failed and stops no other. Sources are only read.
+    /// Imports a file, or every session file and archive below a directory. A file that cannot be taken is
+    /// listed as failed and stops no other. Sources are only read.
     pub fn import_jsonl(
         &self,
         path: impl AsRef<Path>,
@@ -21,7 +24,8 @@ impl Store {
         on_progress: OnProgress,
     ) -> Result<ImportReport> {
         self.require_writable()?;
-        let (found, unlisted) = jsonl::files_under(&files::absolute(path.as_ref())?)?;
+        let root = files::absolute(path.as_ref())?;
+        let (found, unlisted) = jsonl::files_under(&root)?;
         let mut report = ImportReport::default();
         report.failed.extend(unlisted.iter().map(|(place, error)| Failed::new(place, error)));
         let sizes = found
@@ -45,6 +49,10 @@ impl Store {
                 {
                     return Err(self.name_in_error(error));
                 }
+                Err(error) if *file != root && is_sidecar(file, &error) => {
+                    let Failed { file, message } = Failed::new(file, &error);
+                    report.skipped.push(Skipped { file, message });
+                }
                 Err(error) => report.failed.push(Failed::new(file, &error)),
                 Ok(()) => {}
             }
@@ -62,20 +70,26 @@ impl Store {
         report: &mut ImportReport,
         on_read: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<()> {
-        match self.try_import(file, options, report, on_read) {
-            // Another process took the id first, most likely by importing this very file, or deleted a
-            // session whose entries this one was to share.
-            Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
-                self.try_import(file, options, report, on_read)
+        for _ in 1..ATTEMPTS {
+            match self.try_import(file, options, false, report, on_read) {
+                // Another process took the id first, most likely by importing this very file, or changed or deleted
+                // a session that this one was compared with, or rewrote the file.
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::AlreadyExists | ErrorKind::NotFound | ErrorKind::Conflict
+                    ) => {}
+                outcome => return outcome,
             }
-            outcome => outcome,
         }
+        self.try_import(file, options, true, report, on_read)
     }
 
     fn try_import(
         &self,
         path: &Path,
         options: ImportOptions,
+        is_last_attempt: bool,
         report: &mut ImportReport,
         on_read: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<()> {
@@ -89,7 +103,7 @@ impl Store {
             return Err(ErrorKind::InvalidSession
                 .because(format!("{} is not a pi session: it is a database", file.name)));
         }
-        let (plan, mut outlines) = Plan::make(path, file.stamp.size, &mut *on_read)?;
+        let (plan, outlines) = Plan::make(path, file.stamp.size, &mut *on_read)?;
         if let Some(damage) = outlines
             .iter()
             .flat_map(|outline| &outline.warnings)
@@ -103,16 +117,16 @@ impl Store {
                 file.name, damage.line
             )));
         }
-        let cursor = file.new_cursor(&plan, &outlines);
+        let mut reading = Reading::new(&file, &plan, outlines);
         let mut targets = HashMap::new();
         plan.follow(
             |read| on_read(file.stamp.size + read),
             |session, piece| {
-                let outline = &mut outlines[session];
                 let mut target = match targets.remove(&session) {
                     Some(target) => target,
-                    None => Target::choose(self, &file, outline, cursor.clone(), options)?,
+                    None => Target::choose(self, &mut reading, session, options, is_last_attempt)?,
                 };
+                let outline = &mut reading.outlines[session];
                 let Some(piece) = piece else { return target.finish(outline, report) };
                 target.take(outline, piece)?;
                 targets.insert(session, target);
@@ -120,4 +134,10 @@ impl Store {
             },
         )
     }
+}
+
+/// Whether a file failed only because it is something else than a session.
+fn is_sidecar(file: &Path, error: &Error) -> bool {
+    error.kind() == ErrorKind::InvalidSession
+        && (open::is_database_file(file) || jsonl::is_sidecar(file).unwrap_or(false))
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, FileStamp, Result, Text, files};
+use crate::base::{Error, FileStamp, Json, Result, Text, files};
 use crate::engine::{ImportCursor, Source, SourceQuery, SourceRecord};
 use crate::jsonl;
 use crate::jsonl::{Outline, Plan};
@@ -23,11 +23,12 @@ pub(crate) struct SourceFile {
 
 impl SourceFile {
     /// A cursor that has taken nothing yet, with what a first pass has found out about the file.
-    pub fn new_cursor(&self, plan: &Plan, outlines: &[Outline]) -> ImportCursor {
+    pub fn new_cursor(&self, plan: &Plan, outline: &Outline) -> ImportCursor {
         ImportCursor {
             stamp: self.stamp,
-            sessions: outlines.len(),
+            sessions: plan.sessions(),
             last_line: plan.last_line,
+            header: Json::parse(outline.header.fields.as_str()).ok(),
             ..ImportCursor::default()
         }
     }
@@ -38,6 +39,7 @@ impl SourceFile {
             file: self.recorded.clone(),
             alias: self.alias.clone(),
             origin: outline.header.id.clone(),
+            opening: outline.opening,
             cursor: ImportCursor { records, digest: outline.digest(records).unwrap_or_default(), ..cursor },
         }
     }

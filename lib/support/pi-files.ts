@@ -1,0 +1,41 @@
+// Where the `pi` command keeps its files.
+
+import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=$|[/\\])/, () => homedir());
+}
+
+export function agentFolder(): string {
+  return expandHome(process.env.PI_CODING_AGENT_DIR || join("~", ".pi", "agent"));
+}
+
+export function defaultDatabase(): string {
+  return join(agentFolder(), "sessions.db");
+}
+
+/** The folder that `pi` would use if it were started in `cwd`. Like `pi`, it goes on past a broken settings file. */
+export function piSessionsFolder(cwd: string, warn: (message: string) => void): string {
+  const folder = process.env.PI_CODING_AGENT_SESSION_DIR || piSettings(cwd, warn).sessionDir;
+  if (typeof folder !== "string" || folder === "") return join(agentFolder(), "sessions");
+  return resolve(cwd, folder.startsWith("file://") ? fileURLToPath(folder) : expandHome(folder));
+}
+
+/** The user's settings, and over them the project's. */
+function piSettings(cwd: string, warn: (message: string) => void): Record<string, unknown> {
+  return { ...readSettings(agentFolder(), warn), ...readSettings(join(cwd, ".pi"), warn) };
+}
+
+export function readSettings(folder: string, warn: (message: string) => void): Record<string, unknown> {
+  const file = join(folder, "settings.json");
+  try {
+    return { ...JSON.parse(new TextDecoder().decode(readFileSync(file)) || "{}") };
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code !== "ENOENT" && code !== "ENOTDIR") warn(`${file} was left out: ${message}`);
+    return {};
+  }
+}

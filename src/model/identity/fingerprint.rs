@@ -1,0 +1,37 @@
+//! A hash of an entry's time and content, without the ids that place it. It is part of the file format.
+
+use crate::base::{Object, json, time};
+use crate::model::context;
+use crate::model::entry::Entry;
+
+pub(crate) type Fingerprint = u64;
+
+/// The same for an entry in every format version and dialect.
+pub(crate) fn fingerprint(entry: &Entry) -> Fingerprint {
+    let fields = entry.fields();
+    let member = |key| json::fingerprint(fields.get(key).unwrap_or_default());
+    let content = match entry.kind().escaped() {
+        "message" => member("message"),
+        // Version 4 has these as messages.
+        "custom_message" => json::fingerprint(&context::messages_of(entry).concat()),
+        // It also writes out a compaction's tail.
+        "compaction" | "branch_summary" => json::combine(member("summary"), member("usage")),
+        "leaf" => 0,
+        "custom" if fields.is("customType", "leaf") => 0,
+        _ => json::fingerprint(
+            &fields.edited(&["id", "parentId", "targetId", "timestamp"].map(|key| (key, None))),
+        ),
+    };
+    with_time(fields, content)
+}
+
+/// The fingerprint of a record, if it is a message that can open a conversation.
+pub(crate) fn opening(record: &Object<String>) -> Option<Fingerprint> {
+    let message = record.object("message").filter(|message| !message.is("role", "system"))?;
+    Some(with_time(record, json::fingerprint(message.as_str())))
+}
+
+fn with_time(fields: &Object<String>, content: u64) -> Fingerprint {
+    let time = fields.text("timestamp").as_ref().and_then(time::parse).unwrap_or_default();
+    json::combine((time / 1000).cast_unsigned(), content)
+}

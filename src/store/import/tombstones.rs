@@ -1,0 +1,111 @@
+//! Keeps a deleted session from coming back, whatever becomes of its files, until one of them gains an entry.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use super::reading::Reading;
+use crate::base::{ErrorKind, FileStamp, Result, Text, json};
+use crate::engine::{SessionKey, Source, SourceQuery, SourceRecord};
+use crate::jsonl::Plan;
+use crate::model::{Fingerprint, Header, identity};
+use crate::store::store_handle::Store;
+
+impl Store {
+    /// Remembers what a session that is about to be deleted contains, if it was imported.
+    pub(crate) fn save_tombstones(&self, key: SessionKey) -> Result<()> {
+        let sources = self.sources(SourceQuery::Session(key))?;
+        let Some(session) = sources.first().and_then(|source| source.session.as_ref()) else { return Ok(()) };
+        let read = self.session(&session.id).and_then(|session| {
+            let mut fingerprints = vec![of_header(&session.record.header)];
+            session.for_each_page(0..session.entry_count()?, None, |page| {
+                fingerprints.extend(page.iter().map(identity::fingerprint));
+                Ok(())
+            })?;
+            Ok(fingerprints)
+        });
+        let fingerprints = match read {
+            // A damaged session must still be deletable. Its sources tell how many entries it had.
+            Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NotFound) => return Ok(()),
+            read => read?,
+        };
+        let origins: BTreeSet<&Text> = sources.iter().map(|source| &source.record.origin).collect();
+        origins
+            .into_iter()
+            .try_for_each(|origin| self.ask(|engine| engine.save_tombstone(origin, &fingerprints)))
+    }
+
+    /// Records the session `origin` of a file, as that is now, as deleted.
+    pub(crate) fn record_as_deleted(&self, path: &Path, origin: &Text) -> Result<()> {
+        let file = self.source_file(path)?;
+        let (plan, outlines) = Plan::make(path, file.stamp.size, |_| Ok(()))?;
+        let Some(session) = outlines.iter().position(|outline| outline.header.id == *origin) else {
+            return Ok(());
+        };
+        self.leave_deleted(&Reading::new(&file, &plan, outlines), session)
+    }
+
+    pub(super) fn leave_deleted(&self, reading: &Reading, session: usize) -> Result<()> {
+        let (outline, contents) = (&reading.outlines[session], reading.contents(session)?);
+        let fingerprints: Vec<_> =
+            [of_header(&outline.header)].into_iter().chain(contents.fingerprints()).collect();
+        let record =
+            reading.file.record(outline, outline.len(), reading.file.new_cursor(reading.plan, outline));
+        self.ask(|engine| {
+            if !engine.tombstones(&record.origin)?.iter().any(|tombstone| holds_all(tombstone, &fingerprints))
+            {
+                engine.save_tombstone(&record.origin, &fingerprints)?;
+            }
+            engine.save_deleted_source(&record)
+        })
+    }
+
+    /// Whether a file's session has nothing that a deleted one did not. `sources` are the records with its id.
+    pub(super) fn is_deleted(&self, reading: &Reading, session: usize, sources: &[Source]) -> Result<bool> {
+        let outline = &reading.outlines[session];
+        let load = || self.ask(|engine| engine.tombstones(&outline.header.id));
+        let mut tombstones = load()?;
+        if tombstones.is_empty() {
+            // Version 1 left none. The file may still tell, and otherwise only the number of entries is known.
+            let deleted =
+                sources.iter().filter(|source| source.session.is_none()).map(|source| &source.record);
+            for record in deleted.filter(|record| record.origin == outline.header.id) {
+                if !self.record_if_unchanged(record)
+                    && !record.cursor.is_damaged()
+                    && outline.len() <= record.cursor.records
+                {
+                    return Ok(true);
+                }
+            }
+            tombstones = load()?;
+        }
+        if tombstones.is_empty() {
+            return Ok(false);
+        }
+        let contents = reading.contents(session)?;
+        let header = Some(of_header(&outline.header)).filter(|_| !contents.has_conversation());
+        let fingerprints: Vec<Fingerprint> = contents.fingerprints().chain(header).collect();
+        Ok(tombstones.iter().any(|tombstone| holds_all(tombstone, &fingerprints)))
+    }
+
+    fn record_if_unchanged(&self, record: &SourceRecord) -> bool {
+        let path = self.path_of(record);
+        FileStamp::of(&path).is_ok_and(|stamp| stamp == record.cursor.stamp)
+            && self.record_as_deleted(&path, &record.origin).is_ok()
+    }
+}
+
+/// All that tells two sessions with one id apart while they have no messages.
+fn of_header(header: &Header) -> Fingerprint {
+    json::combine(0, header.created().cast_unsigned())
+}
+
+/// An entry that is there twice has to be held twice.
+fn holds_all(tombstone: &[Fingerprint], fingerprints: &[Fingerprint]) -> bool {
+    let mut missing: HashMap<Fingerprint, i64> = HashMap::new();
+    for (list, step) in [(fingerprints, 1), (tombstone, -1)] {
+        for &fingerprint in list {
+            *missing.entry(fingerprint).or_default() += step;
+        }
+    }
+    missing.values().all(|&count| count <= 0)
+}

@@ -1,0 +1,96 @@
+//! Finds the entries that two sessions both stored, although the model was paid for them once.
+//!
+//! A fork's file repeats its source's entries, and sharing them on import is not always possible: the ids may
+//! differ, or the files come in any order. An entry keeps its time, so only tallies of one time are compared.
+
+use std::collections::{BTreeSet, HashMap, hash_map};
+
+use crate::base::{Result, abort};
+use crate::engine::{SessionKey, SpendSnapshot};
+use crate::model::{Fingerprint, Lineage, Payments};
+
+/// For each of the `wanted` items that has any repeat, whether each of its entries is one.
+pub(super) fn find(spend: &dyn SpendSnapshot, mut wanted: Vec<usize>) -> Result<HashMap<usize, Vec<bool>>> {
+    let items = spend.items();
+    wanted.sort_by_key(|&item| (items[item].tally.slot(), items[item].session));
+    let mut finder =
+        Finder { spend, is_imported: HashMap::new(), lineages: HashMap::new(), repeats: HashMap::new() };
+    for slot in wanted.chunk_by(|&left, &right| items[left].tally.slot() == items[right].tally.slot()) {
+        abort::check()?;
+        if slot.iter().any(|&item| items[item].session != items[slot[0]].session) {
+            finder.compare(slot)?;
+        }
+    }
+    Ok(finder.repeats)
+}
+
+struct Finder<'a> {
+    spend: &'a dyn SpendSnapshot,
+    is_imported: HashMap<SessionKey, bool>,
+    lineages: HashMap<SessionKey, Option<Lineage>>,
+    repeats: HashMap<usize, Vec<bool>>,
+}
+
+impl Finder<'_> {
+    fn compare(&mut self, slot: &[usize]) -> Result<()> {
+        let items = self.spend.items();
+        for &item in slot {
+            if let hash_map::Entry::Vacant(unknown) = self.is_imported.entry(items[item].session) {
+                unknown.insert(self.spend.is_imported(item)?);
+            }
+        }
+        if !slot.iter().any(|&item| self.is_imported[&items[item].session]) {
+            return Ok(());
+        }
+        let mut suspects = self.with_common_entries(slot)?;
+        for &(item, _) in &suspects {
+            if let hash_map::Entry::Vacant(unknown) = self.lineages.entry(items[item].session) {
+                unknown.insert(self.spend.lineage(item)?);
+            }
+        }
+        // What was appended to the store was paid for. Among imports, the oldest session is the original.
+        suspects.sort_by_cached_key(|&(item, _)| {
+            let session = items[item].session;
+            (
+                self.is_imported[&session],
+                self.lineages[&session].as_ref().map(|lineage| lineage.created),
+                session,
+            )
+        });
+        let mut payments = Payments::default();
+        for of_session in suspects.chunk_by(|left, right| items[left.0].session == items[right.0].session) {
+            let session = items[of_session[0].0].session;
+            let Some(lineage) = &self.lineages[&session] else { continue };
+            payments.start_session();
+            for (item, fingerprints) in of_session {
+                let add = |&fingerprint| payments.add(lineage, fingerprint, items[*item].tally.earliest);
+                let is_repeat: Vec<bool> = fingerprints.iter().map(add).collect();
+                if self.is_imported[&session] && is_repeat.contains(&true) {
+                    self.repeats.insert(*item, is_repeat);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The items, with their fingerprints, of the sessions that have one in common with another.
+    fn with_common_entries(&self, slot: &[usize]) -> Result<Vec<(usize, Vec<Fingerprint>)>> {
+        let items = self.spend.items();
+        let mut all = slot
+            .iter()
+            .map(|&item| Ok((item, self.spend.fingerprints(item)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let (mut first_owners, mut sessions) = (HashMap::new(), BTreeSet::new());
+        for (item, fingerprints) in &all {
+            let session = items[*item].session;
+            for &fingerprint in fingerprints {
+                let first = *first_owners.entry(fingerprint).or_insert(session);
+                if first != session {
+                    sessions.extend([first, session]);
+                }
+            }
+        }
+        all.retain(|(item, _)| sessions.contains(&items[*item].session));
+        Ok(all)
+    }
+}
