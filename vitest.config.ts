@@ -19,7 +19,7 @@ export default defineConfig(({ mode }) => {
   });
   const projects = [
     ...Object.keys(ENGINES).map((engine) => project(engine, engine, BEHAVIOUR)),
-    project("files", "sqlite", ["__test__/{sqlite,package}/**/*.test.ts"]),
+    project("files", "sqlite", ["__test__/{sqlite,package,pi}/**/*.test.ts"]),
   ];
   return { test: { projects } };
 });

@@ -1,7 +1,8 @@
-// Import, export, search and reports on large amounts, and how the event loop fares meanwhile.
+// Import and export of large amounts, and how the event loop fares meanwhile.
 
-import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { statSync } from "node:fs";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { JsonlSessionStorage } from "@earendil-works/pi-agent-core";
@@ -9,22 +10,18 @@ import { NodeExecutionEnv } from "@earendil-works/pi-agent-core/node";
 import { SessionStore } from "pi-session-sqlite/store";
 import { writeSessionFile } from "./data.js";
 import {
-  bytesIn,
   figure,
   heading,
   interleave,
   median,
   newFolder,
   probeMemory,
-  repeat,
   row,
   spread,
   time,
   verdict,
 } from "./measure.js";
 import { fill, harnessPeers } from "./peers/peer.js";
-
-const RARE_WORD = "zanzibarite";
 
 function sessionFile(entries: number): string {
   const file = `${newFolder()}/large.jsonl`;
@@ -63,6 +60,28 @@ async function manySessions(): Promise<void> {
   );
 }
 
+/** What the command does before it reads the default store. */
+async function unchangedFiles(): Promise<void> {
+  const folder = newFolder();
+  for (let index = 0; index < 2000; index++) {
+    const [id, start] = [randomUUID(), Date.UTC(2026, 0, 1, index)];
+    const name = `${new Date(start).toISOString().replace(/[:.]/g, "-")}_${id}.jsonl`;
+    writeSessionFile(`${folder}/sessions/--home-dev-project-${index % 40}--/${name}`, id, 4, start);
+  }
+  async function sync(): Promise<number> {
+    await using store = await SessionStore.open(`${folder}/sessions.db`);
+    return await time(() => store.importJsonl(`${folder}/sessions`));
+  }
+  await sync();
+  const startNode = (): Promise<number> => time(() => spawnSync(process.execPath, ["-e", ""]));
+  const [syncs, starts] = await interleave([sync, startNode], 21, (sample) => sample());
+  row(
+    "Sync of 2,000 unchanged files, in a store just opened",
+    spread(syncs),
+    verdict(`under half of an empty Node's start: ${spread(starts)}`, median(syncs) < median(starts) / 2),
+  );
+}
+
 export async function transfer(): Promise<void> {
   const file = sessionFile(100_000);
   const opening = (): Promise<unknown> => JsonlSessionStorage.open(new NodeExecutionEnv({ cwd: "/" }), file);
@@ -74,6 +93,7 @@ export async function transfer(): Promise<void> {
     verdict(`no slower than the JSONL store opens it: ${spread(opens)}`, median(imports) <= median(opens)),
   );
   await manySessions();
+  await unchangedFiles();
   const [huge, folder] = [sessionFile(560_000), newFolder()];
   for (const [probe, argument] of Object.entries({ import: huge, export: "large" })) {
     const [added = 0] = probeMemory(probe, folder, argument);
@@ -83,82 +103,6 @@ export async function transfer(): Promise<void> {
       verdict("under 200 MB", added < 200),
     );
   }
-}
-
-export async function search(): Promise<void> {
-  const [source, folder] = [newFolder(), newFolder()];
-  for (let index = 0; index < 280; index++) {
-    writeSessionFile(
-      `${source}/${index}.jsonl`,
-      `session-${index}`,
-      2000,
-      Date.UTC(2026, 0, 1 + index),
-      index % 100 === 0 ? RARE_WORD : undefined,
-    );
-  }
-  const store = await SessionStore.open(`${folder}/sessions.db`);
-  await store.importJsonl(source);
-  const { bytesAfter: unindexed } = await store.optimize();
-  const indexing = await time(() => store.search(RARE_WORD));
-  const share = ((await store.optimize()).bytesAfter - unindexed) / bytesIn(source);
-  const tallying = await time(() => store.usage());
-  if ((await store.search(RARE_WORD)).length !== 3) throw new Error("The search is wrong");
-
-  function sumByParsing(): number {
-    const lines = (name: string): string[] => readFileSync(`${source}/${name}`, "utf8").trimEnd().split("\n");
-    return readdirSync(source).reduce(
-      (all, name) =>
-        lines(name).reduce((sum, line) => sum + (JSON.parse(line).message?.usage?.cost.total ?? 0), all),
-      0,
-    );
-  }
-  async function compare(
-    work: string,
-    ours: () => unknown,
-    other: string,
-    theirs: () => unknown,
-    target: number,
-  ): Promise<void> {
-    const [fast, slow] = await interleave([ours, theirs], 5, time);
-    const ratio = median(slow) / median(fast);
-    row(
-      work,
-      spread(fast),
-      `${other}: ${spread(slow)}`,
-      verdict(`${figure(ratio)}×, target ${target}×`, ratio >= target),
-    );
-  }
-  heading(
-    `Search and usage on ${figure(bytesIn(source) / 1e6)} MB in 280 sessions`,
-    "Work",
-    "Result",
-    "Over the JSONL",
-    "Target",
-  );
-  await compare(
-    "A rare word",
-    () => store.search(RARE_WORD),
-    "`grep -rF`",
-    () => execFileSync("grep", ["-rF", RARE_WORD, source]),
-    20,
-  );
-  await compare("`usage` by day", () => store.usage({ by: "day" }), "parsing", sumByParsing, 100);
-  row("A word in most entries", spread(await repeat(5, () => store.search("the"))), "", "");
-  row("Size of the index", `${figure(share * 100)}% of the JSONL`, "", verdict("under 25%", share < 0.25));
-  row(
-    "The first search, and the first report (one run)",
-    `${figure(indexing / 1000)} s, ${figure(tallying / 1000)} s`,
-    "",
-    "",
-  );
-  await store.delete("session-1");
-  row(
-    "`optimize()` after a delete (one run)",
-    `${figure((await time(() => store.optimize())) / 1000)} s`,
-    "",
-    "",
-  );
-  await store.close();
 }
 
 export async function loop(): Promise<void> {

@@ -2,10 +2,12 @@
 
 import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
-import { loop, search, transfer } from "./bulk.js";
+import { loop, transfer } from "./bulk.js";
 import { corpus } from "./data.js";
 import { locks } from "./locks.js";
+import { recall } from "./recall.js";
 import { scale } from "./scale.js";
+import { search } from "./search.js";
 import { users } from "./users.js";
 import { everyday, large, size } from "./versus.js";
 
@@ -19,6 +21,7 @@ const sections: Record<string, () => Promise<void>> = {
   locks,
   transfer,
   search,
+  recall,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(sections);
 const only = sections[process.env.PI_BENCH_SECTION ?? ""];

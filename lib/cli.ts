@@ -3,9 +3,11 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { addBrowsing } from "./cli/commands/browse.js";
-import { addReports } from "./cli/commands/reports.js";
+import { addResume } from "./cli/commands/resume.js";
+import { addSearching } from "./cli/commands/search.js";
 import { addTransfer } from "./cli/commands/transfer.js";
 import { addUpkeep } from "./cli/commands/upkeep.js";
+import { addUsage } from "./cli/commands/usage.js";
 import { printable } from "./cli/render/printable.js";
 import { defaultDatabase } from "./support/pi-files.js";
 
@@ -20,6 +22,7 @@ const program = new Command("pi-sessions")
       .default(defaultDatabase(), "~/.pi/agent/sessions.db"),
   )
   .option("--json", "print what the library call returns")
+  .option("--no-sync", "do not first take in what pi's files have gained")
   .configureHelp({ showGlobalOptions: true })
   .addHelpText(
     "after",
@@ -27,13 +30,14 @@ const program = new Command("pi-sessions")
 A session can be named by any prefix of its id that is unique.
 
 Examples:
-  pi-sessions import
+  pi-sessions find where did we fix the flaky login test
   pi-sessions search '"connection refused"' postgres
-  pi-sessions show 019a
+  pi-sessions resume 019a
   pi-sessions usage --by model --since 2026-03-01`,
   );
 
-for (const addCommands of [addTransfer, addBrowsing, addReports, addUpkeep]) addCommands(program);
+for (const addCommands of [addSearching, addBrowsing, addResume, addUsage, addTransfer, addUpkeep])
+  addCommands(program);
 
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   // Whoever was reading, such as `head`, has had enough.

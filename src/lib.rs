@@ -39,9 +39,9 @@ pub use model::{
     CheckReport, Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Dialect, Durability,
     Entry, EventFilter, ExportOptions, Exported, Failed, ForkOptions, Grouping, Hit, ImportOptions,
     ImportReport, Imported, JournalMode, ListOptions, Metadata, MetadataFilter, NewSession, OnConflict,
-    Optimized, Position, Problem, PruneOptions, RecoveryOptions, SearchOptions, SessionUpdate, Settings,
-    Skipped, Stats, StoreOptions, Summary, Unchanged, Unreadable, UsageOptions, UsageRow, UsageScope,
-    Verdict, Warning,
+    Optimized, Position, Problem, PruneOptions, RecoveryOptions, SearchOptions, SessionMatch,
+    SessionSearchOptions, SessionUpdate, Settings, Skipped, Stats, StoreOptions, Summary, Unchanged,
+    Unreadable, UsageOptions, UsageRow, UsageScope, Verdict, Warning,
 };
 pub use store::{
     Appended, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Session, SessionStorage, Status, Store,

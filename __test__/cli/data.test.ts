@@ -255,11 +255,11 @@ test("usage prints a table with bars, between dates", () => {
     spent("c", "b", 3, 2),
   ]);
   expect(text("usage")).toMatchInlineSnapshot(`
-    "DAY         MSGS  TOKENS   COST
-    2026-03-01     1    1.2K  $4.00  ████████████████████████████████████████
-    2026-03-02     1    1.2K  $1.00  ██████████
-    2026-03-03     1    1.2K  $2.00  ████████████████████
-    total          3    3.6K  $7.00
+    "DAY         MSGS  INPUT  OUTPUT  CACHE R  CACHE W  TOKENS   COST
+    2026-03-01     1   1.2K       2        3        4    1.2K  $4.00  ████████████████████████████████████████
+    2026-03-02     1   1.2K       2        3        4    1.2K  $1.00  ██████████
+    2026-03-03     1   1.2K       2        3        4    1.2K  $2.00  ████████████████████
+    total          3   3.6K       6        9       12    3.6K  $7.00
     "
   `);
   expect(json("usage", "--since", "2026-03-02", "--until", "2026-03-02")).toMatchObject([{ costTotal: 1 }]);

@@ -4,13 +4,9 @@ import { cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
-import { can, root, run, start } from "../support/processes.js";
+import { hasNewerNode, onNewerNode } from "../support/newer-node.js";
+import { root, run, start } from "../support/processes.js";
 import { newLocation, openStore, scratch } from "../support/scratch.js";
-
-/** `node:sqlite` and better-sqlite3 need Node 22. On an older one, this variable can name a newer. */
-const node = process.env.NEWER_NODE ?? process.execPath;
-const hasNewerNode = can(node, "-e", 'require("node:sqlite")');
-const onNewerNode = ["sh", "-c", 'shift; exec "$0" "$@"', node];
 
 const SQLITES = {
   "node:sqlite": 'const { DatabaseSync: Database } = await import("node:sqlite");',

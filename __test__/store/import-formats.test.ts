@@ -134,11 +134,7 @@ describe("format version 4", () => {
         await openStore(),
       ];
       const [{ id }] = (await whole.importJsonl(sample(name))).imported;
-      // A summary's cost is written just before the summary, and without it is spend of its own.
-      const isMidSummary = (length) =>
-        [records[length - 1]].flat().some(({ kind, entryId }) => kind === "usage" && !entryId);
-      const lengths = records.map((_, at) => at + 1).filter((length) => !isMidSummary(length));
-      for (const length of lengths) {
+      for (let length = 1; length <= records.length; length++) {
         writeFileSync(file, text(records.slice(0, length)));
         await store.importJsonl(file);
         expect(
@@ -206,6 +202,18 @@ describe("format version 4", () => {
       ),
     });
     expect([await spent(store), await contextOf(store, "s")]).toEqual([31, ["S"]]);
+  });
+
+  test("a failed attempt is paid once as the file grows", async () => {
+    const [records, store] = [[message("0", null, user("q")), paid(100)], await openStore()];
+    for (const id of [1, 2, 3]) {
+      records.push(
+        message(`${id}`, `${id - 1}`, assistant(`${id}`, { usage: usage(1, 1) })),
+        paid(1, { entryId: `${id}` }),
+      );
+      await withFiles({ "s.jsonl": numbered(...records) }, store);
+      expect(await spent(store)).toBe(100 + id);
+    }
   });
 
   test("a version 3 file that was rewritten with new ids stays one session", async () => {
@@ -317,10 +325,12 @@ test("in a folder, what is plainly no session is skipped, and a wreck of one fai
     "empty.jsonl": "",
     "log.jsonl.gz": gzipSync(jsonl({ kind: "header", version: 2 }, { level: "info" })),
     "s.jsonl.lock": "4711\n",
+    "stream.jsonl": jsonl(header("s"), { type: "agent_start" }, { type: "message_end", message: user("a") }),
   };
   const wrecks = {
     "2026-03-02T09-00-00-000Z_t.jsonl": "\x01\x02 noise",
     "array.jsonl": JSON.stringify([header("s"), said("a", null)], null, 2),
+    "s.jsonl.xz": Buffer.from("\xfd7zXZ\0", "latin1"),
     "torn.jsonl": '{"type":"sess',
     "zeroed.jsonl": Buffer.alloc(4096),
   };

@@ -310,6 +310,46 @@ describe("a tool that rewrites a file in place", () => {
   });
 });
 
+describe("a secret that is masked", () => {
+  function masked(text) {
+    const [file, ids] = [join(scratch(), "s.jsonl"), ["9e7582a1", "4c1d07be", "f30a9d52", "71b8e6c4"]];
+    const messages = [...exchange("one", 1), ...exchange("two", 2)];
+    const content = jsonl(
+      header("s"),
+      messages.map((message, at) => entry("message", ids[at], ids[at - 1] ?? null, { message })),
+    );
+    writeFileSync(`${file}.bak`, content);
+    writeFileSync(file, content.replace(text, "***"));
+    return [`${file}.bak`, file];
+  }
+
+  test.each(["one?", "two!"])(
+    "in %s makes no twin, adds no spend, and brings no deleted session back",
+    async (text) => {
+      for (const [first, second] of orders(masked(text))) {
+        expect(await spentBySession(await imported(first, second))).toEqual({ s: 3 });
+        const store = await imported(first);
+        await store.delete("s");
+        expect((await store.importJsonl(second)).imported).toEqual([]);
+      }
+    },
+  );
+});
+
+test("what is done to a stale copy, short of going on with it, takes neither the leaf nor a later name", async () => {
+  const { file, id, manager } = started();
+  const stale = SessionManager.open(rewrite(file, (records) => records.slice(0, 3), `${file}.stale`));
+  stale.appendSessionInfo("Earlier");
+  await tick();
+  manager.appendSessionInfo("Later");
+  await tick();
+  stale.appendThinkingLevelChange("high");
+  for (const files of orders([file, stale.getSessionFile()])) {
+    const store = await imported(...files);
+    expect([(await store.list())[0].name, (await contextOf(store, id)).length]).toEqual(["Later", 4]);
+  }
+});
+
 describe("different conversations", () => {
   const file = (id, ...messages) => {
     const path = join(scratch(), "s.jsonl");

@@ -81,6 +81,7 @@ export const NEED_A_STORE = [
   "show clean",
   "tree clean",
   "search a",
+  "find a",
   "usage",
   "tail clean",
   "check",

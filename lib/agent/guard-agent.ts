@@ -3,7 +3,8 @@
 import { StoreError } from "../support/errors.js";
 import type { Attachment } from "./attachment.js";
 import type { Guard } from "./guard.js";
-import type { Agent, Tool } from "./pi-shapes.js";
+import { type Agent, baseClassOf, type Tool } from "./pi-shapes.js";
+import type { ToolRunner } from "./run-calls.js";
 import type { RunGate } from "./run-gate.js";
 
 /** Starts a run through the gate. `moveLeaf` is called once the run has caught up with the session. */
@@ -75,4 +76,16 @@ export function guardTools(agent: Agent, guard: Guard, attachment: Attachment): 
       await guard.calls.start(call.toolCall.id, tool);
     return verdict;
   });
+}
+
+export function toolRunnerOf(agent: Agent): ToolRunner {
+  const { messages, tools, systemPrompt } = agent.state;
+  const { beforeToolCall, afterToolCall, toolExecution } = agent;
+  return {
+    Agent: baseClassOf(agent),
+    context: { messages, tools, systemPrompt },
+    beforeToolCall,
+    afterToolCall,
+    toolExecution,
+  };
 }

@@ -25,6 +25,8 @@ export class Guard {
   needsRecovery = false;
   /** Whether the end of a tool is heard even after its run has failed. */
   hearsLateEvents = false;
+  /** Whether the host starts its loop again within a run, as pi's SDK does to retry. */
+  hasSeveralLoopsPerRun = false;
   /** Aborts the latest loop. pi lets go of this when a run fails, although its other tools are still running. */
   loop: AbortController | undefined;
   #run: Run | undefined;
@@ -46,6 +48,15 @@ export class Guard {
   /** Whether a run takes the session for itself. */
   get isExclusive(): boolean {
     return this.onLiveRun !== "branch";
+  }
+
+  /** Whether a run is going on, or waits to. */
+  get hasRun(): boolean {
+    return this.#run !== undefined;
+  }
+
+  get holdsSession(): boolean {
+    return this.isExclusive && (this.#run?.isStarted ?? false);
   }
 
   /** Whether nothing is left to do for an earlier run. */
@@ -150,7 +161,7 @@ export class Guard {
   async #onLoopStart(signal: AbortSignal | undefined): Promise<void> {
     let run = this.#run;
     // A loop that began some other way than through the guarded methods has no run yet.
-    if (!run || run.signal) {
+    if (!run || (run.signal && (run.endsWithLoop || !this.hasSeveralLoopsPerRun))) {
       await Queue.drain([this.betweenRuns]);
       await this.finishLastRun(signal);
       run = this.newRun();

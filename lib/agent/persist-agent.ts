@@ -6,9 +6,9 @@ import { Attachment } from "./attachment.js";
 import { checkCompactOptions, summarizeIfDue } from "./compaction.js";
 import { hearEveryEvent } from "./events.js";
 import { Guard } from "./guard.js";
-import { guardRuns, guardTools, type StartRun } from "./guard-agent.js";
+import { guardRuns, guardTools, type StartRun, toolRunnerOf } from "./guard-agent.js";
 import { keepingSummaries } from "./messages.js";
-import { type Agent, baseClassOf } from "./pi-shapes.js";
+import type { Agent } from "./pi-shapes.js";
 import { endingRun, type Host, recover } from "./recover.js";
 import { mendingRequests } from "./request.js";
 import { RunGate } from "./run-gate.js";
@@ -43,13 +43,7 @@ export async function persistAgent(
   const host: Host = {
     guard,
     transcript,
-    async toolRunner() {
-      await transcript.follow();
-      const { messages, tools, systemPrompt } = pi.state;
-      const { beforeToolCall, afterToolCall, toolExecution } = pi;
-      const context = { messages, tools, systemPrompt };
-      return { Agent: baseClassOf(pi), context, beforeToolCall, afterToolCall, toolExecution };
-    },
+    toolRunner: () => transcript.follow().then(() => toolRunnerOf(pi)),
   };
   const gate = new RunGate(host, {
     get: () => pi.state.isStreaming,

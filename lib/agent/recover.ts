@@ -6,14 +6,25 @@ import type { Guard } from "./guard.js";
 import type { Run } from "./run.js";
 import type { ToolRunner } from "./run-calls.js";
 import { settleOpenCalls } from "./settle.js";
-import type { Transcript } from "./transcript.js";
 import type { RecoveredCall, Recovery } from "./types.js";
+
+/** The copy of a session's history that a host keeps in memory. */
+export interface History {
+  readonly hasUnsaved: boolean;
+  /** Whether it is known, without asking the store, that there is nothing to save or load. */
+  readonly isCurrent: boolean;
+  hasAnyOf(calls: readonly { callId: string }[]): boolean;
+  /** Stores what the host has and the session lacks. */
+  save(): Promise<void>;
+  /** Gives the host the history at the session's leaf. */
+  follow(): Promise<void>;
+}
 
 /** An agent or harness, as recovery sees it. */
 export interface Host {
   guard: Guard;
   /** A harness has none, as it reads its messages from the session. */
-  transcript?: Transcript;
+  transcript?: History;
   toolRunner(): Promise<ToolRunner>;
 }
 

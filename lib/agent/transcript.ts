@@ -4,10 +4,11 @@ import type { Entry, HistoryReplacement, Message } from "../store/types.js";
 import { hasCode } from "../support/errors.js";
 import type { Guard } from "./guard.js";
 import { type Agent, toolCallsOf } from "./pi-shapes.js";
+import type { History } from "./recover.js";
 import { SystemPrompt } from "./system-prompt.js";
 
 /** Keeps a bare agent's messages and the branch at its session's leaf the same. */
-export class Transcript {
+export class Transcript implements History {
   readonly #agent: Agent;
   readonly #guard: Guard;
   readonly #session: StoredSession;
@@ -32,7 +33,6 @@ export class Transcript {
     return this.#unsaved.length > 0;
   }
 
-  /** Whether it is known, without asking the store, that there is nothing to save or load. */
   get isCurrent(): boolean {
     return !this.hasUnsaved && this.#leafId !== undefined && this.#leafId === this.#session.nextLeafId;
   }

@@ -3,12 +3,15 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { OpenOptions, SessionStore } from "../store.js";
 import { hasCode } from "../support/errors.js";
-import { expandHome } from "../support/pi-files.js";
-import { print, printJson } from "./output.js";
+import { defaultDatabase, expandHome, piSessionsFolder } from "../support/pi-files.js";
+import { print, printJson, warn } from "./output.js";
+import { withProgress } from "./render/progress.js";
 
-export const READ: OpenOptions = { readOnly: true };
-export const WRITE: OpenOptions = { create: false };
-export const CREATE: OpenOptions = {};
+/**
+ * What a command does with the store. One that only reads or searches first takes in what pi's files have gained.
+ * One that searches keeps an index up to date if it may, and can do without.
+ */
+type Access = "create" | "change" | "inspect" | "read" | "search";
 
 interface Context {
   store: SessionStore;
@@ -21,43 +24,66 @@ interface Context {
 
 export async function withStore(
   command: Command,
-  access: OpenOptions,
+  access: Access,
   work: (context: Context) => Promise<void>,
 ): Promise<void> {
-  const { db: given, json: isJson = false } = command.optsWithGlobals<{ db: string; json?: boolean }>();
+  const {
+    db: given,
+    json: isJson = false,
+    sync,
+  } = command.optsWithGlobals<{ db: string; json?: boolean; sync: boolean }>();
   const db = expandHome(given);
-  if (access !== CREATE && !existsSync(db)) {
+  const isOptional = access === "read" || access === "search";
+  const folder =
+    isOptional && sync && resolve(db) === resolve(defaultDatabase()) ? folderToSync() : undefined;
+  const create = access === "create" || folder !== undefined;
+  if (!create && !existsSync(db)) {
     throw new Error(
       `There is no store at ${resolve(db)}. Run \`pi-sessions import\` first, or name one with --db`,
     );
   }
   // Loaded late, so that `--help` needs no binary and a missing one is reported like any other failure.
   const { SessionStore } = await import("../store.js");
-  const store = await SessionStore.open(db, access);
-  try {
-    await work({
-      store,
-      isJson,
-      async output(value, render) {
-        if (isJson) await printJson(value);
-        else for (const line of render(value)) await print(line);
-      },
-      idOf: (prefix) => idOf(store, prefix),
-    });
-  } finally {
-    await store.close();
+
+  async function run(options: OpenOptions): Promise<void> {
+    const store = await SessionStore.open(db, options);
+    try {
+      if (folder !== undefined && !options.readOnly) await takeIn(store, folder);
+      await work({
+        store,
+        isJson,
+        async output(value, render) {
+          if (isJson) await printJson(value);
+          else for (const line of render(value)) await print(line);
+        },
+        idOf: (prefix) => idOf(store, prefix),
+      });
+    } finally {
+      await store.close();
+    }
   }
+  if (access === "inspect" || (access === "read" && !create)) return run({ readOnly: true });
+  await run({ create }).catch((error) => {
+    if (!isOptional || !hasCode(error, "read_only")) throw error;
+    return run({ readOnly: true });
+  });
 }
 
-/** For commands that keep an index up to date if they may, and can do without. */
-export async function withIndexedStore(
-  command: Command,
-  work: (context: Context) => Promise<void>,
-): Promise<void> {
-  await withStore(command, WRITE, work).catch((error) => {
-    if (!hasCode(error, "read_only")) throw error;
-    return withStore(command, READ, work);
-  });
+function folderToSync(): string | undefined {
+  const folder = piSessionsFolder(process.cwd(), warn);
+  return existsSync(folder) ? folder : undefined;
+}
+
+/** What the store has can be read even if nothing can be added to it. */
+async function takeIn(store: SessionStore, folder: string): Promise<void> {
+  try {
+    const { failed } = await withProgress("Importing", (progress) => store.importJsonl(folder, progress));
+    if (failed.length > 0 && process.stderr.isTTY)
+      warn(`${failed.length} of pi's files could not be imported. \`pi-sessions import\` tells why`);
+  } catch (error) {
+    if (!hasCode(error, "busy", "disk_full", "io")) throw error;
+    warn(`pi's latest sessions may be missing: ${(error as Error).message}`);
+  }
 }
 
 async function idOf(store: SessionStore, prefix: string): Promise<string> {

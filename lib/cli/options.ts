@@ -1,21 +1,27 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InvalidArgumentError } from "commander";
-import { cutoff, instant } from "../store/dates.js";
+import { cutoff, localTimeZone } from "../store/dates.js";
 
 export function wholeNumber(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
   return Number(text);
 }
 
-/** Checked here, so that a mistake is reported under the option's name. */
-export function date(text: string): string {
+/** A day, a time, or for an age the time that long ago. Checked here, so that a mistake is reported under the option's name. */
+export function moment(text: string): string | Date {
   try {
-    instant("date", text);
+    const time = cutoff("moment", text);
+    return /^\d{4}-/.test(text) ? text : new Date(time);
   } catch {
-    throw new InvalidArgumentError("Give a day such as 2026-03-01, or a time such as 2026-03-01T09:00Z.");
+    throw new InvalidArgumentError(
+      "Give a day such as 2026-03-01, a time such as 2026-03-01T09:00Z, or an age such as 7d.",
+    );
   }
-  return text;
+}
+
+export function timeZone(text: string): string {
+  return text === "local" ? localTimeZone() : text;
 }
 
 /** Fixed to a moment, so that no session comes of age while a question waits. */

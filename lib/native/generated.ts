@@ -268,6 +268,8 @@ export type SearchOptions = {
   sessionId?: string | null;
   role?: string | null;
   metadata?: MetadataFilter | null;
+  since?: number | null;
+  until?: number | null;
   limit?: number | null;
 };
 
@@ -294,6 +296,8 @@ export interface SessionAnswers {
   pathToRoot: Array<EntryEnvelope>;
   children: Array<EntryEnvelope>;
   history: Array<EntryEnvelope>;
+  around: Array<EntryEnvelope>;
+  writtenOut: Array<EntryEnvelope>;
   kept: Array<EntryEnvelope>;
   context: Array<ContextMessage>;
   hasContextOf: boolean;
@@ -327,6 +331,8 @@ export type SessionCall =
   | { pathToRoot: { id?: string | null } }
   | { children: { id?: string | null } }
   | { history: { before?: string | null; limit?: number | null } }
+  | { around: { id: string; reach: number } }
+  | { writtenOut: { id: string } }
   | { kept: { id: string } }
   | { context: Record<symbol, never> }
   | { hasContextOf: { id?: string | null } }
@@ -337,6 +343,32 @@ export type SessionCall =
   | { planRequest: { messages: Array<unknown> } };
 
 export type SessionInfo = { metadata: Metadata; leafId: string | null; isLeafValid: boolean };
+
+export type SessionMatch = {
+  score: number;
+  hits: Array<Hit>;
+  name?: string;
+  firstMessage?: string;
+  updatedAt: string;
+  entryCount: number;
+  stats: Stats;
+  cursor: string;
+  id: string;
+  createdAt: string;
+  cwd: string;
+  path: string;
+  parentSessionPath?: string;
+  metadata?: { [key: string]: unknown };
+};
+
+export type SessionSearchOptions = {
+  cwd?: string | null;
+  followLinks: boolean;
+  metadata?: MetadataFilter | null;
+  since?: number | null;
+  until?: number | null;
+  limit?: number | null;
+};
 
 export type SessionUpdate = { name?: string | null; metadata?: unknown | null };
 
@@ -386,9 +418,11 @@ export interface StoreAnswers {
   prune: Array<Summary>;
   list: Array<Summary>;
   search: Array<Hit>;
+  searchSessions: Array<SessionMatch>;
   usage: Array<UsageRow>;
   import: ImportReport;
   export: Exported;
+  fileToResume: string | null;
   unreadable: UnreadableBytes[];
   check: CheckReport;
   optimize: Optimized;
@@ -414,9 +448,11 @@ export type StoreCall =
   | { prune: { options: Partial<PruneOptions> } }
   | { list: { options: Partial<ListOptions> } }
   | { search: { text: string; options: Partial<SearchOptions> } }
+  | { searchSessions: { text: string; options: Partial<SessionSearchOptions> } }
   | { usage: { scope: Partial<UsageScope>; options: Partial<UsageOptions> } }
   | { import: { path: string; options: Partial<ImportOptions> } }
   | { export: { id: string; file: string; options: Partial<ExportOptions> } }
+  | { fileToResume: { id: string } }
   | { unreadable: { id: string } }
   | { check: { repair: boolean } }
   | { optimize: Record<symbol, never> }

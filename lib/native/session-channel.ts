@@ -68,6 +68,15 @@ export class SessionChannel {
     this.#keeping = keeping;
   }
 
+  /** The same for work that ends soon, which closing the store then waits for too. */
+  keepStoreOpenFor(work: Promise<unknown>): void {
+    const { lastWrites } = this.#store;
+    const forget = (): void => void lastWrites.delete(ended);
+    const ended: Promise<void> = work.then(forget, forget);
+    lastWrites.add(ended);
+    this.keepOpenFor(ended);
+  }
+
   close(): Promise<void> {
     if (this.#keeping && !this.#closing) {
       // Nobody is kept waiting for that work, which may be a tool that never ends.

@@ -27,6 +27,8 @@ export async function start<T>(call: Call<"start", T>): Promise<T> {
 export class StoreChannel {
   /** The queues, of the store and its sessions, that have work. */
   readonly busy = new Set<Queue>();
+  /** Work that has been asked for and has yet to make its calls. None of it fails. */
+  readonly lastWrites = new Set<Promise<void>>();
   readonly path: string;
   readonly options: Partial<StoreOptions>;
   readonly #native: NativeStore;
@@ -58,6 +60,8 @@ export class StoreChannel {
   }
 
   close(): Promise<void> {
+    if (this.lastWrites.size > 0 && !this.#closing)
+      return Promise.all(this.lastWrites).then(() => this.close());
     this.#closing ??= Queue.drain(this.busy).then(
       async () => void (await this.#send(storeCall("close", {}), {})),
     );

@@ -54,3 +54,8 @@ export function cutoff(name: string, age: Moment): number {
   // The store keeps microseconds, so the present millisecond has to count as past.
   return Math.max(Math.floor(Date.now() + 1 - span), -8.64e15);
 }
+
+export function localTimeZone(): string {
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  return timeZone && timeZone !== "Etc/Unknown" ? timeZone : "UTC";
+}

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { type Call, storeCall } from "../native/calls.js";
-import type { Summary } from "../native/generated.js";
+import type { SearchOptions as NativeSearchOptions, Summary } from "../native/generated.js";
 import { StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
@@ -34,6 +34,8 @@ import type {
   PruneOptions,
   SearchHit,
   SearchOptions,
+  SessionMatch,
+  SessionSearchOptions,
   SessionSummary,
   SessionUpdate,
   UsageOptions,
@@ -155,6 +157,11 @@ export class SessionStore implements AsyncDisposable {
     return this.#channel.call(storeCall("export", request), options);
   }
 
+  /** @internal One of the session's own files, if the `pi` command can go on in it. */
+  async getFileToResume(id: string): Promise<string | null> {
+    return this.#channel.call(storeCall("fileToResume", { id }));
+  }
+
   /** The bytes of an imported session's file that could not be taken as they were. */
   async getUnreadable(id: string): Promise<{ line: number; bytes: Uint8Array }[]> {
     const pieces = await this.#channel.call(storeCall("unreadable", { id: sessionId(id) }));
@@ -163,21 +170,15 @@ export class SessionStore implements AsyncDisposable {
 
   /** The entries that hold every word and "quoted phrase" of `text`, best first. */
   async search(text: string, options: SearchOptions = {}): Promise<SearchHit[]> {
-    const filter = is.optional(is.string);
-    const rules = {
-      ...folderRules,
-      sessionId: filter,
-      role: filter,
-      ...filterRules,
-      limit: is.optional(is.count),
-      ...longWorkRules,
-    };
-    const { onProgress, signal, ...filters } = is.checkOptions(options, rules);
-    const request = {
-      text: is.check("text", text, is.string),
-      options: { ...filters, metadata: checkedFilter(options.metadata) },
-    };
-    return this.#channel.call(storeCall("search", request), { onProgress, signal });
+    const rules = { sessionId: is.optional(is.string), role: is.optional(is.string) };
+    return this.#channel.call(storeCall("search", searchRequest(text, options, rules)), options);
+  }
+
+  /** The sessions that a plain question is about, best first. Not every word need occur. */
+  async searchSessions(text: string, options: SessionSearchOptions = {}): Promise<SessionMatch[]> {
+    return toSummaries(
+      await this.#channel.call(storeCall("searchSessions", searchRequest(text, options)), options),
+    );
   }
 
   /** Messages, tokens and cost, in the order of their keys. What several sessions have counts once. */
@@ -260,6 +261,26 @@ function file(name: string, path: string): string {
   return resolve(is.check(name, path, is.path));
 }
 
-function toSummaries(summaries: Summary[]): SessionSummary[] {
+function searchRequest(
+  text: string,
+  options: SearchOptions,
+  ownRules: is.Rules = {},
+): { text: string; options: Partial<NativeSearchOptions> } {
+  const rules = {
+    ...folderRules,
+    ...ownRules,
+    ...filterRules,
+    ...periodRules,
+    limit: is.optional(is.count),
+    ...longWorkRules,
+  };
+  const { onProgress, signal, ...filters } = is.checkOptions(options, rules);
+  return {
+    text: is.check("text", text, is.string),
+    options: { ...filters, ...periodOf(options), metadata: checkedFilter(options.metadata) },
+  };
+}
+
+function toSummaries<T extends Summary>(summaries: T[]): (T & SessionSummary)[] {
   return summaries.map((summary) => ({ ...summary, stats: toStats(summary.stats) }));
 }

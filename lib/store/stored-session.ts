@@ -186,6 +186,20 @@ export class StoredSession implements AsyncDisposable {
     return this.#read(sessionCall("history", { before, limit }));
   }
 
+  /** An entry with so many before and after it, on whichever branch it lies. Below it, the leaf's branch is preferred. */
+  async getAround<E extends EntryBase = Entry>(entryId: string, reach = 5): Promise<E[]> {
+    const request = {
+      id: is.check("entryId", entryId, is.string),
+      reach: is.check("reach", reach, is.count),
+    };
+    return this.#read(sessionCall("around", request));
+  }
+
+  /** @internal What an export for the `pi` command has in place of an entry. */
+  async getWrittenOut(id: string): Promise<Entry[]> {
+    return this.#read(sessionCall("writtenOut", { id }));
+  }
+
   /** The branches below an entry, or for `null` the roots, in append order and without `leaf` entries. */
   async getChildren<E extends EntryBase = Entry>(entryId: string | null): Promise<E[]> {
     return this.#read(sessionCall("children", { id: entryIdOrNull(entryId) }));

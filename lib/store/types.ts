@@ -182,8 +182,24 @@ export interface SearchOptions extends LongWorkOptions {
   metadata?: MetadataFilter;
   /** A message's role, or another entry's type. */
   role?: string;
+  /** Only in entries from this moment on: a date, an ISO string, or milliseconds since 1970. */
+  since?: Date | string | number;
+  /** Only in entries before this moment. A day such as `"2026-03-02"` counts to its end, in UTC. */
+  until?: Date | string | number;
   /** 20 by default. */
   limit?: number;
+}
+
+export interface SessionSearchOptions extends Omit<SearchOptions, "sessionId" | "role" | "limit"> {
+  /** 10 by default. */
+  limit?: number;
+}
+
+export interface SessionMatch extends SessionSummary {
+  /** Higher is better. */
+  score: number;
+  /** Up to three entries, best first. There is none if only the session's name matches. */
+  hits: SearchHit[];
 }
 
 export interface SearchHit {

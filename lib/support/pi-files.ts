@@ -5,6 +5,8 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
+export type Warn = (message: string) => void;
+
 export function expandHome(path: string): string {
   return path.replace(/^~(?=$|[/\\])/, () => homedir());
 }
@@ -17,19 +19,32 @@ export function defaultDatabase(): string {
   return join(agentFolder(), "sessions.db");
 }
 
-/** The folder that `pi` would use if it were started in `cwd`. Like `pi`, it goes on past a broken settings file. */
-export function piSessionsFolder(cwd: string, warn: (message: string) => void): string {
+/** The folder that `pi` would use if it were started in `cwd`. */
+export function piSessionsFolder(cwd: string, warn: Warn): string {
+  return chosenFolder(cwd, warn) ?? join(agentFolder(), "sessions");
+}
+
+/** Where in it `pi` would put a new session. Only its default folder has one for each project. */
+export function piProjectFolder(cwd: string, warn: Warn): string {
+  const project = `--${resolve(cwd)
+    .replace(/^[/\\]/, "")
+    .replace(/[/\\:]/g, "-")}--`;
+  return chosenFolder(cwd, warn) ?? join(agentFolder(), "sessions", project);
+}
+
+function chosenFolder(cwd: string, warn: Warn): string | undefined {
   const folder = process.env.PI_CODING_AGENT_SESSION_DIR || piSettings(cwd, warn).sessionDir;
-  if (typeof folder !== "string" || folder === "") return join(agentFolder(), "sessions");
+  if (typeof folder !== "string" || folder === "") return undefined;
   return resolve(cwd, folder.startsWith("file://") ? fileURLToPath(folder) : expandHome(folder));
 }
 
 /** The user's settings, and over them the project's. */
-function piSettings(cwd: string, warn: (message: string) => void): Record<string, unknown> {
+function piSettings(cwd: string, warn: Warn): Record<string, unknown> {
   return { ...readSettings(agentFolder(), warn), ...readSettings(join(cwd, ".pi"), warn) };
 }
 
-export function readSettings(folder: string, warn: (message: string) => void): Record<string, unknown> {
+/** Like `pi`, it goes on past a broken file. */
+export function readSettings(folder: string, warn: Warn): Record<string, unknown> {
   const file = join(folder, "settings.json");
   try {
     return { ...JSON.parse(new TextDecoder().decode(readFileSync(file)) || "{}") };

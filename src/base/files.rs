@@ -139,7 +139,13 @@ impl FileStamp {
                 ErrorKind::InvalidArgument.because(format!("{} is not a regular file", file.display()))
             );
         }
+        Ok(Self::from(&metadata))
+    }
+}
+
+impl From<&fs::Metadata> for FileStamp {
+    fn from(metadata: &fs::Metadata) -> Self {
         let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Ok(Self { size: metadata.len(), modified: modified.unwrap_or_default().as_nanos() })
+        Self { size: metadata.len(), modified: modified.unwrap_or_default().as_nanos() }
     }
 }

@@ -31,6 +31,7 @@ impl EngineInfo {
 }
 
 /// A session in a list, which is made without reading any entry.
+#[derive(Clone)]
 pub(crate) struct ListedSession {
     pub record: SessionRecord,
     pub state: State,
@@ -38,6 +39,13 @@ pub(crate) struct ListedSession {
     pub updated: Micros,
     /// What the list is ordered by. It may trail `updated` by a second.
     pub active: Micros,
+}
+
+impl ListedSession {
+    /// Its name, or else the title that it was imported with.
+    pub fn name(&self) -> Option<Text> {
+        self.record.name(&self.state).or_else(|| self.record.header.title())
+    }
 }
 
 /// Which sessions to list.

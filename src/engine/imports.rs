@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{SessionKey, SessionRef};
 use crate::base::{FileStamp, Json, Result, Text};
-use crate::model::{CompressedUnreadable, Fingerprint, Header, Seq};
+use crate::model::{CompressedUnreadable, Fingerprint, Header, Seq, Tombstone};
 
 /// One session of one file. Saving it replaces the record with the same `file` and `origin`.
 #[derive(Debug, Clone)]
@@ -80,6 +80,8 @@ impl ImportCursor {
 #[derive(Clone, Copy)]
 pub(crate) enum SourceQuery<'a> {
     File(&'a str),
+    /// Those whose `file` starts with this.
+    Below(&'a str),
     Alias(&'a str),
     /// Those with this id and first message, and a few others with this id.
     Origin(&'a Text, Option<Fingerprint>),
@@ -87,16 +89,16 @@ pub(crate) enum SourceQuery<'a> {
 }
 
 pub(crate) trait Imports {
-    /// Those of deleted sessions first, and then by the session's key.
+    /// Those of deleted sessions first, and then by the session's key. For `Below`, by file.
     fn sources(&self, query: SourceQuery) -> Result<Vec<Source>>;
 
     /// Saves a record with no session, which keeps the file's session from being imported again.
     fn save_deleted_source(&self, record: &SourceRecord) -> Result<()>;
 
     /// Remembers what a session with this id in its files contained, before it is deleted.
-    fn save_tombstone(&self, origin: &Text, fingerprints: &[Fingerprint]) -> Result<()>;
+    fn save_tombstone(&self, origin: &Text, tombstone: &Tombstone) -> Result<()>;
 
-    fn tombstones(&self, origin: &Text) -> Result<Vec<Vec<Fingerprint>>>;
+    fn tombstones(&self, origin: &Text) -> Result<Vec<Tombstone>>;
 
     /// The ids of up to four sessions that a file's may have entries in common with: its parent first, then its
     /// forks and siblings, and then, if either is a fork, those with the same first message.

@@ -3,11 +3,12 @@
 //! An entry that several sessions share is given once, for its *holder*. Among the sessions that pass the
 //! filters, that is the one which stored the entry, unless an imported one is older, or else the oldest.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::record::SessionKey;
 use crate::base::{Micros, OnProgress, Result, Text};
-use crate::model::{Entry, EntrySpend, Fingerprint, Lineage, MetadataFilter, Query, SearchOptions, Tally};
+use crate::model::{Clause, Entry, EntrySpend, Fingerprint, Lineage, MetadataFilter, Place, Profile, Tally};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Holder {
@@ -15,25 +16,56 @@ pub(crate) struct Holder {
     pub cwd: Text,
 }
 
-/// An entry that may match a query. The store confirms it, so an engine may offer too many but never too few.
+/// Where to search.
+pub(crate) struct SearchScope<'a> {
+    /// Only in the sessions of these directories.
+    pub cwds: Option<Vec<Text>>,
+    pub session_id: Option<&'a Text>,
+    /// The time taken depends only on the sessions that match.
+    pub metadata: Option<&'a MetadataFilter>,
+    /// Only in the entries of this time.
+    pub period: Option<Range<Micros>>,
+}
+
+/// An entry that may match. The store confirms it, so an engine may offer too many but never too few.
 pub(crate) struct Candidate<'a> {
+    pub place: Place,
+    pub session: SessionKey,
     pub holder: &'a Holder,
     /// Fails as `Corrupt` for a damaged entry.
     pub entry: Result<Entry>,
-    /// Higher is better. None if the engine has not ranked it.
+    /// Higher is better, and above 0. None if the engine has not ranked it.
     pub score: Option<f64>,
 }
 
-pub(crate) trait SearchIndex {
-    /// Offers the candidates in the sessions that `options` allow, all from one snapshot: first those with
-    /// a score, best first, until `offer` returns false, and then all that have none.
+/// The entries in a scope at one moment. An index holds [`Lexicon::tokens`](crate::model::Lexicon::tokens) of each.
+pub(crate) trait SearchSnapshot {
+    /// Offers the indexed entries that have every clause: either with a score, best first, until `offer` returns
+    /// false, or all of them with none.
     fn candidates(
-        &self,
-        query: &Query,
-        options: &SearchOptions,
-        cwds: Option<&[Text]>,
-        on_progress: OnProgress,
+        &mut self,
+        clauses: &[Clause],
         offer: &mut dyn FnMut(Candidate) -> Result<bool>,
+    ) -> Result<()>;
+
+    /// Gives every indexed entry that has a clause, without reading any.
+    fn sightings(&mut self, clause: &Clause, take: &mut dyn FnMut(SessionKey, Place, Profile)) -> Result<()>;
+
+    /// Offers all the entries that the index lacks, because the store is read-only or they follow damage.
+    fn unindexed(&mut self, offer: &mut dyn FnMut(Candidate) -> Result<()>) -> Result<()>;
+
+    /// About how many words the index has of a session in which something was sighted.
+    fn words_of(&self, session: SessionKey) -> f64;
+
+    fn entry(&self, place: Place) -> Result<Entry>;
+}
+
+pub(crate) trait SearchIndex {
+    fn read_index(
+        &self,
+        scope: &SearchScope,
+        on_progress: OnProgress,
+        work: &mut dyn FnMut(&mut dyn SearchSnapshot) -> Result<()>,
     ) -> Result<()>;
 }
 

@@ -27,7 +27,9 @@ pub(crate) use catalog::{Catalog, Deletion, EngineInfo, ListQuery, ListedSession
 pub(crate) use change::{Append, Change, HostValueChange, ImportChange};
 pub(crate) use draft::{Draft, Publication};
 pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecord};
-pub(crate) use indexes::{Candidate, Holder, Item, SearchIndex, SpendIndex, SpendSnapshot};
+pub(crate) use indexes::{
+    Candidate, Holder, Item, SearchIndex, SearchScope, SearchSnapshot, SpendIndex, SpendSnapshot,
+};
 pub(crate) use journal::{JournalSnapshot, Owner};
 pub(crate) use maintenance::{Inspection, Maintenance};
 pub(crate) use record::{SessionKey, SessionRecord, SessionRef};

@@ -20,6 +20,11 @@ pub(super) fn expand(file: impl Read + 'static) -> io::Result<(Box<dyn Read>, bo
         [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
             (Box::new(zstd::Decoder::with_buffer(file)?), true)
         }
+        [0xFD, b'7', b'z', b'X', b'Z', ..] | [b'B', b'Z', b'h', ..] | [b'P', b'K', 3, 4, ..] => {
+            return Err(io::Error::other(
+                "it is an xz, bzip2 or zip archive, and only gzip and zstd are read. Unpack it first",
+            ));
+        }
         _ => (Box::new(file), false),
     })
 }

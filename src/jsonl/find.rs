@@ -1,51 +1,96 @@
 //! Finding session files.
 
 use std::collections::{HashSet, VecDeque};
-use std::fs;
+use std::ffi::OsString;
+use std::fs::{self, DirEntry};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::base::{Error, Result, Text, abort, files};
+use crate::base::{Error, FileStamp, Result, Text, abort, files};
 
 type Unlisted = (PathBuf, Error);
 
-/// `root` if it is a file, else the files below it that have `.jsonl` in their names, and the places that could not be listed. Each
-/// real folder is visited once, however many links lead to it.
+/// A file, with what finding it has told anyway.
+pub(crate) struct Found {
+    pub path: PathBuf,
+    /// With links resolved. None if the file is itself a link, or was named on its own.
+    pub real: Option<PathBuf>,
+    pub stamp: FileStamp,
+}
+
+/// `root` if it is a file, else the files below it that have `.jsonl` in their names, and the places that could
+/// not be listed. Each real folder is visited once, however many links lead to it.
 ///
 /// pi starts a file's name with its time, so in the order of names a parent comes before its forks.
-pub(crate) fn files_under(root: &Path) -> Result<(Vec<PathBuf>, Vec<Unlisted>)> {
-    if !fs::metadata(root).map_err(|error| Error::io("read", root, &error))?.is_dir() {
-        return Ok((vec![root.to_owned()], Vec::new()));
+pub(crate) fn files_under(root: &Path) -> Result<(Vec<Found>, Vec<Unlisted>)> {
+    let metadata = fs::metadata(root).map_err(|error| Error::io("read", root, &error))?;
+    if !metadata.is_dir() {
+        return Ok((
+            vec![Found { path: root.to_owned(), real: None, stamp: FileStamp::from(&metadata) }],
+            Vec::new(),
+        ));
     }
-    let (mut found, mut unlisted) = (Vec::new(), Vec::new());
-    // Links are followed last, so that a folder which can be reached without one is known by its own name.
-    let (mut pending, mut visited) = (VecDeque::from([root.to_owned()]), HashSet::new());
-    while let Some(folder) = pending.pop_front() {
-        let listing = match fs::canonicalize(&folder) {
-            Ok(real) if visited.contains(&real) => continue,
-            real => real.and_then(|real| {
-                visited.insert(real);
-                fs::read_dir(&folder)
-            }),
-        };
-        let failed = |place: &Path, error| (place.to_owned(), Error::io("read", place, &error));
-        for item in listing.map_err(|error| unlisted.push(failed(&folder, error))).into_iter().flatten() {
-            abort::check()?;
-            match item.map(|item| (item.path(), item.path().metadata())) {
-                Ok((path, Ok(target))) if target.is_dir() && path.is_symlink() => pending.push_back(path),
-                Ok((path, Ok(target))) if target.is_dir() => pending.push_front(path),
-                Ok((path, Ok(target))) if target.is_file() && name_when_live(&path).is_some() => {
-                    found.push(path);
-                }
-                Ok((_, Ok(_))) => {}
-                Ok((path, Err(error))) => unlisted.push(failed(&path, error)),
-                Err(error) => unlisted.push(failed(&folder, error)),
+    let mut walk = Walk { pending: VecDeque::from([root.to_owned()]), ..Walk::default() };
+    while let Some(folder) = walk.pending.pop_front() {
+        if let Err(error) = walk.list(&folder) {
+            walk.note_failure(folder, &error);
+        }
+        abort::check()?;
+    }
+    walk.found.sort_unstable_by(|(left_name, left), (right_name, right)| {
+        (left_name, &left.path).cmp(&(right_name, &right.path))
+    });
+    Ok((walk.found.into_iter().map(|(_, found)| found).collect(), walk.unlisted))
+}
+
+#[derive(Default)]
+struct Walk {
+    pending: VecDeque<PathBuf>,
+    visited: HashSet<PathBuf>,
+    /// Each with its name.
+    found: Vec<(OsString, Found)>,
+    unlisted: Vec<Unlisted>,
+}
+
+impl Walk {
+    fn list(&mut self, folder: &Path) -> io::Result<()> {
+        let real_folder = fs::canonicalize(folder)?;
+        if !self.visited.insert(real_folder.clone()) {
+            return Ok(());
+        }
+        for item in fs::read_dir(folder)?.take_while(|_| !abort::is_requested()) {
+            let item = item?;
+            // Emacs marks a file that is being edited with a link that leads nowhere.
+            if let Err(error) = self.take(&item, &real_folder)
+                && !item.file_name().as_encoded_bytes().starts_with(b".#")
+            {
+                self.note_failure(item.path(), &error);
             }
         }
+        Ok(())
     }
-    found.sort_by(|left, right| (left.file_name(), left).cmp(&(right.file_name(), right)));
-    Ok((found, unlisted))
+
+    fn take(&mut self, item: &DirEntry, real_folder: &Path) -> io::Result<()> {
+        let (path, name, is_link) = (item.path(), item.file_name(), item.file_type()?.is_symlink());
+        let target = if is_link { path.metadata() } else { item.metadata() }?;
+        // Links are followed last, so that a folder which can be reached without one is known by its own name.
+        if target.is_dir() && is_link {
+            self.pending.push_back(path);
+        } else if target.is_dir() {
+            self.pending.push_front(path);
+        } else if target.is_file() && name_when_live(Path::new(&name)).is_some() {
+            let real = (!is_link).then(|| real_folder.join(&name));
+            self.found.push((name, Found { path, real, stamp: FileStamp::from(&target) }));
+        }
+        Ok(())
+    }
+
+    fn note_failure(&mut self, place: PathBuf, error: &io::Error) {
+        let error = Error::io("read", &place, error);
+        self.unlisted.push((place, error));
+    }
 }
 
 /// The files that the harness's repo lists: those in the folders directly under `root`. It goes into a

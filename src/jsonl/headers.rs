@@ -1,5 +1,7 @@
 //! Reads a file's header, whatever its version, as one of version 3.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -30,6 +32,11 @@ fn later_version(record: &Object<String>) -> Option<&str> {
     let is_of_session =
         record.is("kind", "header") && record.get("id").is_some() && record.get("createdAt").is_some();
     record.get("v").or_else(|| record.get("version")).filter(|_| is_of_session)
+}
+
+/// `pi --mode json` prints a session's header, and then events rather than entries.
+pub(super) fn is_event(record: &Object<String>) -> bool {
+    record.is("type", "agent_start") && record.get("id").is_none()
 }
 
 pub(super) fn unknown_version(file: &Path, version: f64) -> Error {
@@ -150,4 +157,10 @@ fn guesses(record: &Object<String>, file: &Path) -> [(&'static str, Text); 3] {
 pub(super) fn timestamp_of(record: &Object<String>) -> Option<Text> {
     let from_millis = || Some(time::iso(time::from_millis(record.get("timestamp")?.parse().ok()?)));
     record.nonempty_text("timestamp").or_else(from_millis)
+}
+
+/// Whether a file starts as the `pi` command requires: with a header of version 1 to 3 as its first line, in UTF-8.
+pub(crate) fn starts_with_plain_header(file: &Path) -> bool {
+    let first_line = || BufReader::new(File::open(file).ok()?.take(1 << 20)).lines().next()?.ok();
+    first_line().and_then(|line| Object::parse(line).ok()).is_some_and(|header| header.is("type", "session"))
 }

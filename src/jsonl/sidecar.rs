@@ -16,15 +16,17 @@ const SIGNS: [&str; 4] =
 
 /// Whether a file holds no session, and shows no sign of ever having held one.
 pub(crate) fn is_sidecar(file: &Path) -> Result<bool> {
-    if headers::first_record(file)?.is_some() {
-        return Ok(false);
-    }
     let mut items = Items::open(file, files::size(file))?;
     let mut pieces = Vec::new();
     while pieces.len() < PIECES
         && let Some(item) = items.next()?
     {
         pieces.push(item.content);
+    }
+    if headers::first_record(file)?.is_some() {
+        return Ok(pieces
+            .iter()
+            .any(|piece| matches!(piece, Content::Record(record) if headers::is_event(record))));
     }
     let has_records = pieces.iter().any(|piece| matches!(piece, Content::Record(_)));
     let is_named_by_pi = file.extension().is_some_and(|extension| extension == "jsonl")

@@ -7,7 +7,7 @@ use super::headers;
 use super::headers::Opening;
 use super::outline::Outline;
 use super::records::{Content, Item, unusable};
-use crate::base::{Result, Text};
+use crate::base::{ErrorKind, Result, Text};
 use crate::model::{Header, Warning};
 
 /// What the second pass does with an item, and for which session.
@@ -44,6 +44,11 @@ impl Sorter {
         };
         if headers::is_header(&record) {
             return self.enter(headers::read(&record, file)?, line);
+        }
+        if headers::is_event(&record) && self.outlines.iter().all(|outline| outline.opening.is_none()) {
+            let reason = "it is a log of pi's events";
+            return Err(ErrorKind::InvalidSession
+                .because(format!("{} is not a pi session: {reason}", file.display())));
         }
         if record.is("type", "title") && record.get("id").is_none() {
             self.title = record.text("title").and_then(|title| title.trimmed());

@@ -59,7 +59,30 @@ pub struct SearchOptions {
     pub role: Option<Text>,
     /// Only in sessions whose metadata matches.
     pub metadata: Option<MetadataFilter>,
+    /// Only in entries from this moment on, in milliseconds since 1970.
+    pub since: Option<i64>,
+    /// Only in entries before this moment.
+    pub until: Option<i64>,
     /// At most so many hits; 20 by default.
+    pub limit: Option<u32>,
+}
+
+/// Which sessions to rank.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct SessionSearchOptions {
+    /// Only those of exactly this directory.
+    pub cwd: Option<Text>,
+    /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
+    pub follow_links: bool,
+    /// Only those whose metadata matches.
+    pub metadata: Option<MetadataFilter>,
+    /// Only in entries from this moment on, in milliseconds since 1970.
+    pub since: Option<i64>,
+    /// Only in entries before this moment.
+    pub until: Option<i64>,
+    /// At most so many sessions; 10 by default.
     pub limit: Option<u32>,
 }
 

@@ -29,7 +29,7 @@ mod unreadable;
 
 pub use call_options::{
     Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions, ListOptions, PruneOptions,
-    SearchOptions, UsageOptions, UsageScope,
+    SearchOptions, SessionSearchOptions, UsageOptions, UsageScope,
 };
 pub use compaction::{Compaction, CompactionLimits, CompactionPlan};
 pub use context::ContextMessage;
@@ -41,7 +41,8 @@ pub(crate) use filter::Term;
 pub(crate) use header::Header;
 pub use header::{Metadata, NewSession, SessionUpdate};
 pub(crate) use identity::{
-    Alignment, Contents, FROM_LANE, Fingerprint, Kind, Lineage, Payments, is_unfinished_response,
+    Alignment, Content, Contents, FROM_LANE, Fingerprint, Kind, Lineage, Payments, Tombstone,
+    is_unfinished_response,
 };
 pub use import_report::{Failed, ImportReport, Imported, Skipped, Unchanged, Warning};
 pub use journal::{
@@ -50,9 +51,11 @@ pub use journal::{
 pub(crate) use journal::{JournalBatch, JournalStep, OwnerId, StoredTransition, open_turn, tool_call};
 pub(crate) use message::{CallBlock, Message};
 pub use recovery::{RecoveryOptions, Verdict};
-pub use reports::{CheckReport, Exported, Hit, Optimized, Problem, Summary, UsageRow};
+pub use reports::{CheckReport, Exported, Hit, Optimized, Problem, SessionMatch, Summary, UsageRow};
 pub(crate) use request::RequestStep;
-pub(crate) use search::{Document, Query, for_each_word};
+pub(crate) use search::{
+    Clause, Document, Evidence, Lexicon, Lookup, Place, Profile, Query, Question, Ranking, Scored, Sighting,
+};
 pub use settings::Settings;
 pub(crate) use settings::SettingsSnapshot;
 pub(crate) use spend::{EntrySpend, Spend, Tally};

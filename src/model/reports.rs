@@ -54,6 +54,20 @@ pub struct Hit {
     pub score: f64,
 }
 
+/// A session that has some of a question's words.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct SessionMatch {
+    /// The session.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// Higher is better. Comparable only within one search.
+    pub score: f64,
+    /// Up to three of its entries, best first. There is none if only its name matches.
+    pub hits: Vec<Hit>,
+}
+
 /// One row of a usage report.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -41,6 +41,8 @@ calls! {
         PathToRoot { id: Option<Text> } -> Vec<Entry> = session.path_to_root(id.as_ref())?;
         Children { id: Option<Text> } -> Vec<Entry> = session.children(id.as_ref())?;
         History { before: Option<Text>, limit: Option<u32> } -> Vec<Entry> = session.history(before.as_ref(), limit)?;
+        Around { id: Text, reach: u32 } -> Vec<Entry> = session.around(&id, reach)?;
+        WrittenOut { id: Text } -> Vec<Entry> = session.written_out(&id)?;
         Kept { id: Text } -> Vec<Entry> = session.kept_entries(&id)?;
         Context {} -> List<ContextMessage> = session.context()?;
         HasContextOf { id: Option<Text> } -> Value<bool> = session.has_context_of(id.as_ref())?;

@@ -10,8 +10,8 @@ use super::reply::{List, Value};
 use crate::base::{OnProgress, Text};
 use crate::model::{
     CheckReport, ExportOptions, Exported, ForkOptions, Hit, ImportOptions, ImportReport, ListOptions,
-    Metadata, NewSession, Optimized, PruneOptions, SearchOptions, SessionUpdate, StoreOptions, Summary,
-    Unreadable, UsageOptions, UsageRow, UsageScope,
+    Metadata, NewSession, Optimized, PruneOptions, SearchOptions, SessionMatch, SessionSearchOptions,
+    SessionUpdate, StoreOptions, Summary, Unreadable, UsageOptions, UsageRow, UsageScope,
 };
 use crate::store::{Session, Store};
 
@@ -46,6 +46,8 @@ calls! {
         List { options: Partial<ListOptions> } -> List<Summary, BATCH> = store.list(&options.0)?;
         Search { text: Text, options: Partial<SearchOptions> } -> List<Hit, BATCH> =
             store.search(&text.to_string_lossy(), &options.0, on_progress)?;
+        SearchSessions { text: Text, options: Partial<SessionSearchOptions> } -> List<SessionMatch, BATCH> =
+            store.search_sessions(&text.to_string_lossy(), &options.0, on_progress)?;
         Usage { scope: Partial<UsageScope>, options: Partial<UsageOptions> } -> List<UsageRow, BATCH> =
             store.usage_where(&scope.0, options.0, on_progress)?;
 
@@ -53,6 +55,7 @@ calls! {
             store.import_jsonl(path, options.0, on_progress)?;
         Export { id: Text, file: PathBuf, options: Partial<ExportOptions> } -> Value<Exported> =
             store.export_jsonl(&id, file, options.0, on_progress)?;
+        FileToResume { id: Text } -> Value<Option<String>> = store.file_to_resume(&id)?;
         Unreadable { id: Text } -> Vec<Unreadable> = store.unreadable(&id)?;
 
         Check { repair: bool } -> Value<CheckReport> = store.check(repair, on_progress)?;

@@ -4,7 +4,7 @@ use super::connection::Database;
 use super::tables::{sources, tombstones, unreadable};
 use crate::base::{Result, Text};
 use crate::engine::{Imports, SessionKey, Source, SourceQuery, SourceRecord, WaitPolicy};
-use crate::model::{CompressedUnreadable, Fingerprint};
+use crate::model::{CompressedUnreadable, Tombstone};
 
 impl Imports for Database {
     fn sources(&self, query: SourceQuery) -> Result<Vec<Source>> {
@@ -15,11 +15,11 @@ impl Imports for Database {
         self.write(WaitPolicy::Full, |tx| sources::save(tx, record, None))
     }
 
-    fn save_tombstone(&self, origin: &Text, fingerprints: &[Fingerprint]) -> Result<()> {
-        self.write(WaitPolicy::Full, |tx| tombstones::save(tx, origin, fingerprints))
+    fn save_tombstone(&self, origin: &Text, tombstone: &Tombstone) -> Result<()> {
+        self.write(WaitPolicy::Full, |tx| tombstones::save(tx, origin, tombstone))
     }
 
-    fn tombstones(&self, origin: &Text) -> Result<Vec<Vec<Fingerprint>>> {
+    fn tombstones(&self, origin: &Text) -> Result<Vec<Tombstone>> {
         self.read(WaitPolicy::Full, |tx| tombstones::load(tx, origin))
     }
 

@@ -1,5 +1,7 @@
 //! Going back in a session, and finding the branches that this leaves behind.
 
+use std::collections::VecDeque;
+
 use super::appender::Appended;
 use super::lookup;
 use super::session::Session;
@@ -37,6 +39,53 @@ impl Session {
             Ok(path)
         })
         .map(tree::entries)
+    }
+
+    /// An entry with up to `reach` of its ancestors and of its descendants, oldest first. Where it has several
+    /// branches below it, the leaf's is taken, or else the first.
+    pub fn around(&self, id: &Text, reach: u32) -> Result<Vec<Entry>> {
+        let reach = reach as usize;
+        let path = self.read(|snapshot| tree::end_of_path(snapshot, Some(id), reach.saturating_add(1)))?;
+        let place = path.last().map_or(0, |(seq, _)| *seq);
+        let below = match self.towards_leaf(place, reach)? {
+            Some(below) => below,
+            None => self.first_descendants(id, place, reach)?,
+        };
+        Ok([tree::entries(path), below].concat())
+    }
+
+    /// The first entries on the way from the one at `place` to the leaf. None if that is no ancestor of the leaf.
+    fn towards_leaf(&self, place: Seq, count: usize) -> Result<Option<Vec<Entry>>> {
+        const PAGE: usize = 256;
+        let (mut below, mut next) = (VecDeque::new(), self.leaf.clone());
+        while let Some(id) = next.take() {
+            let page = self.read(|snapshot| tree::end_of_path(snapshot, Some(&id), PAGE))?;
+            next =
+                page.first().filter(|_| page.len() == PAGE).and_then(|(_, entry)| entry.parent_id().cloned());
+            for (seq, entry) in page.into_iter().rev() {
+                if seq <= place {
+                    return Ok((seq == place).then(|| below.into()));
+                }
+                below.push_front(entry);
+                below.truncate(count);
+            }
+        }
+        Ok(None)
+    }
+
+    fn first_descendants(&self, id: &Text, place: Seq, count: usize) -> Result<Vec<Entry>> {
+        let (mut below, mut range) = (Vec::<Entry>::new(), place + 1..self.entry_count()?);
+        while below.len() < count && !range.is_empty() {
+            for entry in self.read(|snapshot| snapshot.next_page(&mut range, None))? {
+                if below.len() < count
+                    && !entry.is("leaf")
+                    && entry.parent_id() == Some(below.last().map_or(id, Entry::id))
+                {
+                    below.push(entry);
+                }
+            }
+        }
+        Ok(below)
     }
 
     /// Moves the leaf to just before an entry, so that the next one appended takes its place.

@@ -64,6 +64,15 @@ impl Store {
     }
 }
 
+impl Session {
+    /// What an export for the `pi` command has in place of an entry.
+    pub(crate) fn written_out(&self, id: &Text) -> Result<Vec<Entry>> {
+        let (_, entry) =
+            self.read(|snapshot| snapshot.find(id))?.ok_or_else(|| ErrorKind::NotFound.missing_entry(id))?;
+        lines_for_command(self, &entry)?.into_iter().map(Entry::of_valid).collect()
+    }
+}
+
 fn lines_for_command(session: &Session, entry: &Entry) -> Result<Vec<String>> {
     match entry.retained_tail() {
         Some(tail) => session.read(|snapshot| {

@@ -20,17 +20,21 @@ impl Store {
             limit: options.limit.map(|limit| limit as usize),
             ..ListQuery::default()
         };
+        let cwd = options.cwd.as_ref().filter(|cwd| !cwd.is_empty());
+        let cwds = cwd.map(|cwd| self.names_of_folder(cwd, options.follow_links)).transpose()?;
+        Ok(self.list_in(cwds.as_deref(), query)?.into_iter().map(|listed| self.summary(listed)).collect())
+    }
+
+    /// The sessions of several directories, or with none of all, as one list.
+    pub(super) fn list_in(&self, cwds: Option<&[Text]>, query: ListQuery) -> Result<Vec<ListedSession>> {
+        let Some(cwds) = cwds else { return self.ask(|engine| engine.list(&query)) };
         let mut found = Vec::new();
-        if let Some(cwd) = options.cwd.as_ref().filter(|cwd| !cwd.is_empty()) {
-            for name in self.names_of_folder(cwd, options.follow_links)? {
-                found.extend(self.ask(|engine| engine.list(&ListQuery { cwd: Some(&name), ..query }))?);
-            }
-            found.sort_by_key(|listed| Reverse((listed.active, listed.record.key)));
-            found.truncate(query.limit.unwrap_or(usize::MAX));
-        } else {
-            found = self.ask(|engine| engine.list(&query))?;
+        for cwd in cwds {
+            found.extend(self.ask(|engine| engine.list(&ListQuery { cwd: Some(cwd), ..query }))?);
         }
-        Ok(found.into_iter().map(|listed| self.summary(listed)).collect())
+        found.sort_by_key(|listed| Reverse((listed.active, listed.record.key)));
+        found.truncate(query.limit.unwrap_or(usize::MAX));
+        Ok(found)
     }
 
     /// Newest first by creation, as the harness's repo lists, each with its time of creation.
@@ -44,10 +48,12 @@ impl Store {
             .collect())
     }
 
-    pub(super) fn summary(&self, ListedSession { record, state, updated, active }: ListedSession) -> Summary {
+    pub(super) fn summary(&self, listed: ListedSession) -> Summary {
+        let name = listed.name();
+        let ListedSession { record, state, updated, active } = listed;
         Summary {
             metadata: session::metadata_of(&record, &*self.engine),
-            name: record.name(&state).or_else(|| record.header.title()),
+            name,
             first_message: state.first_message,
             updated_at: time::iso(updated),
             entry_count: state.count,

@@ -1,14 +1,17 @@
-//! Full-text search. The engine offers candidates, and one matcher confirms them for every engine.
+//! Finds entries. The engine offers candidates, and one matcher confirms them for every engine.
+
+use std::collections::HashSet;
 
 use super::store_handle::Store;
-use crate::base::{Error, OnProgress, Result, abort, unless_damaged};
-use crate::engine::Candidate;
-use crate::model::{Document, Hit, Query, SearchOptions};
+use crate::base::{Error, OnProgress, Result, Text, abort, time, unless_damaged};
+use crate::engine::{Candidate, Holder, SearchScope, SearchSnapshot};
+use crate::model::{Document, Entry, Hit, Lexicon, Place, Query, SearchOptions};
 
 const DEFAULT_LIMIT: u32 = 20;
 
 impl Store {
-    /// Finds the entries that hold every word and "quoted phrase" of `text`, best first.
+    /// Finds the entries that hold every word and "quoted phrase" of `text`: first those that have them exactly,
+    /// and within each kind the best first.
     pub fn search(&self, text: &str, options: &SearchOptions, on_progress: OnProgress) -> Result<Vec<Hit>> {
         if let Some(id) = &options.session_id {
             self.key_of(id)?.ok_or_else(|| Error::session_not_found(id))?;
@@ -17,49 +20,119 @@ impl Store {
         if query.is_empty() {
             return Ok(Vec::new());
         }
-        let (limit, mut hits) = (options.limit.unwrap_or(DEFAULT_LIMIT) as usize, Vec::new());
-        let mut offer = |candidate: Candidate| {
-            abort::check()?;
-            hits.extend(confirm(candidate, &query, options)?);
-            if hits.len() > limit.saturating_mul(2) {
-                keep_best(&mut hits, limit);
-            }
-            Ok(hits.len() < limit)
+        let scope = self.search_scope(options)?;
+        let mut search = Search {
+            query: &query,
+            options,
+            scope: &scope,
+            limit: options.limit.unwrap_or(DEFAULT_LIMIT) as usize,
+            lexicon: Lexicon::default(),
+            hits: Vec::new(),
+            confirmed: HashSet::new(),
         };
-        let cwds =
-            options.cwd.as_ref().map(|cwd| self.names_of_folder(cwd, options.follow_links)).transpose()?;
-        self.ask(|engine| engine.candidates(&query, options, cwds.as_deref(), on_progress, &mut offer))?;
-        keep_best(&mut hits, limit);
-        Ok(hits)
+        self.ask(|engine| engine.read_index(&scope, on_progress, &mut |index| search.run(index)))?;
+        Ok(search.hits.into_iter().map(|(_, hit)| hit).collect())
+    }
+
+    pub(super) fn search_scope<'a>(&self, options: &'a SearchOptions) -> Result<SearchScope<'a>> {
+        Ok(SearchScope {
+            cwds: options
+                .cwd
+                .as_ref()
+                .map(|cwd| self.names_of_folder(cwd, options.follow_links))
+                .transpose()?,
+            session_id: options.session_id.as_ref(),
+            metadata: options.metadata.as_ref(),
+            period: options.since.or(options.until).map(|_| time::period(options.since, options.until)),
+        })
     }
 }
 
-fn keep_best(hits: &mut Vec<Hit>, limit: usize) {
-    hits.sort_by(|left, right| right.score.total_cmp(&left.score));
-    hits.truncate(limit);
+struct Search<'a> {
+    query: &'a Query,
+    options: &'a SearchOptions,
+    scope: &'a SearchScope<'a>,
+    limit: usize,
+    lexicon: Lexicon,
+    hits: Vec<(Place, Hit)>,
+    confirmed: HashSet<Place>,
 }
 
-/// A damaged entry fails only a search that names its session.
-fn confirm(candidate: Candidate, query: &Query, options: &SearchOptions) -> Result<Option<Hit>> {
-    let Candidate { holder, entry, score } = candidate;
-    let entry = match &options.session_id {
-        Some(id) => Some(entry.map_err(|error| error.within(|| format!("session {id}")))?),
-        None => unless_damaged(entry)?,
-    };
-    Ok(entry.and_then(|entry| {
-        let Document { role, text } = Document::of(&entry)?;
-        if options.role.as_ref().is_some_and(|wanted| *wanted != role) {
-            return None;
+impl Search<'_> {
+    fn run(&mut self, index: &mut dyn SearchSnapshot) -> Result<()> {
+        let [exact, loose] =
+            [false, true].map(|is_loose| self.query.clauses(self.options.role.as_ref(), is_loose));
+        index.candidates(&exact, &mut |candidate| self.offer(candidate))?;
+        if self.hits.len() < self.limit && loose != exact {
+            index.candidates(&loose, &mut |candidate| self.offer(candidate))?;
         }
-        let found = query.find_in(&text)?;
-        Some(Hit {
-            session_id: holder.id.clone(),
-            cwd: holder.cwd.clone(),
-            entry_id: entry.id().clone(),
-            role,
-            timestamp: entry.fields().text("timestamp")?,
-            snippet: found.snippet,
-            score: score.unwrap_or(found.density),
-        })
-    }))
+        index.unindexed(&mut |candidate| self.offer(candidate).map(drop))?;
+        self.keep_best();
+        Ok(())
+    }
+
+    /// Returns whether more hits are wanted.
+    fn offer(&mut self, candidate: Candidate) -> Result<bool> {
+        abort::check()?;
+        let place = candidate.place;
+        if !self.confirmed.contains(&place)
+            && let Some(hit) = self.confirm(candidate)?
+        {
+            self.confirmed.insert(place);
+            self.hits.push((place, hit));
+        }
+        if self.hits.len() > self.limit.saturating_mul(2) {
+            self.keep_best();
+        }
+        Ok(self.hits.len() < self.limit)
+    }
+
+    /// Of equal hits, the later comes first.
+    fn keep_best(&mut self) {
+        self.hits.sort_by(|left, right| right.1.score.total_cmp(&left.1.score).then(right.0.cmp(&left.0)));
+        self.hits.truncate(self.limit);
+    }
+
+    /// A damaged entry fails only a search that names its session.
+    fn confirm(&mut self, Candidate { holder, entry, score, .. }: Candidate) -> Result<Option<Hit>> {
+        let entry = match &self.options.session_id {
+            Some(id) => Some(entry.map_err(|error| error.within(|| format!("session {id}")))?),
+            None => unless_damaged(entry)?,
+        };
+        Ok(entry.and_then(|entry| {
+            let Document { role, text } = document_within(self.scope, &entry)?;
+            if self.options.role.as_ref().is_some_and(|wanted| *wanted != role) {
+                return None;
+            }
+            let found = self.query.find_in(&mut self.lexicon, &text)?;
+            let score = score.unwrap_or(found.density);
+            Some(hit(holder, &entry, role, found.snippet, exact_first(score, found.is_exact)))
+        }))
+    }
+}
+
+/// The entry's text, if it has any and is of the scope's time.
+pub(super) fn document_within(scope: &SearchScope, entry: &Entry) -> Option<Document> {
+    scope
+        .period
+        .as_ref()
+        .is_none_or(|period| period.contains(&entry.time().unwrap_or_default()))
+        .then(|| Document::of(entry))?
+}
+
+/// Keeps the order of scores, and puts every exact match above every loose one.
+pub(super) fn exact_first(score: f64, is_exact: bool) -> f64 {
+    score / (1.0 + score) + f64::from(u8::from(is_exact))
+}
+
+pub(super) fn hit(holder: &Holder, entry: &Entry, role: Text, snippet: String, score: f64) -> Hit {
+    Hit {
+        session_id: holder.id.clone(),
+        cwd: holder.cwd.clone(),
+        entry_id: entry.id().clone(),
+        role,
+        timestamp: entry.fields().text("timestamp").unwrap_or_default(),
+        snippet,
+        score,
+    }
 }

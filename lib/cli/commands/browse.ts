@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Entry, StoredSession } from "../../store.js";
 import { hasCode } from "../../support/errors.js";
-import { READ, withStore } from "../context.js";
+import { withStore } from "../context.js";
 import { examples, folder, wholeNumber } from "../options.js";
 import { jsonLine, print } from "../output.js";
 import { dim } from "../render/colour.js";
@@ -19,7 +19,7 @@ export function addBrowsing(program: Command): void {
     .option("--cursor <cursor>", "go on after the summary with this cursor")
     .addHelpText("after", examples("list -n 20", "list --cwd ."))
     .action((options: { cwd?: string; limit?: number; cursor?: string }, command: Command) =>
-      withStore(command, READ, async ({ store, output }) => {
+      withStore(command, "read", async ({ store, output }) => {
         await output(await store.list({ ...options, followLinks: true }), (sessions) =>
           sessions.length > 0 ? sessionTable(sessions) : ["No sessions"],
         );
@@ -31,27 +31,45 @@ export function addBrowsing(program: Command): void {
     .description("print the current branch as a transcript")
     .argument("<session>")
     .option("--full", "do not shorten tool calls, results and thinking")
+    .option("--at <entry>", "print only what lies around this entry, on whichever branch")
+    .option(
+      "-C, --context <count>",
+      "with --at, so many entries before and after it (default: 5)",
+      wholeNumber,
+    )
     .option("--unreadable", "print what the import could not read instead")
-    .addHelpText("after", examples("show 019a", "show 019a --full | less"))
-    .action((prefix: string, options: { full?: boolean; unreadable?: boolean }, command: Command) =>
-      withStore(command, READ, async ({ store, output, idOf }) => {
-        const id = await idOf(prefix);
-        if (options.unreadable) {
-          const pieces = (await store.getUnreadable(id)).map(({ line, bytes }) => ({
-            line,
-            base64: Buffer.from(bytes).toString("base64"),
-          }));
-          return output(pieces, () =>
-            pieces.map(
-              ({ line, base64 }) =>
-                `${dim(`line ${line}:`)} ${printable(Buffer.from(base64, "base64").toString())}`,
-            ),
+    .addHelpText("after", examples("show 019a", "show 019a --at 3f2a9c1e -C 2", "show 019a --full | less"))
+    .action(
+      (
+        prefix: string,
+        options: { full?: boolean; at?: string; context?: number; unreadable?: boolean },
+        command: Command,
+      ) =>
+        withStore(command, "read", async ({ store, output, idOf }) => {
+          const id = await idOf(prefix);
+          if (options.unreadable) {
+            const pieces = (await store.getUnreadable(id)).map(({ line, bytes }) => ({
+              line,
+              base64: Buffer.from(bytes).toString("base64"),
+            }));
+            return output(pieces, () =>
+              pieces.map(
+                ({ line, base64 }) =>
+                  `${dim(`line ${line}:`)} ${printable(Buffer.from(base64, "base64").toString())}`,
+              ),
+            );
+          }
+          const { at, context, full = false } = options;
+          if (at === undefined && context !== undefined) throw new Error("-C needs --at, to name the entry");
+          const session = await store.session(id);
+          await output(
+            await (at === undefined ? currentBranch(session) : session.getAround(at, context)),
+            function* (entries) {
+              // The entry that was asked for is never shortened, since a hit may lie anywhere in it.
+              for (const entry of entries) yield* transcribe(entry, full || entry.id === at);
+            },
           );
-        }
-        await output(await currentBranch(await store.session(id)), function* (entries) {
-          for (const entry of entries) yield* transcribe(entry, options.full ?? false);
-        });
-      }),
+        }),
     );
 
   program
@@ -60,7 +78,7 @@ export function addBrowsing(program: Command): void {
     .argument("<session>")
     .addHelpText("after", examples("tree 019a"))
     .action((prefix: string, _options: object, command: Command) =>
-      withStore(command, READ, async ({ store, output, idOf }) => {
+      withStore(command, "read", async ({ store, output, idOf }) => {
         const session = await store.session(await idOf(prefix));
         const entries = await session.getEntries();
         const labels = await labelsOf(session, entries);
@@ -77,7 +95,7 @@ export function addBrowsing(program: Command): void {
     .option("--full", "do not shorten tool calls, results and thinking")
     .addHelpText("after", examples("tail 019a", "tail 019a -n 0 --json"))
     .action((prefix: string, options: { lines: number; full?: boolean }, command: Command) =>
-      withStore(command, READ, async ({ store, isJson, idOf }) => {
+      withStore(command, "read", async ({ store, isJson, idOf }) => {
         const session = await store.session(await idOf(prefix));
         const afterEntrySeq = Math.max((await session.getEntryCount()) - options.lines, 0);
         const stop = new AbortController();

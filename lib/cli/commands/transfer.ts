@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
 import type { ImportReport } from "../../store.js";
 import { piSessionsFolder } from "../../support/pi-files.js";
-import { CREATE, READ, withStore } from "../context.js";
+import { withStore } from "../context.js";
 import { examples, outputFile } from "../options.js";
 import { warn } from "../output.js";
 import { dim, yellow } from "../render/colour.js";
@@ -26,7 +26,7 @@ export function addTransfer(program: Command): void {
         const missing = paths.find((path) => !existsSync(path));
         if (missing !== undefined)
           throw new Error(`${missing} does not exist. Name a session file or a folder of them`);
-        await withStore(command, CREATE, async ({ store, output }) => {
+        await withStore(command, "create", async ({ store, output }) => {
           const report: ImportReport = { imported: [], unchanged: [], failed: [] };
           for (const path of paths) {
             const part = await withProgress("Importing", (progress) =>
@@ -65,7 +65,7 @@ export function addTransfer(program: Command): void {
         options: { dialect: "harness" | "cli"; overwrite?: boolean },
         command: Command,
       ) =>
-        withStore(command, READ, async ({ store, output, idOf }) => {
+        withStore(command, "read", async ({ store, output, idOf }) => {
           const id = await idOf(session);
           const exported = await withProgress("Exporting", (progress) =>
             store.exportJsonl(id, file, { ...options, ...progress }),

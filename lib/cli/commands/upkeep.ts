@@ -2,7 +2,7 @@ import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
 import type { CheckReport, SessionSummary } from "../../store.js";
 import { hasCode } from "../../support/errors.js";
-import { READ, WRITE, withStore } from "../context.js";
+import { withStore } from "../context.js";
 import { age, examples, outputFile } from "../options.js";
 import { green, red, yellow } from "../render/colour.js";
 import { counted, megabytes, sessionTable } from "../render/format.js";
@@ -18,7 +18,7 @@ export function addUpkeep(program: Command): void {
     .option("--repair", "rebuild derived state that is wrong")
     .addHelpText("after", examples("check", "check --repair"))
     .action((options: { repair?: boolean }, command: Command) =>
-      withStore(command, options.repair ? WRITE : READ, async ({ store, output }) => {
+      withStore(command, options.repair ? "change" : "inspect", async ({ store, output }) => {
         const report = await withProgress("Checking", (progress) => store.check({ ...options, ...progress }));
         // Set first, since a closed pipe ends the process at once.
         if (!report.ok) process.exitCode = 1;
@@ -33,7 +33,7 @@ export function addUpkeep(program: Command): void {
     .argument("<file>", "the copy", outputFile)
     .addHelpText("after", examples("backup sessions-copy.db"))
     .action((file: string, _options: object, command: Command) =>
-      withStore(command, READ, async ({ store, output }) => {
+      withStore(command, "inspect", async ({ store, output }) => {
         await output(await store.backup(file), (copy) => [
           `Wrote ${megabytes(copy.bytes)} to ${oneLine(copy.file)}`,
         ]);
@@ -47,7 +47,7 @@ export function addUpkeep(program: Command): void {
     .option("-y, --yes", "do not ask first")
     .addHelpText("after", examples("delete 019a", "delete 019a --yes"))
     .action((prefix: string, { yes }: { yes?: boolean }, command: Command) =>
-      withStore(command, WRITE, async ({ store, output, idOf }) => {
+      withStore(command, "change", async ({ store, output, idOf }) => {
         const id = await idOf(prefix);
         // A damaged session is not listed and may not open, and can still be deleted by its whole id.
         await store.session(id).catch((error) => {
@@ -68,7 +68,7 @@ export function addUpkeep(program: Command): void {
     .addHelpText("after", examples("prune --older-than 90d --dry-run", "prune --older-than 1y --yes"))
     .action(
       ({ olderThan, dryRun, yes }: { olderThan: Date; dryRun?: boolean; yes?: boolean }, command: Command) =>
-        withStore(command, dryRun ? READ : WRITE, async ({ store, output }) => {
+        withStore(command, dryRun ? "inspect" : "change", async ({ store, output }) => {
           if (!dryRun && !yes) await confirmPruning(await store.prune({ olderThan, dryRun: true }));
           await output(await store.prune({ olderThan, dryRun }), function* (sessions) {
             if (sessions.length > 0 && (dryRun || yes)) yield* sessionTable(sessions);
@@ -83,7 +83,7 @@ export function addUpkeep(program: Command): void {
     .description("pack history, free space and wipe deleted text")
     .addHelpText("after", examples("optimize"))
     .action((_options: object, command: Command) =>
-      withStore(command, WRITE, async ({ store, output }) => {
+      withStore(command, "change", async ({ store, output }) => {
         const sizes = await withProgress("Packing", (progress) => store.optimize(progress));
         await output(sizes, () => [
           `Optimized the store: ${megabytes(sizes.bytesBefore)} → ${megabytes(sizes.bytesAfter)}`,

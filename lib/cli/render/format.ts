@@ -59,14 +59,18 @@ export function shortIds(ids: readonly string[]): (id: string) => string {
   return (id) => (UUID.test(id) ? id.slice(0, length) : oneLine(id));
 }
 
+export function titleOf({ name, firstMessage }: SessionSummary): string {
+  return oneLine(name ?? firstMessage ?? "");
+}
+
 export function sessionTable(sessions: SessionSummary[]): string[] {
   const short = shortIds(sessions.map(({ id }) => id));
-  const rows = sessions.map(({ id, updatedAt, stats, name, firstMessage }) => [
-    short(id),
-    when(updatedAt),
-    `${stats.messageCount}`,
-    dollars(stats.costTotal),
-    oneLine(name ?? firstMessage ?? ""),
+  const rows = sessions.map((session) => [
+    short(session.id),
+    when(session.updatedAt),
+    `${session.stats.messageCount}`,
+    dollars(session.stats.costTotal),
+    titleOf(session),
   ]);
   return table([["SESSION", "UPDATED", "MSGS", "COST", "TITLE"], ...rows], [2, 3]);
 }

@@ -21,3 +21,9 @@ pub(crate) fn serialize<S: Serializer>(number: &f64, serializer: S) -> Result<S:
 pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     <&RawValue>::deserialize(deserializer)?.get().trim_matches('"').parse().map_err(de::Error::custom)
 }
+
+/// A count as JavaScript would hold it.
+#[expect(clippy::cast_precision_loss, reason = "no count reaches 2^53")]
+pub(crate) fn float(count: usize) -> f64 {
+    count as f64
+}

@@ -83,12 +83,9 @@ impl Translator {
 
     /// Adds what only the end of the session tells: spend with no entry, the last settings and the leaf.
     pub fn finish(mut self) -> Vec<String> {
-        let timestamp = self.timestamp.clone();
-        for charge in self.usage.take_unmatched() {
-            self.timestamp = charge.timestamp;
-            self.add_usage(&charge.record);
+        for charge in self.usage.take_unmatched(self.last_entry.as_ref()) {
+            self.add_usage(&charge);
         }
-        self.timestamp = timestamp;
         let leaf = self.with_settings(self.main_leaf().as_ref(), &MAIN.into());
         if leaf != self.last_output {
             let fields =
@@ -120,6 +117,15 @@ impl Translator {
             }
             ("value", "pi.lane.config") => {
                 self.settings.set(record.text("key").unwrap_or_default(), &value.unwrap_or_default());
+            }
+            ("value", "pi.op.state") => {
+                self.usage.see_operation(record.text("key").unwrap_or_default(), value.is_some());
+            }
+            ("record", "operation_started") => {
+                self.usage.see_operation(record.text("id").unwrap_or_default(), true);
+            }
+            ("record", "operation_finished") => {
+                self.usage.see_operation(record.text("runId").unwrap_or_default(), false);
             }
             ("usage", _) | ("record", "usage") => self.see_usage(record),
             _ => {}
@@ -164,19 +170,21 @@ impl Translator {
         let is_adjustment = record.is("cause", "adjustment") || record.get("adjustment") == Some("true");
         // Rewriting a file of version 3 adds a record with the sum of all its entries.
         let is_sum = record.object("details").is_some_and(|details| details.is("source", "v3-import"));
+        let charge = Charge { record, timestamp: self.timestamp.clone(), after: self.last_entry.clone() };
         if !is_adjustment {
-            self.usage.see_record(Charge { record, timestamp: self.timestamp.clone() });
+            self.usage.see_record(charge);
         } else if !is_sum {
-            self.add_usage(&record);
+            self.add_usage(&charge);
         }
     }
 
-    fn add_usage(&mut self, record: &Object<String>) {
+    /// The entry is the same however the file goes on.
+    fn add_usage(&mut self, Charge { record, timestamp, after }: &Charge) {
         let field = |key| record.get(key).map(str::to_owned);
-        self.add_beside(
-            "usage",
-            &[("kind", field("cause")), ("usage", field("usage")), ("details", field("details"))],
-        );
+        let fields = [("kind", field("cause")), ("usage", field("usage")), ("details", field("details"))];
+        let id = Text::from(format!("{:016x}", json::fingerprint(record.as_str())));
+        self.output.push(entry::compose_json("usage", &id, after.as_ref(), timestamp, &fields));
+        self.last_output = Some(id);
     }
 
     /// The entry to follow for the context of `parent` and the settings of `lane`, which may be made here.

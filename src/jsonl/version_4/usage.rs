@@ -1,16 +1,17 @@
 //! Finds the spend that no entry shows. Most of version 4's usage records repeat an entry's own `usage`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::base::{Object, Text};
 
 /// The input, output, cache read and cache write tokens, by which two usages are known to be one.
 type Tokens = [u64; 4];
 
-/// A usage record, and the time of the entry before it.
+/// A usage record, and where in the file it stands.
 pub(super) struct Charge {
     pub record: Object<String>,
     pub timestamp: Text,
+    pub after: Option<Text>,
 }
 
 #[derive(Default)]
@@ -19,6 +20,8 @@ pub(super) struct UsageMatcher {
     entries: HashMap<Tokens, usize>,
     /// The records that have had no entry yet.
     charges: Vec<(Tokens, Charge)>,
+    /// Those that are open.
+    operations: HashSet<Text>,
 }
 
 /// A summary may take several calls, each with a record, and its entry has their sum.
@@ -51,9 +54,29 @@ impl UsageMatcher {
         }
     }
 
-    /// What was paid for no entry, such as a failed attempt.
-    pub fn take_unmatched(&mut self) -> impl Iterator<Item = Charge> + use<> {
-        std::mem::take(&mut self.charges).into_iter().map(|(_, charge)| charge)
+    /// Notes the start or end of an operation, such as a run or a compaction.
+    pub fn see_operation(&mut self, id: Text, is_open: bool) {
+        if is_open {
+            self.operations.insert(id)
+        } else {
+            self.operations.remove(&id)
+        };
+    }
+
+    /// What was paid for no entry, such as a failed attempt. A record whose entry may be just about to be written is
+    /// left out, or a copy of the file that was made at that moment would pay for the entry a second time.
+    pub fn take_unmatched(&mut self, last_entry: Option<&Text>) -> Vec<Charge> {
+        let awaits_entry = |Charge { record, after, .. }: &Charge| {
+            let has_succeeded = record.get("stopReason").is_some()
+                && !record.is("stopReason", "error")
+                && !record.is("stopReason", "aborted");
+            after.as_ref() == last_entry && (has_succeeded || !self.operations.is_empty())
+        };
+        std::mem::take(&mut self.charges)
+            .into_iter()
+            .map(|(_, charge)| charge)
+            .filter(|charge| !awaits_entry(charge))
+            .collect()
     }
 }
 

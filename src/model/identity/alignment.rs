@@ -21,6 +21,7 @@ impl<'a> Alignment<'a> {
         let mut alignment =
             Self { file, stored, pairs, is_edited, is_taken: vec![false; stored.entries.len()] };
         alignment.pair_by_id();
+        alignment.pair_edited_payments();
         alignment.pair_edited_parents();
         alignment.pair_by_content();
         alignment
@@ -29,15 +30,19 @@ impl<'a> Alignment<'a> {
     /// Whether the two have a message in common that also follows the same one, or opens both.
     pub fn is_one_conversation(&self) -> bool {
         self.file.entries.iter().enumerate().any(|(at, entry)| {
-            let is_intact = entry.is_conversation()
-                && [Some(at), entry.follows].iter().flatten().all(|&at| !self.is_edited[at]);
+            let follows_masked = entry.follows.is_some_and(|before| self.is_edited[before]);
+            let is_intact = entry.is_conversation() && !self.is_edited[at] && !follows_masked;
             is_intact && self.pairs[at].is_some_and(|stored| self.follow_alike(entry, stored))
         })
     }
 
-    /// Whether the first messages differ. Only the same file, masked, is the same conversation in spite of that.
+    /// Whether the first messages differ, and may have the same id by chance rather than because one was masked.
     pub fn opens_differently(&self) -> bool {
-        self.file.entries.iter().position(Content::is_conversation).is_some_and(|first| self.is_edited[first])
+        self.file
+            .entries
+            .iter()
+            .position(Content::is_conversation)
+            .is_some_and(|first| self.is_edited[first] && self.file.entries[first].signature.is_none())
     }
 
     /// The stored entries that the file lacks.
@@ -61,6 +66,25 @@ impl<'a> Alignment<'a> {
                 same_id.filter(|&stored| self.stored.entries[stored].fingerprint == entry.fingerprint)
             {
                 self.pair(at, stored);
+            }
+        }
+    }
+
+    /// A response with a stored one's signature is that response, and must not be paid for again.
+    fn pair_edited_payments(&mut self) {
+        for (at, entry) in self
+            .file
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| entry.is_paid && entry.signature.is_some())
+        {
+            let same_id = self.stored.find(&entry.id).filter(|_| self.pairs[at].is_none());
+            if let Some(stored) =
+                same_id.filter(|&stored| self.stored.entries[stored].signature == entry.signature)
+            {
+                self.pair(at, stored);
+                self.is_edited[at] = true;
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::fingerprint::{Fingerprint, fingerprint};
+use super::fingerprint::{Fingerprint, fingerprint, signature};
 use super::written_tail;
 use crate::base::{Micros, Object, Text};
 use crate::model::entry::Entry;
@@ -23,9 +23,37 @@ pub(crate) enum Kind {
     Other,
 }
 
+impl Kind {
+    pub fn of(entry: &Entry) -> Self {
+        let fields = entry.fields();
+        match (entry.kind().escaped(), entry.message()) {
+            // Different conversations start with the same system prompt.
+            (_, Some(message)) if message.is("role", "system") => Self::Other,
+            (_, Some(message)) if is_unfinished_response(&message) => Self::UnfinishedResponse,
+            ("message" | "custom_message" | "branch_summary", _) => Self::Message,
+            ("compaction", _) => Self::Compaction,
+            ("leaf", _) => Self::Leaf,
+            ("custom", _) if fields.is("customType", "leaf") && fields.get("targetId").is_none() => {
+                Self::LeafMarker
+            }
+            ("session_info", _) => Self::Name,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn is_conversation(self) -> bool {
+        matches!(self, Self::Message | Self::Compaction)
+    }
+}
+
 pub(crate) struct Content {
     pub id: Text,
     pub fingerprint: Fingerprint,
+    /// A hash of its id and time, which a tool that masks or shortens it leaves alone. None if another entry may
+    /// well have the same two, because the id is not one of pi's random ones.
+    pub signature: Option<u64>,
+    /// Whether it has `usage`.
+    pub is_paid: bool,
     pub kind: Kind,
     pub time: Micros,
     /// Whether it only carries the session from one format to another, and so is nothing new.
@@ -39,7 +67,7 @@ pub(crate) struct Content {
 
 impl Content {
     pub fn is_conversation(&self) -> bool {
-        matches!(self.kind, Kind::Message | Kind::Compaction)
+        self.kind.is_conversation()
     }
 }
 
@@ -48,12 +76,14 @@ impl Content {
 pub(crate) struct Contents {
     pub entries: Vec<Content>,
     pub leaf: Option<usize>,
+    /// Whether a compaction has a tail that the `pi` command would not see.
+    pub has_hidden_tail: bool,
     by_id: HashMap<u128, usize>,
 }
 
 impl Contents {
     pub fn push(&mut self, entry: &Entry) {
-        let (at, kind) = (self.entries.len(), kind_of(entry));
+        let (at, kind) = (self.entries.len(), Kind::of(entry));
         let copies = written_tail::length(entry, self.entries.iter().rev().map(|earlier| &earlier.id));
         self.entries[at - copies..].iter_mut().for_each(|copy| copy.is_scaffold = true);
         let parent = entry.parent_id().and_then(|id| self.find(id));
@@ -64,6 +94,11 @@ impl Contents {
         self.entries.push(Content {
             id: entry.id().clone(),
             fingerprint: fingerprint(entry),
+            signature: signature(entry),
+            is_paid: entry.message().map_or_else(
+                || entry.fields().get("usage").is_some(),
+                |message| message.get("usage").is_some(),
+            ),
             kind,
             time: entry.time().unwrap_or_default(),
             is_scaffold: kind == Kind::LeafMarker || entry.fields().get(FROM_LANE).is_some(),
@@ -74,6 +109,8 @@ impl Contents {
                 .filter(|_| entry.retained_tail().is_none())
                 .and_then(|id| self.find(&id)),
         });
+        self.has_hidden_tail |=
+            entry.retained_tail().is_some() && entry.first_kept_id().and_then(|id| self.find(&id)).is_none();
         self.by_id.insert(entry.id().fingerprint(), at);
         self.leaf =
             if kind == Kind::LeafMarker { parent } else { entry.leaf_after().and_then(|id| self.find(&id)) };
@@ -91,31 +128,9 @@ impl Contents {
     pub fn path_up(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
         std::iter::successors(from, |&at| self.entries[at].parent)
     }
-
-    /// Of every entry that is no scaffold.
-    pub fn fingerprints(&self) -> impl Iterator<Item = Fingerprint> {
-        self.entries.iter().filter(|entry| !entry.is_scaffold).map(|entry| entry.fingerprint)
-    }
 }
 
 pub(crate) fn is_unfinished_response(message: &Object<&str>) -> bool {
     message.is("role", "assistant")
         && ["error", "aborted", "deferred"].iter().any(|reason| message.is("stopReason", reason))
-}
-
-fn kind_of(entry: &Entry) -> Kind {
-    let fields = entry.fields();
-    match (entry.kind().escaped(), entry.message()) {
-        // Different conversations start with the same system prompt.
-        (_, Some(message)) if message.is("role", "system") => Kind::Other,
-        (_, Some(message)) if is_unfinished_response(&message) => Kind::UnfinishedResponse,
-        ("message" | "custom_message" | "branch_summary", _) => Kind::Message,
-        ("compaction", _) => Kind::Compaction,
-        ("leaf", _) => Kind::Leaf,
-        ("custom", _) if fields.is("customType", "leaf") && fields.get("targetId").is_none() => {
-            Kind::LeafMarker
-        }
-        ("session_info", _) => Kind::Name,
-        _ => Kind::Other,
-    }
 }

@@ -35,3 +35,12 @@ fn with_time(fields: &Object<String>, content: u64) -> Fingerprint {
     let time = fields.text("timestamp").as_ref().and_then(time::parse).unwrap_or_default();
     json::combine((time / 1000).cast_unsigned(), content)
 }
+
+/// A hash of an entry's id and time, if the id is hexadecimal, with too many different digits to come from a counter.
+pub(crate) fn signature(entry: &Entry) -> Option<u64> {
+    let digits = entry.id().escaped().chars().filter(|&character| character != '-');
+    let different =
+        digits.clone().try_fold(0_u16, |set, digit| Some(set | 1 << digit.to_digit(16)?))?.count_ones();
+    (digits.count() >= 8 && different >= 4)
+        .then(|| with_time(entry.fields(), json::fingerprint(&entry.id().to_json())))
+}

@@ -7,9 +7,11 @@ mod alignment;
 mod contents;
 mod fingerprint;
 mod lineage;
+mod tombstone;
 pub(crate) mod written_tail;
 
 pub(crate) use alignment::Alignment;
-pub(crate) use contents::{Contents, FROM_LANE, Kind, is_unfinished_response};
+pub(crate) use contents::{Content, Contents, FROM_LANE, Kind, is_unfinished_response};
 pub(crate) use fingerprint::{Fingerprint, fingerprint, opening};
 pub(crate) use lineage::{Lineage, Payments};
+pub(crate) use tombstone::Tombstone;

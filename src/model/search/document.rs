@@ -6,6 +6,9 @@ use crate::base::{Object, Text, json};
 use crate::model::context;
 use crate::model::entry::Entry;
 
+const CHARS_BEFORE_MATCH: usize = 40;
+const SNIPPET_CHARS: usize = 200;
+
 pub(crate) struct Document {
     /// A message's role, or else the entry's type.
     pub role: Text,
@@ -41,7 +44,7 @@ impl Document {
             }
             _ => return None,
         };
-        (!parts.is_empty()).then(|| Self { role, text: parts.join("\n") })
+        (!parts.is_empty()).then(|| Self { role, text: without_colours(parts.join("\n")) })
     }
 }
 
@@ -69,4 +72,25 @@ fn collect_values<'a>(value: Option<&'a str>, parts: &mut Vec<Cow<'a, str>>) {
             _ => {}
         }
     }
+}
+
+/// Removes a terminal's control sequences for colour and the cursor, whose last letter would start the next word.
+pub(super) fn without_colours(text: String) -> String {
+    if !text.contains('\x1b') {
+        return text;
+    }
+    let mut pieces = text.split("\x1b[");
+    let start = pieces.next().unwrap_or_default();
+    let after_sequence = |piece| {
+        str::trim_start_matches(piece, |c| matches!(c, '0'..='?')).strip_prefix(|c| matches!(c, '@'..='~'))
+    };
+    [start].into_iter().chain(pieces.map(|piece| after_sequence(piece).unwrap_or(piece))).collect()
+}
+
+/// The text around the byte `at`, on one line.
+pub(super) fn snippet(text: &str, at: usize) -> String {
+    let start = text[..at].char_indices().nth_back(CHARS_BEFORE_MATCH).map_or(0, |(index, _)| index);
+    let end = text[start..].char_indices().nth(SNIPPET_CHARS).map_or(text.len(), |(index, _)| start + index);
+    let body = text[start..end].split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("{}{body}{}", if start > 0 { "…" } else { "" }, if end < text.len() { "…" } else { "" })
 }

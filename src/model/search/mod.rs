@@ -1,9 +1,20 @@
-//! What search looks at, and what counts as a match.
+//! What search looks at, what counts as a match, and how sessions are ranked.
 
 mod document;
+mod forms;
+mod lexicon;
+mod profile;
 mod query;
+mod question;
+mod ranking;
+mod term;
+mod typed;
 mod words;
 
 pub(crate) use document::Document;
-pub(crate) use query::Query;
-pub(crate) use words::for_each_word;
+pub(crate) use lexicon::Lexicon;
+pub(crate) use profile::Profile;
+pub(crate) use query::{Clause, Query};
+pub(crate) use question::Question;
+pub(crate) use ranking::{Evidence, Place, Ranking, Scored, Sighting};
+pub(crate) use term::Lookup;

@@ -1,6 +1,7 @@
-//! Splits text into the words that the index holds.
+//! Splits text into words.
 //!
-//! Case and accents are folded away. Scripts written without spaces give one word per character, so
+//! Accents are folded away, and so is case outside ASCII, within which it still has to show where the parts of
+//! `getUserName` begin. Scripts written without spaces give one word per character, so
 //! that any run of them is found as a phrase.
 
 use std::ops::Range;
@@ -43,8 +44,33 @@ fn classify(character: char) -> Class {
     }
 }
 
-/// Calls `found` with each folded word and the bytes of `text` that it came from.
-pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>)) {
+/// Calls `found` with each word and the bytes of `text` that it came from.
+pub(super) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>)) {
+    let (bytes, mut start) = (text.as_bytes(), 0);
+    while start < bytes.len() {
+        let (mut end, mut is_ascii) = (start, true);
+        while let Some(byte) = bytes.get(end).filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+        {
+            is_ascii &= byte.is_ascii();
+            end += 1;
+        }
+        if !is_ascii {
+            for_each_folded(&text[start..end], |word, span| {
+                found(word, start + span.start..start + span.end);
+            });
+        } else if end > start {
+            found(&text[start..end.min(start + MAX_WORD_BYTES)], start..end);
+        }
+        start = end + 1;
+    }
+}
+
+/// Whether a word is a character of a script that is written without spaces.
+pub(super) fn is_solo(word: &str) -> bool {
+    word.chars().next().is_some_and(|first| classify(first) == Class::Solo)
+}
+
+fn for_each_folded(text: &str, mut found: impl FnMut(&str, Range<usize>)) {
     let (mut word, mut span, mut word_class) = (String::new(), 0..0, Class::Break);
     for (at, character) in text.char_indices() {
         let mut take = |part: char| {
@@ -63,7 +89,7 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
             span.end = at + character.len_utf8();
             if word_class != Class::Break && class != Class::Accent && word.len() < MAX_WORD_BYTES {
                 match part {
-                    ..'\u{80}' => word.push(part.to_ascii_lowercase()),
+                    ..'\u{80}' => word.push(part),
                     'ς' => word.push('σ'),
                     'ß' | 'ẞ' => word.push_str("ss"),
                     _ => word.extend(part.to_lowercase()),
@@ -81,7 +107,7 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
 mod tests {
     fn words(text: &str) -> Vec<String> {
         let mut words = Vec::new();
-        super::for_each_word(text, |word, _| words.push(word.to_owned()));
+        super::for_each_word(text, |word, _| words.push(word.to_ascii_lowercase()));
         words
     }
 

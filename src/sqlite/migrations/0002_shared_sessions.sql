@@ -45,3 +45,15 @@ CREATE TABLE tombstones (
   fingerprints BLOB NOT NULL,
   PRIMARY KEY (origin, digest)
 );
+
+-- The search index now holds stems too. It is refilled by the next search.
+INSERT INTO search (search) VALUES ('delete-all');
+INSERT INTO search (search, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32);
+UPDATE logs SET searched = 0;
+
+-- For the entries of a log from `pos` on, what ranking knows without reading them.
+CREATE TABLE search_profiles (
+  pos      INTEGER PRIMARY KEY,
+  profiles BLOB NOT NULL,  -- a byte each
+  times    BLOB NOT NULL   -- eight bytes each, little-endian
+);

@@ -38,13 +38,18 @@ pub(crate) fn of_log(tx: &Transaction, log: SessionKey) -> Result<Vec<Holding>> 
 
 /// Like [`of_log`], with each entry given to its first holder only.
 pub(crate) fn firsts_of_log(tx: &Transaction, log: SessionKey) -> Result<Vec<Holding>> {
+    of_log(tx, log).map(firsts)
+}
+
+/// Gives each entry to the first of `holdings` that has it. The result is in the order of the log.
+pub(crate) fn firsts(holdings: Vec<Holding>) -> Vec<Holding> {
     let mut firsts: Vec<Holding> = Vec::new();
-    for holding in of_log(tx, log)? {
+    for holding in holdings {
         let free = gaps(holding.range.clone(), firsts.iter().map(|first| &first.range));
         firsts.extend(free.into_iter().map(|range| Holding { range, ..holding.clone() }));
         firsts.sort_by_key(|first| first.range.start);
     }
-    Ok(firsts)
+    firsts
 }
 
 /// Whether any session, even one that is being built, shares entries of a log.

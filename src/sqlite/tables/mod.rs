@@ -30,5 +30,5 @@ pub(crate) use holdings::Holding;
 pub(crate) use journal::JournalRows;
 pub(crate) use kept_spend::KeptTally;
 pub(crate) use payers::{Payer, PayerRow};
-pub(crate) use search_index::role_word;
+pub(crate) use search_index::Profiles;
 pub(crate) use sessions::{SESSION_COLUMNS, SessionRow};

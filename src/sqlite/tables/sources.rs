@@ -13,15 +13,17 @@ pub(crate) fn find(tx: &Transaction, query: SourceQuery) -> Result<Vec<Source>> 
         SELECT * FROM (SELECT file, origin FROM sources WHERE origin = ?1 LIMIT 8)
         UNION ALL SELECT * FROM (SELECT file, origin FROM sources WHERE opening IS ?2 AND origin = ?1 LIMIT 64)
         UNION ALL SELECT * FROM (SELECT file, origin FROM sources WHERE opening IS NULL AND origin = ?1 LIMIT 64))";
+    let order = if matches!(query, SourceQuery::Below(_)) { "file" } else { "session" };
     let select = |condition: &str, values: &[&dyn ToSql]| {
         let sql = format!(
             "SELECT file, alias, origin, receipt, session, sessions.id
-             FROM sources LEFT JOIN sessions ON key = session WHERE {condition} ORDER BY session"
+             FROM sources LEFT JOIN sessions ON key = session WHERE {condition} ORDER BY {order}"
         );
         tx.rows(&sql, values, read)
     };
     match query {
         SourceQuery::File(file) => select("file = ?1", &[&file]),
+        SourceQuery::Below(start) => select("file >= ?1 AND file < ?1 || char(1114111)", &[&start]),
         SourceQuery::Alias(alias) => select("alias = ?1", &[&alias]),
         SourceQuery::Origin(origin, opening) => select(BY_ORIGIN, &[origin, &opening.map(u64::cast_signed)]),
         SourceQuery::Session(key) => select("session = ?1", &[&key]),

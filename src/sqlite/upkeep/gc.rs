@@ -32,7 +32,8 @@ const ENTRY_ROWS: [&str; 3] = [
     "DELETE FROM spend WHERE pos IN (SELECT pos FROM spend WHERE pos >= ?2 AND pos < ?3 LIMIT 256)",
 ];
 
-const LOG_ROWS: [&str; 4] = [
+const LOG_ROWS: [&str; 5] = [
+    "DELETE FROM search_profiles WHERE pos IN (SELECT pos FROM search_profiles WHERE pos >= ?2 AND pos < ?3 LIMIT 64)",
     "DELETE FROM payers WHERE session = ?1 AND NOT is_kept",
     "DELETE FROM metadata_terms WHERE session = ?1 AND NOT EXISTS (SELECT 1 FROM payers WHERE session = ?1)",
     "DELETE FROM entry_ids WHERE log = ?1 AND hash IN (SELECT hash FROM entry_ids WHERE log = ?1 LIMIT 1024)",

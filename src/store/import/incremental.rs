@@ -129,13 +129,23 @@ impl IncrementalImport {
             if appender.state.leaf != leaf {
                 appender.push_leaf(leaf.as_ref())?;
             }
-            let has_name = appender.state.name.is_some();
+            let name = appender.state.name.clone();
             let (append, outcome) = appender.finish()?;
-            let mut record = update::record_after(snapshot, append.as_ref())?;
+            let mut record = if !self.merge.keeps_name {
+                update::record_after(snapshot, append.as_ref())?
+            } else if name != snapshot.state().name {
+                let stored = snapshot.record()?;
+                Some(SessionRecord {
+                    given_name: Some(stored.name(snapshot.state()).unwrap_or_default()),
+                    ..stored
+                })
+            } else {
+                None
+            };
             cursor.count = outcome.count;
             if is_last {
                 let current = record.clone().map_or_else(|| snapshot.record(), Ok)?;
-                record = self.changed_record(current, outline, has_name)?.or(record);
+                record = self.changed_record(current, outline, name.is_some())?.or(record);
                 let ImportCursor { stamp, sessions, last_line, header, .. } = self.at_end.clone();
                 cursor = ImportCursor {
                     stamp,

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::base::Text;
+use crate::base::{Micros, Text};
 use crate::engine::ImportCursor;
 use crate::jsonl::Outline;
-use crate::model::{Alignment, Kind};
+use crate::model::{Alignment, Content, Kind};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Action {
@@ -39,6 +39,8 @@ pub(super) struct Merge {
     pub leaf: Leaf,
     /// Whether the file's header speaks for the session.
     pub takes_header: bool,
+    /// Whether the session has a later name than any that the file brings.
+    pub keeps_name: bool,
 }
 
 /// What is known of a file and a session apart from their entries.
@@ -55,7 +57,7 @@ pub(super) struct History {
 impl Merge {
     /// For a file that has only grown.
     pub fn appending(cursor: ImportCursor) -> Self {
-        Self { cursor, actions: Vec::new(), leaf: Leaf::Follows, takes_header: true }
+        Self { cursor, actions: Vec::new(), leaf: Leaf::Follows, takes_header: true, keeps_name: false }
     }
 
     /// `cursor` has what is known of the file from an earlier import.
@@ -64,12 +66,13 @@ impl Merge {
         let mut actions = pair_or_add(alignment);
         let has_gained = actions.contains(&Action::Add);
         let lacked = || alignment.only_stored().filter(|entry| !entry.is_scaffold);
-        let last_lacked = lacked().filter(|entry| entry.is_conversation()).map(|entry| entry.time).max();
+        let last_lacked = last_time(lacked(), Content::is_conversation);
         let diverged = history.has_own_entries
             && (last_lacked.is_some() || lacked().any(|entry| entry.kind == Kind::Leaf));
         let leads = if has_gained {
             // Of two machines' branches, the one that was written last is current.
-            !diverged && file.entries.iter().map(|entry| entry.time).max() >= last_lacked
+            let gained = file.entries.iter().zip(&actions).filter(|(_, action)| **action == Action::Add);
+            !diverged && last_time(gained.map(|(entry, _)| entry), Content::is_conversation) >= last_lacked
         } else {
             // Only version 4 can move its leaf, or change a setting, without gaining an entry.
             let ends_with_lane =
@@ -80,10 +83,14 @@ impl Merge {
         let translated = actions
             .iter()
             .any(|action| !matches!(action, Action::Add | Action::Known(None) | Action::Edited));
+        let is_name = |entry: &Content| entry.kind == Kind::Name;
+        let (stored_name, file_name) =
+            (last_time(lacked(), is_name), last_time(file.entries.iter(), is_name));
         let count = alignment.stored.entries.len().try_into().unwrap_or_default();
         Self {
             cursor: ImportCursor { records: 0, count, diverged, translated, renamed: Vec::new(), ..cursor },
             actions,
+            keeps_name: stored_name > file_name || (stored_name == file_name && !history.is_same_file),
             leaf: if leads { Leaf::MovesTo(file.leaf) } else { Leaf::Stays },
             takes_header: history.is_same_file
                 || (last_lacked.is_none() && (has_gained || history.is_only_file)),
@@ -104,6 +111,13 @@ impl Merge {
         }
         outline.bypass(|at| *self.action(at) == Action::Bypass);
     }
+}
+
+fn last_time<'a>(
+    entries: impl Iterator<Item = &'a Content>,
+    counts: impl Fn(&Content) -> bool,
+) -> Option<Micros> {
+    entries.filter(|entry| counts(entry)).map(|entry| entry.time).max()
 }
 
 fn pair_or_add(alignment: &Alignment) -> Vec<Action> {

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use super::reading::Reading;
 use super::target::Target;
-use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, abort, files};
+use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, files};
 use crate::jsonl;
-use crate::jsonl::Plan;
+use crate::jsonl::{Found, Plan};
 use crate::model::{Failed, ImportOptions, ImportReport, Skipped, Unchanged};
 use crate::store::open;
 use crate::store::store_handle::Store;
@@ -28,13 +28,17 @@ impl Store {
         let (found, unlisted) = jsonl::files_under(&root)?;
         let mut report = ImportReport::default();
         report.failed.extend(unlisted.iter().map(|(place, error)| Failed::new(place, error)));
-        let sizes = found
-            .iter()
-            .map(|file| abort::check().map(|()| files::size(file)))
-            .collect::<Result<Vec<u64>>>()?;
-        let mut reporter = ProgressReporter::new(sizes.iter().sum(), on_progress);
-        for (file, size) in found.iter().zip(sizes) {
-            let start = reporter.progress.done;
+        let unchanged = self.unchanged_below(&root, &found, options.restore_deleted)?;
+        let mut reporter = ProgressReporter::new(found.iter().map(|file| file.stamp.size).sum(), on_progress);
+        for (Found { path: file, stamp, .. }, ids) in found.iter().zip(unchanged) {
+            let (start, size) = (reporter.progress.done, stamp.size);
+            if let Some(ids) = ids {
+                report.unchanged.extend(
+                    ids.into_iter().map(|id| Unchanged { id, file: file.to_string_lossy().into_owned() }),
+                );
+                reporter.progress.done += size;
+                continue;
+            }
             reporter.progress.file = Some(file.to_string_lossy().into_owned());
             reporter.reach(start)?;
             // A file is read twice, and each pass counts as half.

@@ -1,12 +1,13 @@
 //! Recognises a file that has been imported before.
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+
+use foldhash::HashMap;
 
 use crate::base::{Error, FileStamp, Json, Result, Text, files};
 use crate::engine::{ImportCursor, Source, SourceQuery, SourceRecord};
 use crate::jsonl;
-use crate::jsonl::{Outline, Plan};
+use crate::jsonl::{Found, Outline, Plan};
 use crate::model::Unreadable;
 use crate::store::store_handle::Store;
 
@@ -86,34 +87,59 @@ impl Store {
         file: &SourceFile,
         restore_deleted: bool,
     ) -> Result<Option<Vec<Text>>> {
-        let mut sources = self.sources(SourceQuery::File(&file.recorded))?;
-        sources.retain(|source| {
-            source.record.cursor.stamp == file.stamp && (source.session.is_some() || !restore_deleted)
-        });
-        if sources.first().is_none_or(|source| source.record.cursor.sessions != sources.len()) {
-            return Ok(None);
-        }
-        Ok(Some(
-            sources
-                .into_iter()
-                .map(|source| source.session.map_or(source.record.origin, |session| session.id))
-                .collect(),
-        ))
+        Ok(unchanged_ids(&self.sources(SourceQuery::File(&file.recorded))?, file.stamp, restore_deleted))
+    }
+
+    /// The same for each of a folder's files, with one query. It may miss a file that is reached through a link.
+    pub(super) fn unchanged_below(
+        &self,
+        folder: &Path,
+        files: &[Found],
+        restore_deleted: bool,
+    ) -> Result<Vec<Option<Vec<Text>>>> {
+        let start = self.recorded_name(&files::canonical(folder)?);
+        let sources = if files.len() > 1 { self.sources(SourceQuery::Below(&start))? } else { Vec::new() };
+        let by_file: HashMap<&str, &[Source]> = sources
+            .chunk_by(|left, right| left.record.file == right.record.file)
+            .map(|of_file| (of_file[0].record.file.as_str(), of_file))
+            .collect();
+        let ids = |file: &Found| {
+            unchanged_ids(
+                by_file.get(self.recorded_name(file.real.as_ref()?).as_str())?,
+                file.stamp,
+                restore_deleted,
+            )
+        };
+        Ok(files.iter().map(ids).collect())
     }
 
     pub(crate) fn path_of(&self, record: &SourceRecord) -> PathBuf {
         self.engine.info().folder.as_deref().unwrap_or(Path::new("")).join(&record.file)
     }
 
-    /// A file's recorded name and its alias. One below the database's folder is recorded by its path from
-    /// there, so that the folder can be moved or copied as a whole.
+    /// A file's recorded name and its alias.
     fn names_of(&self, path: &Path) -> Result<(String, String)> {
         let path = files::canonical(path)?;
-        let recorded =
-            match self.engine.info().folder.as_ref().and_then(|folder| path.strip_prefix(folder).ok()) {
-                Some(below) => below.iter().map(OsStr::to_string_lossy).collect::<Vec<_>>().join("/"),
-                None => path.to_string_lossy().into_owned(),
-            };
-        Ok((recorded, jsonl::alias(&path.to_string_lossy())))
+        Ok((self.recorded_name(&path), jsonl::alias(&path.to_string_lossy())))
     }
+
+    /// A file below the database's folder is recorded by its path from there, so that the folder can be moved or
+    /// copied as a whole.
+    fn recorded_name(&self, real: &Path) -> String {
+        match self.engine.info().folder.as_ref().and_then(|folder| real.strip_prefix(folder).ok()) {
+            Some(below) => below.to_string_lossy().replace(MAIN_SEPARATOR, "/"),
+            None => real.to_string_lossy().into_owned(),
+        }
+    }
+}
+
+fn unchanged_ids(sources: &[Source], stamp: FileStamp, restore_deleted: bool) -> Option<Vec<Text>> {
+    let is_current = |source: &&Source| {
+        source.record.cursor.stamp == stamp && (source.session.is_some() || !restore_deleted)
+    };
+    let id_of = |source: &Source| {
+        source.session.as_ref().map_or(&source.record.origin, |session| &session.id).clone()
+    };
+    let ids: Vec<Text> = sources.iter().filter(is_current).map(id_of).collect();
+    (sources.iter().find(is_current)?.record.cursor.sessions == ids.len()).then_some(ids)
 }

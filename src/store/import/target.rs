@@ -31,16 +31,16 @@ impl Target {
         // Chosen first, so that another process's import of this file is either found below or takes this id.
         let id = free_id(store, &origin)?;
         let recognizer = Recognizer::new(store, reading, index)?;
-        let is_deleted = !options.restore_deleted && recognizer.is_deleted_and_unchanged();
-        if !is_deleted && let Some((session, merge)) = recognizer.find()? {
+        if let Some((session, merge)) = recognizer.find()? {
             let has_one_file = store.sources(SourceQuery::Session(session.record.key))?.len() == 1;
             merge.relink(&mut reading.outlines[index]);
             let import =
                 IncrementalImport::begin(session, file, merge, at_end, has_one_file, is_last_attempt);
             return Ok(Self::Existing(Box::new(import)));
         }
-        if is_deleted
-            || (!options.restore_deleted && store.is_deleted(reading, index, &recognizer.sources)?)
+        if !options.restore_deleted
+            && (recognizer.is_deleted_and_unchanged()
+                || store.is_deleted(reading, index, &recognizer.sources)?)
         {
             store.leave_deleted(reading, index)?;
             return Ok(Self::Deleted(Unchanged { id: origin, file: file.name.clone() }));

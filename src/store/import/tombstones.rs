@@ -1,13 +1,13 @@
 //! Keeps a deleted session from coming back, whatever becomes of its files, until one of them gains an entry.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::reading::Reading;
-use crate::base::{ErrorKind, FileStamp, Result, Text, json};
+use crate::base::{ErrorKind, FileStamp, Result, Text};
 use crate::engine::{SessionKey, Source, SourceQuery, SourceRecord};
 use crate::jsonl::Plan;
-use crate::model::{Fingerprint, Header, identity};
+use crate::model::Tombstone;
 use crate::store::store_handle::Store;
 
 impl Store {
@@ -16,14 +16,16 @@ impl Store {
         let sources = self.sources(SourceQuery::Session(key))?;
         let Some(session) = sources.first().and_then(|source| source.session.as_ref()) else { return Ok(()) };
         let read = self.session(&session.id).and_then(|session| {
-            let mut fingerprints = vec![of_header(&session.record.header)];
+            let mut tombstone = Tombstone::new(&session.record.header);
             session.for_each_page(0..session.entry_count()?, None, |page| {
-                fingerprints.extend(page.iter().map(identity::fingerprint));
+                for entry in &page {
+                    tombstone.push(entry);
+                }
                 Ok(())
             })?;
-            Ok(fingerprints)
+            Ok(tombstone)
         });
-        let fingerprints = match read {
+        let tombstone = match read {
             // A damaged session must still be deletable. Its sources tell how many entries it had.
             Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NotFound) => return Ok(()),
             read => read?,
@@ -31,7 +33,7 @@ impl Store {
         let origins: BTreeSet<&Text> = sources.iter().map(|source| &source.record.origin).collect();
         origins
             .into_iter()
-            .try_for_each(|origin| self.ask(|engine| engine.save_tombstone(origin, &fingerprints)))
+            .try_for_each(|origin| self.ask(|engine| engine.save_tombstone(origin, &tombstone)))
     }
 
     /// Records the session `origin` of a file, as that is now, as deleted.
@@ -46,14 +48,16 @@ impl Store {
 
     pub(super) fn leave_deleted(&self, reading: &Reading, session: usize) -> Result<()> {
         let (outline, contents) = (&reading.outlines[session], reading.contents(session)?);
-        let fingerprints: Vec<_> =
-            [of_header(&outline.header)].into_iter().chain(contents.fingerprints()).collect();
+
         let record =
             reading.file.record(outline, outline.len(), reading.file.new_cursor(reading.plan, outline));
         self.ask(|engine| {
-            if !engine.tombstones(&record.origin)?.iter().any(|tombstone| holds_all(tombstone, &fingerprints))
+            if !engine
+                .tombstones(&record.origin)?
+                .iter()
+                .any(|tombstone| tombstone.covers(&outline.header, contents))
             {
-                engine.save_tombstone(&record.origin, &fingerprints)?;
+                engine.save_tombstone(&record.origin, &Tombstone::of_file(&outline.header, contents))?;
             }
             engine.save_deleted_source(&record)
         })
@@ -82,9 +86,8 @@ impl Store {
             return Ok(false);
         }
         let contents = reading.contents(session)?;
-        let header = Some(of_header(&outline.header)).filter(|_| !contents.has_conversation());
-        let fingerprints: Vec<Fingerprint> = contents.fingerprints().chain(header).collect();
-        Ok(tombstones.iter().any(|tombstone| holds_all(tombstone, &fingerprints)))
+
+        Ok(tombstones.iter().any(|tombstone| tombstone.covers(&outline.header, contents)))
     }
 
     fn record_if_unchanged(&self, record: &SourceRecord) -> bool {
@@ -92,20 +95,4 @@ impl Store {
         FileStamp::of(&path).is_ok_and(|stamp| stamp == record.cursor.stamp)
             && self.record_as_deleted(&path, &record.origin).is_ok()
     }
-}
-
-/// All that tells two sessions with one id apart while they have no messages.
-fn of_header(header: &Header) -> Fingerprint {
-    json::combine(0, header.created().cast_unsigned())
-}
-
-/// An entry that is there twice has to be held twice.
-fn holds_all(tombstone: &[Fingerprint], fingerprints: &[Fingerprint]) -> bool {
-    let mut missing: HashMap<Fingerprint, i64> = HashMap::new();
-    for (list, step) in [(fingerprints, 1), (tombstone, -1)] {
-        for &fingerprint in list {
-            *missing.entry(fingerprint).or_default() += step;
-        }
-    }
-    missing.values().all(|&count| count <= 0)
 }

@@ -1,0 +1,120 @@
+// From a question to its place in a session, and back into pi.
+
+import { appendFileSync, chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { answered, failure, newUser, userWith } from "../support/command.js";
+import { entry, header, ids, jsonl, said, usage } from "../support/entries.js";
+import { hasNewerNode, node } from "../support/newer-node.js";
+import { root } from "../support/processes.js";
+
+/** A user with one of pi's files, and no store. */
+function piUser(...entries) {
+  const user = newUser();
+  const file = join(user.home, ".pi/agent/sessions/--shop--/s.jsonl");
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, jsonl(header("s", { cwd: user.home }), said("a", null, "teapot"), entries));
+  const json = (...args) => JSON.parse(user.withoutDb(["--json", ...args]).stdout);
+  return { ...user, file, json };
+}
+
+test("on the default store, reading takes in what pi's files have gained, unless told not to", () => {
+  const { json, file, withoutDb, attempt, text } = piUser();
+  expect(withoutDb(["list", "--no-sync"])).toEqual(failure(/no store/));
+  expect(ids(json("find", "teapots"))).toEqual(["s"]);
+  appendFileSync(file, jsonl(said("b", "a")));
+  writeFileSync(`${file}.wreck`, '{"type":"session",');
+  expect([ids(json("show", "s", "--no-sync")), ids(json("show", "s"))]).toEqual([["a"], ["a", "b"]]);
+  expect(withoutDb(["list"])).toMatchObject({ status: 0, stderr: "" });
+
+  expect(attempt(["list"])).toEqual(failure(/no store/));
+  text("import", file);
+  appendFileSync(file, jsonl(said("c", "b")));
+  expect(JSON.parse(text("--json", "show", "s"))).toHaveLength(2);
+});
+
+test("find leads to show --at, on whichever branch the hit lies", () => {
+  const chain = (from, ...names) =>
+    names.map((name, at) => said(name, names[at - 1] ?? from, name === "old2" ? "The kettle leaks" : name));
+  const { text, json, attempt } = userWith([
+    header("s"),
+    chain(null, "a", "b"),
+    chain("b", "old1", "old2", "old3", "old4"),
+    chain("b", "new1", "new2"),
+  ]);
+  expect(text("find", "why", "was", "it", "leaking?")).toMatch(
+    /^s {2}.*\n {2}\/shop\n {2}old2 {2}user {2}The kettle leaks\n/,
+  );
+  expect(ids(json("show", "s", "--at", "old2", "-C", "1"))).toEqual(["old1", "old2", "old3"]);
+  expect(ids(json("show", "s", "--at", "a", "-C", "2"))).toEqual(["a", "b", "new1"]);
+  expect(attempt(["show", "s", "--at", "nowhere"])).toEqual(failure(/nowhere/));
+  expect([json("find", "kettle", "--since", "7d"), json("search", "kettle", "--until", "7d").length]).toEqual(
+    [[], 1],
+  );
+});
+
+test("usage takes weeks, a zone and an age", () => {
+  const at = (timestamp, id, cost) => ({ ...answered(id, null, "a", { usage: usage(1, cost) }), timestamp });
+  const { json, attempt, text } = userWith([
+    header("s"),
+    at("2026-03-01T23:30:00Z", "a", 1),
+    at(new Date().toISOString(), "b", 2),
+  ]);
+  const local = JSON.parse(
+    attempt(["usage", "--json", "--by", "week", "--tz", "local"], { env: { TZ: "Asia/Tokyo" } }).stdout,
+  );
+  expect([json("usage", "--by", "week")[0].key, local[0].key]).toEqual(["2026-W09", "2026-W10"]);
+  expect(json("usage", "--since", "1d", "--cwd", "/shop")).toMatchObject([{ costTotal: 2 }]);
+  expect(text("usage", "--by", "month")).toMatch(/INPUT +OUTPUT +CACHE R +CACHE W.*\n2026-03 .*\$1\.00 +█/);
+  expect(attempt(["usage", "--tz", "Nowhere"])).toEqual(failure(/no time zone/));
+});
+
+describe("resume", () => {
+  test("names pi's own file, and exports one that pi would read otherwise, once", () => {
+    const plain = piUser();
+    expect(plain.json("resume", "s").file).toBe(plain.file);
+    for (const last of [
+      entry("leaf", "l", "b", { targetId: "a" }),
+      entry("compaction", "k", "b", { summary: "S", retainedTail: [said("a").message] }),
+    ]) {
+      const { json, file } = piUser(said("b", "a"), last);
+      const exported = json("resume", "s").file;
+      expect([
+        exported === file,
+        existsSync(exported),
+        json("resume", "s").file,
+        json("list").length,
+      ]).toEqual([false, true, exported, 1]);
+    }
+  });
+
+  test("says what to do if pi is not installed", () => {
+    expect(piUser().withoutDb(["resume", "s"], { env: { PATH: "" } })).toEqual(
+      failure(/Start it yourself, with --session .*s\.jsonl/),
+    );
+  });
+
+  test.skipIf(!hasNewerNode)(
+    "goes on in the real pi, and takes in what was said there (needs Node 22)",
+    () => {
+      const { home, withoutDb, json, file } = piUser();
+      const pi = join(root, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+      writeFileSync(join(home, "pi"), `#!/bin/sh\nexec "${node}" "${pi}" "$@"\n`);
+      chmodSync(join(home, "pi"), 0o755);
+      const model = [
+        "-e",
+        join(root, "__test__/support/scripted-model.ts"),
+        "--provider",
+        "faux",
+        "--model",
+        "faux-1",
+      ];
+      const env = { PATH: `${home}${delimiter}${process.env.PATH}`, PI_OFFLINE: "1" };
+      expect(
+        withoutDb(["resume", "s", "--", ...model, "--no-mcp", "-p", "kettle"], { env, input: "" }),
+      ).toMatchObject({ status: 0 });
+      expect(readFileSync(file, "utf8")).toContain("kettle");
+      expect(json("search", "kettle", "--role", "user", "--no-sync")).toMatchObject([{ sessionId: "s" }]);
+    },
+  );
+});

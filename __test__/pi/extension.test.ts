@@ -1,0 +1,228 @@
+// The packed package, installed into the real `pi`.
+
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { pack } from "../../scripts/package/project.js";
+import { manifest } from "../support/command.js";
+import { assistant, entry, header, ids, jsonl, said, textOf, usage } from "../support/entries.js";
+import { hasNewerNode, node } from "../support/newer-node.js";
+import { holdLock, root } from "../support/processes.js";
+import { openStore, scratch } from "../support/scratch.js";
+
+const PI = join(root, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+const MODEL = [
+  "-e",
+  join(root, "__test__/support/scripted-model.ts"),
+  "--provider",
+  "faux",
+  "--model",
+  "faux-1",
+];
+const BARE = [...MODEL, "--no-mcp", "-nc", "-nbt"];
+
+describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
+  let unpacked = "";
+  beforeAll(() => {
+    const folder = mkdtempSync(join(tmpdir(), "pi-package-"));
+    execFileSync("tar", ["-xf", pack(join(folder, "packed")), "-C", folder]);
+    unpacked = join(folder, "package");
+    mkdirSync(join(unpacked, "node_modules"));
+    for (const name of Object.keys(manifest.dependencies))
+      symlinkSync(join(root, "node_modules", name), join(unpacked, "node_modules", name));
+    return () => rmSync(folder, { recursive: true, force: true });
+  });
+
+  /** A user who has installed the package, and has one earlier session in each of two projects. */
+  function newUser() {
+    const home = scratch();
+    const [agent, shop, bank] = ["agent", "shop", "bank"].map((name) => join(home, name));
+    const base = {
+      PATH: process.env.PATH,
+      HOME: home,
+      PI_CODING_AGENT_DIR: agent,
+      PI_OFFLINE: "1",
+      TZ: "UTC",
+    };
+    function addSession(id, cwd, ...entries) {
+      for (const folder of [cwd, join(agent, "sessions", id)]) mkdirSync(folder, { recursive: true });
+      writeFileSync(join(agent, "sessions", id, `${id}.jsonl`), jsonl(header(id, { cwd }), entries));
+    }
+    const answer = (text, cost) =>
+      entry("message", "b", "a", { message: assistant(text, { usage: usage(1, cost) }) });
+    addSession(
+      "shop-1",
+      shop,
+      said("a", null, "Why is the staging database refusing logins?"),
+      answer("Its port moved to 6543.", 1.25),
+      said("c", "b", "Thanks, noted as TICKET-77"),
+    );
+    addSession(
+      "bank-1",
+      bank,
+      said("a", null, "Which port has the staging database?"),
+      answer("The vault uses 9911.", 10),
+    );
+
+    function pi(args, env) {
+      const { status, stdout, stderr } = spawnSync(node, [PI, ...args], {
+        cwd: shop,
+        env: { ...base, ...env },
+        input: "",
+        encoding: "utf8",
+      });
+      expect(status, stderr).toBe(0);
+      return { stdout, stderr };
+    }
+    pi(["install", unpacked]);
+
+    /** What the tool calls returned. */
+    function ask(calls, env) {
+      const { stdout, stderr } = pi([...BARE, "-p", "What was the staging database port, zebra?"], {
+        SCRIPT: JSON.stringify(calls),
+        ...env,
+      });
+      return { results: JSON.parse(stdout), stderr };
+    }
+
+    /** `answer` gets each dialog, and returns the response to it. */
+    function rpc(answer = () => ({ cancelled: true }), env = {}) {
+      const child = spawn(node, [PI, ...BARE, "--mode", "rpc"], { cwd: shop, env: { ...base, ...env } });
+      onTestFinished(() => void child.kill("SIGKILL"));
+      const [lines, notices] = [createInterface({ input: child.stdout })[Symbol.asyncIterator](), []];
+      const write = (value) => child.stdin.write(`${JSON.stringify(value)}\n`);
+      async function send(command, isEnd = (event) => event.type === "response") {
+        write(command);
+        for (;;) {
+          const event = JSON.parse((await lines.next()).value);
+          if (event.method === "notify") notices.push(event.message);
+          if (event.method === "select" || event.method === "confirm")
+            write({ type: "extension_ui_response", id: event.id, ...answer(event) });
+          if (isEnd(event)) return event.data;
+        }
+      }
+      return {
+        send,
+        notices,
+        type: (message) => send({ type: "prompt", message }),
+        end: () => child.stdin.end() && once(child, "close"),
+      };
+    }
+    return { home, agent, shop, db: join(agent, "sessions.db"), addSession, ask, rpc };
+  }
+
+  test("the model finds and reads an earlier session of its project, and of no other", async () => {
+    const { ask, db } = newUser();
+    const { results, stderr } = ask([
+      ["session_search", { query: "What was the staging database port, zebra?" }],
+      ["session_read", { sessionId: "$sessionId", entryId: "$entryId" }],
+      ["session_read", { sessionId: "bank-1" }],
+    ]);
+    expect([results[0].match(/sessionId: .*/g), stderr]).toEqual([["sessionId: shop-1"], ""]);
+    expect(results).toEqual([
+      expect.stringContaining("6543"),
+      expect.stringContaining("TICKET-77"),
+      expect.stringContaining("No session in reach"),
+    ]);
+    expect(results.join()).not.toMatch(/9911|zebra/);
+    // The session that has just ended is in the store too.
+    expect(await (await openStore(db)).search("zebra", { role: "user" })).toHaveLength(1);
+  });
+
+  test("the user's settings widen the scope, and a project's do not", () => {
+    const { ask, agent, shop } = newUser();
+    const [calls, wide] = [[["session_search", { query: "vault" }]], { sessionStore: { scope: "all" } }];
+    mkdirSync(join(shop, ".pi"));
+    writeFileSync(join(shop, ".pi/settings.json"), JSON.stringify(wide));
+    expect(ask(calls).results[0]).not.toContain("9911");
+    writeFileSync(join(agent, "settings.json"), JSON.stringify({ ...wide, packages: [unpacked] }));
+    expect(ask(calls).results[0]).toContain("9911");
+  });
+
+  test("what the tools return is bounded, and a long entry can be read to its end", () => {
+    const { ask, addSession, shop } = newUser();
+    const long = Array.from({ length: 60 }, (_, at) =>
+      said(`e${at}`, at ? `e${at - 1}` : null, `${"giraffe ".repeat(5000)}end of ${at}`),
+    );
+    addSession("long", shop, ...long);
+    const { results } = ask([
+      ["session_search", { query: "giraffe", limit: 1000 }],
+      ["session_read", { sessionId: "long", entryId: "e30", context: 1000 }],
+      ["session_read", { sessionId: "long", entryId: "e30", context: 0, offset: 36_000 }],
+    ]);
+    for (const result of results) expect(result.length).toBeLessThanOrEqual(16_000);
+    expect(results.slice(1)).toEqual([
+      expect.stringContaining("entryId: e50"),
+      expect.stringMatching(/end of 30$/),
+    ]);
+  });
+
+  test("/recall picks, previews and resumes a session in its own file, and /spend reports", async () => {
+    const { rpc, agent } = newUser();
+    const dialogs = [];
+    const pi = rpc((dialog) => {
+      dialogs.push(dialog);
+      return dialog.method === "select" ? { value: dialog.options[0] } : { confirmed: dialogs.length > 2 };
+    });
+    for (const command of ["/spend", "/spend month --all", "/spend sideways", "/recall login failures"])
+      await pi.type(command);
+    expect(pi.notices).toEqual([
+      expect.stringMatching(/2026-03-02 .* \$1\.25 +█+\n[\s\S]*All projects: \$11\.25$/),
+      expect.stringMatching(/2026-03 .* \$11\.25/),
+      expect.stringContaining("Give one of day, week"),
+    ]);
+    expect(dialogs).toMatchObject([
+      { options: [expect.stringContaining("staging database")] },
+      { message: expect.stringContaining("6543") },
+      {},
+      {},
+    ]);
+    expect(await pi.send({ type: "get_state" })).toMatchObject({
+      sessionFile: join(agent, "sessions/shop-1/shop-1.jsonl"),
+    });
+  });
+
+  test("/recall resumes a session that only the store has, and what pi adds comes back to it", async () => {
+    const { rpc, db, shop } = newUser();
+    const store = await openStore(db);
+    const session = await store.create({ cwd: shop, id: "own" });
+    await session.appendEntry(said("a", null, "pelican"));
+    const pi = rpc((dialog) => ({ value: dialog.options?.[0], confirmed: true }));
+    await pi.type("/recall pelican");
+    await pi.send({ type: "prompt", message: "more" }, (event) => event.type === "agent_end");
+    await pi.end();
+    await session.refresh();
+    const messages = (await session.getContext())
+      .map(({ message }) => message)
+      .filter(({ role }) => role !== "system");
+    expect([messages.map(textOf), ids(await store.list({ idPrefix: "own" }))]).toEqual([
+      ["pelican", "more", "[]"],
+      ["own"],
+    ]);
+  });
+
+  test("pi goes on if the store fails, and says so once", () => {
+    const { ask, db } = newUser();
+    writeFileSync(db, "This is no database, and is long enough to tell.");
+    const { results, stderr } = ask([["session_search", { query: "port" }]]);
+    expect([results, stderr.match(/pi goes on without it/g)]).toEqual([
+      [expect.stringContaining("sessions.db")],
+      [expect.anything()],
+    ]);
+  });
+
+  test("a store that stays locked holds up neither pi's start nor a turn", async () => {
+    const { rpc, db } = newUser();
+    await (await openStore(db)).close();
+    await holdLock(db);
+    const pi = rpc();
+    await pi.send({ type: "prompt", message: "hello" }, (event) => event.type === "agent_settled");
+    // Had pi waited, the store would have given up and said so by now.
+    expect(pi.notices).toEqual([]);
+    expect((await pi.end())[0]).toBe(0);
+  });
+});

@@ -1,0 +1,164 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { assistant, entry, said, usage, user } from "../support/entries.js";
+import { hasNewerNode, onNewerNode } from "../support/newer-node.js";
+import { spent } from "../support/pi-files.js";
+import { run, start } from "../support/processes.js";
+import { newLocation, openStore, scratch } from "../support/scratch.js";
+
+const PRELUDE = `
+  process.env.PI_OFFLINE = "1";
+  const { calling, openSdk, reply } = await import("${new URL("../support/sdk.js", import.meta.url)}");
+  const store = await engine.open(args[0]);
+  const open = async (responses, options) => openSdk(await store.openOrCreate({ id: "s", cwd: args[1] }), args[1], responses, options);
+  const never = () => new Promise(() => setInterval(() => {}, 1000));
+  const failure = (work) => work.then(() => "no failure", ({ code, message }) => ({ code, message }));
+`;
+
+describe.skipIf(!hasNewerNode)("a program on pi's SDK (needs Node 22)", () => {
+  async function newProgram() {
+    const [location, folder] = [newLocation(), scratch()];
+    const store = await openStore(location);
+    const args = (source) => [PRELUDE + source, [location, folder], onNewerNode];
+    return {
+      store,
+      folder,
+      run: (source) => run(...args(source)),
+      start: (source) => start(...args(source)),
+      entries: async () => (await store.session("s")).getEntries(),
+    };
+  }
+
+  test("is killed mid-tool, and resumes with no tool run twice and the entries of its manager", async () => {
+    const program = await newProgram();
+    const killed = program.start(`
+      const tools = { reserve() {}, charge: () => (say("charging"), never()), ship() {} };
+      const { session } = await open([calling("reserve", "charge", "ship")], { tools });
+      await session.prompt("Order");`);
+    await killed.heard();
+    await killed.kill();
+    const [{ recovered, canContinue, requests, entries }] = await program.run(`
+      const resolveInterrupted = () => ({ content: [{ type: "text", text: "was charged" }] });
+      const tools = { reserve() {}, charge() {}, ship() {} };
+      const { session, ...rest } = await open([reply("Sent"), reply("Welcome")], { tools, resolveInterrupted });
+      await session.agent.continue();
+      await session.prompt("Thanks");
+      session.setSessionName("An order");
+      session.sessionManager.appendLabelChange(session.sessionManager.getLeafId(), "end");
+      session.dispose();
+      await store.close();
+      say({ recovered: rest.recovered, canContinue: rest.canContinue, requests: rest.requests, entries: session.sessionManager.getEntries() });`);
+    expect([recovered.map(({ action }) => action), canContinue]).toEqual([["resolved", "ran"], true]);
+    expect(readFileSync(join(program.folder, "effects"), "utf8")).toBe("reserve\ncharge\nship\n");
+    expect(requests[1]).toEqual([
+      "Order",
+      "reserve",
+      "reserve done",
+      "was charged",
+      "ship done",
+      "Sent",
+      "Thanks",
+    ]);
+    expect(await program.entries()).toEqual(entries);
+    expect(await program.store.list()).toMatchObject([{ name: "An order" }]);
+  });
+
+  test('waits its turn with "wait", is refused with "reject", and then sees what the other has added', async () => {
+    const program = await newProgram();
+    const [refusal, requests, names] = await program.run(`
+      const gate = Promise.withResolvers();
+      const entered = Promise.withResolvers();
+      const first = await open([calling("slow"), reply("One")], { onLiveRun: "wait", tools: { slow: () => (entered.resolve(), gate.promise) } });
+      const second = await open([reply("Two")], { onLiveRun: "wait" });
+      const third = await open([], { onLiveRun: "reject" });
+      const running = first.session.prompt("first");
+      await entered.promise;
+      say(await failure(third.session.prompt("third")));
+      third.session.setSessionName("Named meanwhile");
+      const waiting = second.session.prompt("second");
+      gate.resolve();
+      await Promise.all([running, waiting, third.flush()]);
+      say(second.requests);
+      say((await store.list()).map(({ name }) => name));`);
+    expect([refusal.code, requests, names]).toEqual([
+      "conflict",
+      [["first", "slow", "slow done", "One", "second"]],
+      ["Named meanwhile"],
+    ]);
+    const entries = await program.entries();
+    expect(entries.map(({ parentId }) => parentId)).toEqual([
+      null,
+      ...entries.slice(0, -1).map(({ id }) => id),
+    ]);
+  });
+
+  test("can be aborted while it waits, and keeps the session through a retry", async () => {
+    const program = await newProgram();
+    const [aborted, requests] = await program.run(`
+      const settings = { retry: { enabled: true, maxRetries: 1, baseDelayMs: 400 } };
+      const asked = Promise.withResolvers();
+      const failing = () => (asked.resolve(), reply("", { stopReason: "error", errorMessage: "529 overloaded" }));
+      const first = await open([failing, reply("One")], { onLiveRun: "wait", settings });
+      const [second, third] = [await open([reply("Two")], { onLiveRun: "wait" }), await open([], { onLiveRun: "wait" })];
+      const running = first.session.prompt("first");
+      await asked.promise;
+      const [waiting, given] = [second.session.prompt("second"), third.session.prompt("third").catch(({ name }) => name)];
+      while (!third.session.isStreaming) await new Promise(setImmediate);
+      await third.session.abort();
+      say(await given);
+      await Promise.all([running, waiting]);
+      say(second.requests);`);
+    expect([aborted, requests]).toEqual(["AbortError", [["first", "One", "second"]]]);
+  });
+
+  test("resumes a moved leaf and a retained tail, and stores its own moves and compactions", async () => {
+    const program = await newProgram();
+    const tail = [user("kept"), assistant("answer", { usage: usage(1, 5) })];
+    await (await program.store.create({ id: "s", cwd: program.folder })).appendEntries([
+      said("a", null),
+      entry("compaction", "k", "a", { summary: "S", tokensBefore: 1, retainedTail: tail }),
+      said("b", "k"),
+      entry("leaf", "l", "b", { targetId: "k" }),
+    ]);
+    const [first, second] = await program.run(`
+      const { session, requests, flush } = await open([reply("One"), reply("Two")]);
+      const manager = session.sessionManager;
+      await session.prompt("first");
+      const back = manager.getLeafId();
+      await session.prompt("second");
+      await session.navigateTree(back);
+      manager.appendCompaction("T", manager.getEntries().find(({ message }) => message?.content[0]?.text === "answer").id, 1);
+      await flush();
+      say(requests[0].slice(1));
+      const again = await open([reply("Three")]);
+      await again.session.prompt("third");
+      say(again.requests[0]);`);
+    expect(first).toEqual(["kept", "answer", "first"]);
+    expect(second).toEqual([expect.stringContaining("T"), "answer", "first", "One", "third"]);
+    expect(await spent(program.store)).toBe(0);
+  });
+
+  test("does not call the model for a prompt that cannot be stored", async () => {
+    const program = await newProgram();
+    const [requests] = await program.run(`
+      const { session, requests } = await open([reply("One")]);
+      await store.delete("s");
+      await failure(session.prompt("first"));
+      say(requests);`);
+    expect(requests).toEqual([]);
+  });
+
+  test.each([
+    ["delete SessionManager.prototype._persist", "no _persist"],
+    ["SessionManager.prototype._appendEntry = () => {}", "does not pass new entries to _persist"],
+    ["delete AgentSession.prototype._startRun", "no _startRun"],
+  ])("fails at once on a pi where `%s`", async (change, fault) => {
+    const program = await newProgram();
+    const [{ message }] = await program.run(`
+      const { AgentSession, SessionManager } = await import("@earendil-works/pi-coding-agent");
+      ${change};
+      say(await failure(open([])));`);
+    expect([message, await program.entries()]).toEqual([expect.stringContaining(fault), []]);
+  });
+});

@@ -1,0 +1,38 @@
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import type { Command } from "commander";
+import { fileForPi } from "../../store/resume-file.js";
+import { ignoring } from "../../support/errors.js";
+import { withStore } from "../context.js";
+import { examples } from "../options.js";
+import { warn } from "../output.js";
+
+export function addResume(program: Command): void {
+  program
+    .command("resume")
+    .description("open a session in pi")
+    .argument("<session>")
+    .argument("[arguments...]", "for pi, after --")
+    .addHelpText("after", examples("resume 019a", "resume 019a -- --model sonnet"))
+    .action((prefix: string, forPi: string[], _options: object, command: Command) =>
+      withStore(command, "search", async ({ store, isJson, output, idOf }) => {
+        const { id, cwd } = await (await store.session(await idOf(prefix))).getMetadata();
+        const file = await fileForPi(store, { id, cwd }, warn);
+        if (isJson) return output({ id, cwd, file }, () => []);
+        process.exitCode = runPi(file, cwd, forPi);
+        await store.importJsonl(file).catch(ignoring("read_only", "not_found"));
+      }),
+    );
+}
+
+function runPi(file: string, cwd: string, args: string[]): number {
+  // Ctrl-C reaches both processes, and is pi's to act on.
+  process.on("SIGINT", () => {});
+  const { error, status } = spawnSync("pi", ["--session", file, ...args], {
+    cwd: existsSync(cwd) ? cwd : undefined,
+    stdio: "inherit",
+  });
+  if (error)
+    throw new Error(`pi could not be started (${error.message}). Start it yourself, with --session ${file}`);
+  return status ?? 1;
+}

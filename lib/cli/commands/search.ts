@@ -1,0 +1,82 @@
+import type { Command } from "commander";
+import type { SearchHit, SearchOptions, SessionMatch, SessionSearchOptions } from "../../store.js";
+import { withStore } from "../context.js";
+import { examples, folder, moment, wholeNumber } from "../options.js";
+import { bold, dim } from "../render/colour.js";
+import { shortIds, titleOf, when } from "../render/format.js";
+import { clip, columns } from "../render/layout.js";
+import { oneLine } from "../render/printable.js";
+import { withProgress } from "../render/progress.js";
+import { painter } from "../render/transcript.js";
+
+export function addSearching(program: Command): void {
+  const searching = (name: string): Command =>
+    program
+      .command(name)
+      .argument("<text...>")
+      .option("--cwd <folder>", "only in sessions of this folder", folder)
+      .option("--since <date>", "only from this day (UTC), time or age on", moment)
+      .option("--until <date>", "only up to this day (UTC), time or age", moment);
+
+  searching("find")
+    .description("find the sessions that a question is about")
+    .option("-n, --limit <count>", "at most so many sessions (default: 10)", wholeNumber)
+    .addHelpText(
+      "after",
+      examples("find where did we fix the flaky login test", "find rate limits --cwd . --since 30d"),
+    )
+    .action((words: string[], options: SessionSearchOptions, command: Command) =>
+      withStore(command, "search", async ({ store, output }) => {
+        const matches = await withProgress("Indexing", (progress) =>
+          store.searchSessions(words.join(" "), { ...options, followLinks: true, ...progress }),
+        );
+        await output(matches, describeMatches);
+      }),
+    );
+
+  searching("search")
+    .description('find entries that hold every word and "quoted phrase"')
+    .option("--session <session>", "only in this session")
+    .option("--role <role>", "only in user, assistant, toolResult, … entries")
+    .option("-n, --limit <count>", "at most so many hits (default: 20)", wholeNumber)
+    .addHelpText(
+      "after",
+      examples("search src/main.ts", `search '"connection refused"' --role toolResult`, "search -- --force"),
+    )
+    .action(
+      (words: string[], { session, ...options }: SearchOptions & { session?: string }, command: Command) =>
+        withStore(command, "search", async ({ store, output, idOf }) => {
+          const sessionId = session === undefined ? undefined : await idOf(session);
+          const hits = await withProgress("Indexing", (progress) =>
+            store.search(words.join(" "), { ...options, followLinks: true, sessionId, ...progress }),
+          );
+          await output(hits, describeHits);
+        }),
+    );
+}
+
+function* describeHits(hits: SearchHit[]): Iterable<string> {
+  if (hits.length === 0) yield "No matches";
+  const short = shortIds(hits.map(({ sessionId }) => sessionId));
+  for (const { sessionId, entryId, role, timestamp, snippet } of hits) {
+    yield `${bold(short(sessionId))}  ${dim(`${oneLine(entryId)}  ${when(timestamp)}`)}  ${painter(role)(oneLine(role))}`;
+    yield `  ${clip(oneLine(snippet), columns() - 2)}`;
+  }
+}
+
+function* describeMatches(matches: SessionMatch[]): Iterable<string> {
+  const short = shortIds(matches.map(({ id }) => id));
+  for (const match of matches) {
+    const id = short(match.id);
+    yield `${bold(id)}  ${dim(when(match.updatedAt))}  ${clip(titleOf(match), columns() - id.length - 20)}`;
+    yield dim(`  ${clip(oneLine(match.cwd), columns() - 2)}`);
+    for (const { entryId, role, snippet } of match.hits) {
+      const [entry, speaker] = [oneLine(entryId), oneLine(role)];
+      yield `  ${dim(entry)}  ${painter(role)(speaker)}  ${clip(oneLine(snippet), columns() - entry.length - speaker.length - 6)}`;
+    }
+    yield "";
+  }
+  yield matches.length === 0
+    ? "No matches"
+    : dim("Next: pi-sessions show <session> --at <entry>, or pi-sessions resume <session>");
+}

@@ -1,0 +1,62 @@
+import stringWidth from "string-width";
+import type { DetailedUsageRow } from "../../store.js";
+import { amount, dollars, shortIds, table } from "./format.js";
+import { bar, clip, columns } from "./layout.js";
+import { oneLine } from "./printable.js";
+
+const FIGURES = [
+  ["MSGS", "messageCount", amount],
+  ["INPUT", "input", amount],
+  ["OUTPUT", "output", amount],
+  ["CACHE R", "cacheRead", amount],
+  ["CACHE W", "cacheWrite", amount],
+  ["TOKENS", "totalTokens", amount],
+  ["COST", "costTotal", dollars],
+] as const;
+
+const MIN_BAR = 8;
+/** A pipe has no edge to fit. */
+const PIPED_NAME = 200;
+
+/** The total is that of all `rows`, also if only the `last` few are shown. */
+export function usageTable(by: string, rows: DetailedUsageRow[], last = rows.length): string[] {
+  if (rows.length === 0) return ["No usage"];
+  const sum = (field: (typeof FIGURES)[number][1]): number =>
+    rows.reduce((total, row) => total + row[field], 0);
+  const totals = FIGURES.map(([, field, format]) => format(sum(field)));
+  // A part can be wider than the sum, as 999.5K is than 1M.
+  const figuresWidth = FIGURES.reduce(
+    (width, [heading], at) => width + Math.max(heading.length, totals[at]?.length ?? 0, 6) + 2,
+    2,
+  );
+  const room = columns() - figuresWidth - 2;
+  const name =
+    by === "session"
+      ? shortIds(rows.map(({ key }) => key))
+      : (key: string) => clipStart(oneLine(key), process.stdout.isTTY ? room - MIN_BAR : PIPED_NAME);
+  const shown = rows.slice(-last);
+  const measure = sum("costTotal") > 0 ? "costTotal" : "totalTokens";
+  const largest = shown.reduce((most, row) => Math.max(most, row[measure]), 0);
+  const barWidth = Math.min(
+    40,
+    room - shown.reduce((widest, row) => Math.max(widest, stringWidth(name(row.key))), 7),
+  );
+  return table(
+    [
+      [by.toUpperCase(), ...FIGURES.map(([heading]) => heading), ""],
+      ...shown.map((row) => [
+        name(row.key),
+        ...FIGURES.map(([, field, format]) => format(row[field])),
+        bar(row[measure] / largest, barWidth),
+      ]),
+      ["total", ...totals, ""],
+    ],
+    FIGURES.map((_, at) => at + 1),
+  );
+}
+
+/** Of a path or a model's name, the end tells most. */
+function clipStart(text: string, width: number): string {
+  const reversed = (forwards: string): string => [...forwards].reverse().join("");
+  return reversed(clip(reversed(text), Math.max(width, 18)));
+}

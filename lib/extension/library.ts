@@ -1,0 +1,102 @@
+import { existsSync } from "node:fs";
+import { sep } from "node:path";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { SessionStore } from "../store.js";
+import { unlessAborted } from "../support/abort.js";
+import {
+  agentFolder,
+  defaultDatabase,
+  expandHome,
+  piSessionsFolder,
+  readSettings,
+} from "../support/pi-files.js";
+import { label, tell } from "./text.js";
+
+/** How long pi's exit waits for the store. What is missed then is taken in at the next start. */
+const SHUTDOWN_MS = 1500;
+
+/** pi warns of a broken settings file itself. */
+export const quietly = (): void => {};
+
+/** The store, kept up to date with pi's files in the background. No failure of it reaches pi. */
+export class Library {
+  #store: Promise<SessionStore> | undefined;
+  #background = new AbortController();
+  #hasWarned = false;
+
+  takeInAll(context: ExtensionContext): void {
+    this.#inBackground(context, () => foldersOf(context));
+  }
+
+  takeInCurrent(context: ExtensionContext): void {
+    this.#inBackground(context, () => [context.sessionManager.getSessionFile()]);
+  }
+
+  /** The store, once it has what pi's files have now. A failure is for the caller to report. */
+  async current(context: ExtensionContext, signal?: AbortSignal): Promise<SessionStore> {
+    const folders = foldersOf(context);
+    const store = await unlessAborted(this.#open(), signal);
+    await takeIn(store, folders, signal);
+    return store;
+  }
+
+  async close(context: ExtensionContext): Promise<void> {
+    const [file, signal] = [context.sessionManager.getSessionFile(), AbortSignal.timeout(SHUTDOWN_MS)];
+    const opening = this.#store;
+    this.#background.abort();
+    [this.#store, this.#background] = [undefined, new AbortController()];
+    const closing = opening?.then((store) => takeIn(store, [file], signal).finally(() => store.close()));
+    if (closing) await unlessAborted(closing, signal).catch(() => {});
+  }
+
+  #open(): Promise<SessionStore> {
+    // Loaded late, so that pi starts without waiting for the addon, and starts even if there is none.
+    this.#store ??= import("../store.js")
+      .then(({ SessionStore }) =>
+        SessionStore.open(expandHome(process.env.PI_SESSIONS_DB || defaultDatabase())),
+      )
+      .catch((error) => {
+        this.#store = undefined;
+        throw error;
+      });
+    return this.#store;
+  }
+
+  #inBackground(context: ExtensionContext, pathsOf: () => (string | undefined)[]): void {
+    // pi refuses to tell these once it has replaced the session.
+    const [{ hasUI, ui }, { signal }] = [context, this.#background];
+    const work = async (): Promise<void> => {
+      const paths = pathsOf();
+      await takeIn(await this.#open(), paths, signal);
+    };
+    work().catch((error: Error) => {
+      if (this.#hasWarned || (signal.aborted && error.name === "AbortError")) return;
+      this.#hasWarned = true;
+      tell(
+        { hasUI, ui },
+        `pi-session-sqlite: the session store failed, and pi goes on without it. ${label(error.message, 500)}`,
+        "warning",
+      );
+    });
+  }
+}
+
+/** The options that keep a query to what the model may see. Only the user can widen that, never a project's settings. */
+export function scopeOf({ cwd }: ExtensionContext): { cwd?: string; followLinks?: boolean } {
+  const settings = readSettings(agentFolder(), quietly).sessionStore as { scope?: unknown } | undefined;
+  return (process.env.PI_SESSIONS_SCOPE || settings?.scope) === "all" ? {} : { cwd, followLinks: true };
+}
+
+/** `--session-dir` puts this run's sessions somewhere else than the others. */
+function foldersOf({ cwd, sessionManager }: ExtensionContext): string[] {
+  const [usual, own] = [piSessionsFolder(cwd, quietly), sessionManager.getSessionDir()];
+  return `${own}${sep}`.startsWith(`${usual}${sep}`) ? [usual] : [own, usual];
+}
+
+async function takeIn(
+  store: SessionStore,
+  paths: (string | undefined)[],
+  signal?: AbortSignal,
+): Promise<void> {
+  for (const path of paths) if (path && existsSync(path)) await store.importJsonl(path, { signal });
+}

@@ -1,0 +1,43 @@
+// Plain text of a bounded length, for the model and the user.
+
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { oneLine } from "../cli/render/printable.js";
+import { describe } from "../cli/render/transcript.js";
+import type { Entry } from "../store.js";
+
+/** Never splits a character, which some providers refuse. */
+export function shorten(text: string, length: number, from = 0): string {
+  const part = text.slice(from, from + length).replace(/\p{Cs}/gu, "");
+  return `${from > 0 ? "…" : ""}${part}${from + length < text.length ? "…" : ""}`;
+}
+
+export function label(value: unknown, length = 80): string {
+  return shorten(oneLine(value), length);
+}
+
+export function speakerOf(entry: Entry): string {
+  return label(describe(entry).title, 40);
+}
+
+export function textOf(entry: Entry): string {
+  return describe(entry)
+    .parts.map(({ text }) => text.trim())
+    .filter(Boolean)
+    .join("\n");
+}
+
+/** Whether an entry is part of what was said, rather than a setting or the system prompt. */
+export function isSaid(entry: Entry): boolean {
+  const isMessage =
+    entry.type === "message" && (entry.message as { role?: unknown } | null)?.role !== "system";
+  return isMessage || ["custom_message", "compaction", "branch_summary"].includes(entry.type);
+}
+
+export function tell(
+  { ui, hasUI }: Pick<ExtensionContext, "ui" | "hasUI">,
+  message: string,
+  kind: "info" | "warning" | "error" = "info",
+): void {
+  if (hasUI) ui.notify(message, kind);
+  else process.stderr.write(`${message}\n`);
+}

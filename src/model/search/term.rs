@@ -1,0 +1,180 @@
+//! One thing to look for: a word, or several in a row.
+//!
+//! It matches *exactly* where the text has those very words, in any case. It matches *loosely* where the text
+//! has another form of a word, or has the words as parts of an identifier, or goes on with a hash.
+
+use foldhash::HashMap;
+
+use super::forms::Forms;
+use super::lexicon::{Words, stem_token};
+
+/// An index pays for every token of a phrase, and what it finds is confirmed anyway.
+const MAX_LOOKUP_TOKENS: usize = 16;
+
+/// Repeats of a term are counted only until they make up this many words.
+const MAX_COUNTED_WORDS: usize = 100_000;
+
+/// Tokens to find in a row in the index.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Lookup {
+    /// None holds a space, a quote or any other ASCII punctuation.
+    pub tokens: Vec<String>,
+    /// Whether the last token may go on.
+    pub is_prefix: bool,
+}
+
+impl Lookup {
+    pub(super) fn of(tokens: impl IntoIterator<Item = String>) -> Self {
+        Self { tokens: tokens.into_iter().take(MAX_LOOKUP_TOKENS).collect(), is_prefix: false }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Term {
+    pub(super) words: Vec<String>,
+    /// For a single word, its stem.
+    stem: Option<String>,
+    /// The words with their parts as words of their own. Empty if that makes no difference.
+    parts: Vec<String>,
+    part_stems: Vec<String>,
+    /// For a word that may be the start of a hash.
+    hash_key: Option<String>,
+}
+
+/// Where a term is in a text.
+#[derive(Clone, Copy)]
+pub(super) struct Occurrence {
+    /// The index of its first word.
+    pub at: usize,
+    pub is_exact: bool,
+}
+
+impl Term {
+    pub(super) fn exact(words: &[&Forms]) -> Self {
+        Self { words: words.iter().map(|forms| forms.exact.clone()).collect(), ..Self::default() }
+    }
+
+    pub(super) fn loose(words: &[&Forms]) -> Self {
+        let mut term = Self::exact(words);
+        for forms in words {
+            let is_whole = forms.parts.is_empty();
+            term.parts.extend_from_slice(if is_whole {
+                std::slice::from_ref(&forms.exact)
+            } else {
+                &forms.parts
+            });
+            term.part_stems.extend_from_slice(if is_whole {
+                std::slice::from_ref(&forms.stem)
+            } else {
+                &forms.part_stems
+            });
+        }
+        if term.parts == term.words {
+            term.parts.clear();
+        }
+        if let [only] = words {
+            term.stem = Some(only.stem.clone());
+            term.hash_key = only.hash_key().filter(|_| only.is_hash()).map(str::to_owned);
+        }
+        term
+    }
+
+    pub fn exact_lookup(&self) -> Lookup {
+        Lookup::of(self.words.iter().cloned())
+    }
+
+    /// Between them they find every loose match, and may find exact ones too.
+    pub fn loose_lookups(&self) -> Vec<Lookup> {
+        let stem = self
+            .stem
+            .iter()
+            .flat_map(|stem| [stem.clone(), stem_token(stem)])
+            .map(|token| Lookup::of([token]));
+        let parts =
+            [Lookup::of(self.parts.clone()), Lookup::of(self.part_stems.iter().map(|stem| stem_token(stem)))];
+        let hash = self.hash_key.as_ref().map(|_| Lookup { is_prefix: true, ..self.exact_lookup() });
+        let mut lookups = vec![self.exact_lookup()];
+        for lookup in stem.chain(parts).chain(hash) {
+            if !lookup.tokens.is_empty() && !lookups.contains(&lookup) {
+                lookups.push(lookup);
+            }
+        }
+        lookups.split_off(1)
+    }
+
+    /// In the order of the text.
+    pub(super) fn occurrences(&self, words: &Words, places: &Places) -> Vec<Occurrence> {
+        let mut found: Vec<Occurrence> =
+            places.of_sequence(words, &self.words).map(|at| Occurrence { at, is_exact: true }).collect();
+        let keys = [self.stem.as_ref(), self.part_stems.first(), self.hash_key.as_ref()];
+        let within_word = keys.into_iter().flatten().flat_map(|key| places.of(key)).copied();
+        let loose =
+            within_word.filter(|&at| self.is_within(words, at)).chain(places.of_sequence(words, &self.parts));
+        found.extend(loose.take(MAX_COUNTED_WORDS).map(|at| Occurrence { at, is_exact: false }));
+        found.sort_by_key(|occurrence| occurrence.at);
+        found.dedup_by_key(|occurrence| occurrence.at);
+        found
+    }
+
+    fn is_within(&self, words: &Words, at: usize) -> bool {
+        let Some(word) = words.get(at) else { return false };
+        let has_parts = || {
+            let stems: Vec<&str> = words.part_stems(at).collect();
+            !self.part_stems.is_empty()
+                && stems.windows(self.part_stems.len()).any(|window| window == self.part_stems)
+        };
+        self.stem.as_ref() == Some(&word.stem)
+            || (self.hash_key.is_some()
+                && self.words.first().is_some_and(|start| word.exact.starts_with(start)))
+            || has_parts()
+    }
+}
+
+/// Where a text has each word, stem or start of a hash that some terms need.
+pub(super) struct Places<'a>(HashMap<&'a str, Vec<usize>>);
+
+impl<'a> Places<'a> {
+    pub fn new(terms: impl Iterator<Item = &'a Term>, words: &Words) -> Self {
+        let keys = terms.flat_map(|term| {
+            term.words
+                .iter()
+                .chain(&term.parts)
+                .chain(&term.stem)
+                .chain(term.part_stems.first())
+                .chain(&term.hash_key)
+        });
+        let mut places: HashMap<&str, Vec<usize>> = keys.map(|key| (key.as_str(), Vec::new())).collect();
+        for (at, word) in words.iter().enumerate() {
+            let stem = Some(word.stem.as_str()).filter(|stem| *stem != word.exact);
+            for key in [word.exact.as_str()]
+                .into_iter()
+                .chain(stem)
+                .chain(word.hash_key())
+                .chain(words.part_stems(at))
+            {
+                if let Some(places) = places.get_mut(key).filter(|places| places.last() != Some(&at)) {
+                    places.push(at);
+                }
+            }
+        }
+        Self(places)
+    }
+
+    fn of(&self, key: &str) -> &[usize] {
+        self.0.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    /// It is looked for around its rarest word.
+    fn of_sequence(&self, words: &Words, sequence: &[String]) -> impl Iterator<Item = usize> {
+        let rarest =
+            sequence.iter().map(|word| self.of(word)).enumerate().min_by_key(|(_, places)| places.len());
+        let (offset, places) = rarest.unwrap_or_default();
+        let starts_sequence = move |&start: &usize| {
+            (start..)
+                .zip(sequence)
+                .all(|(at, wanted)| words.get(at).is_some_and(|word| word.exact == *wanted))
+        };
+        let starts = places.iter().filter_map(move |at| at.checked_sub(offset));
+        starts.filter(starts_sequence).take(1 + MAX_COUNTED_WORDS / sequence.len().max(1))
+    }
+}

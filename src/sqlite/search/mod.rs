@@ -1,0 +1,4 @@
+//! The engine's [`SearchIndex`](crate::engine::SearchIndex), on FTS5.
+
+mod scope;
+mod snapshot;

@@ -1,0 +1,169 @@
+//! Finds the sessions that a plain question is about.
+
+use foldhash::HashMap;
+
+use super::search::{document_within, exact_first, hit};
+use super::store_handle::Store;
+use crate::base::{OnProgress, Result, abort, unless_damaged};
+use crate::engine::{Holder, ListQuery, ListedSession, SearchScope, SearchSnapshot, SessionKey};
+use crate::model::{
+    Document, Evidence, Hit, Lexicon, Profile, Question, Ranking, Scored, SearchOptions, SessionMatch,
+    SessionSearchOptions, Sighting,
+};
+
+const DEFAULT_LIMIT: u32 = 10;
+
+/// So many sessions beyond those asked for are read, since closeness may lift them.
+const RUNNERS_UP: usize = 5;
+
+impl Store {
+    /// Ranks whole sessions for a plain question, best first. Not every word need occur.
+    pub fn search_sessions(
+        &self,
+        text: &str,
+        options: &SessionSearchOptions,
+        on_progress: OnProgress,
+    ) -> Result<Vec<SessionMatch>> {
+        let question = Question::parse(text)?;
+        if question.terms.is_empty() {
+            return Ok(Vec::new());
+        }
+        let SessionSearchOptions { cwd, follow_links, metadata, since, until, limit } = options.clone();
+        let filters = SearchOptions { cwd, follow_links, metadata, since, until, ..SearchOptions::default() };
+        let scope = self.search_scope(&filters)?;
+        let sessions = self
+            .list_in(scope.cwds.as_deref(), ListQuery { metadata: scope.metadata, ..ListQuery::default() })?;
+        let mut search = SessionSearch::new(&question, &scope, &sessions);
+        let (limit, mut best) = (limit.unwrap_or(DEFAULT_LIMIT) as usize, Vec::new());
+        self.ask(|engine| {
+            engine.read_index(&scope, on_progress, &mut |index| {
+                best = search.run(index, limit)?;
+                Ok(())
+            })
+        })?;
+        let with_summary = |Found { session, score, hits }| SessionMatch {
+            summary: self.summary(sessions[session].clone()),
+            score,
+            hits,
+        };
+        Ok(best.into_iter().map(with_summary).collect())
+    }
+}
+
+struct Found {
+    /// An index into the sessions.
+    session: usize,
+    score: f64,
+    hits: Vec<Hit>,
+}
+
+struct SessionSearch<'a> {
+    question: &'a Question,
+    scope: &'a SearchScope<'a>,
+    /// Those in the scope, newest activity first.
+    sessions: &'a [ListedSession],
+    by_key: HashMap<SessionKey, usize>,
+    lexicon: Lexicon,
+}
+
+impl<'a> SessionSearch<'a> {
+    fn new(question: &'a Question, scope: &'a SearchScope, sessions: &'a [ListedSession]) -> Self {
+        let by_key = sessions.iter().map(|listed| listed.record.key).zip(0..).collect();
+        Self { question, scope, sessions, by_key, lexicon: Lexicon::default() }
+    }
+
+    fn run(&mut self, index: &mut dyn SearchSnapshot, limit: usize) -> Result<Vec<Found>> {
+        let gathered = self.gather(index)?.into_iter().enumerate();
+        let has_any = |evidence: &Evidence| {
+            !evidence.sightings.is_empty() || evidence.in_name.iter().any(Option::is_some)
+        };
+        let (sessions, mut evidence): (Vec<usize>, Vec<Evidence>) =
+            gathered.filter(|(_, evidence)| has_any(evidence)).unzip();
+        let entries = self.sessions.iter().map(|listed| listed.state.count as usize).sum();
+        let ranking = Ranking::new(&mut evidence, self.question.terms.len(), self.sessions.len(), entries);
+        let mut scored: Vec<Scored> = sessions
+            .iter()
+            .zip(&evidence)
+            .map(|(&session, evidence)| ranking.score(session, evidence))
+            .collect();
+        scored.sort_by(|left, right| {
+            self.ordered(right.score, right).total_cmp(&self.ordered(left.score, left))
+        });
+        scored.truncate(limit.max(DEFAULT_LIMIT as usize).saturating_add(RUNNERS_UP));
+        let mut found = scored
+            .iter()
+            .map(|scored| self.read_best(index, &ranking, scored))
+            .collect::<Result<Vec<_>>>()?;
+        found.sort_by(|left, right| right.score.total_cmp(&left.score));
+        found.truncate(limit);
+        Ok(found)
+    }
+
+    /// Among several terms a loose match only counts a little less. For a single one, exact matches come first.
+    fn ordered(&self, score: f64, scored: &Scored) -> f64 {
+        if self.question.terms.len() == 1 { exact_first(score, scored.has_exact) } else { score }
+    }
+
+    /// What each session has of the question.
+    fn gather(&mut self, index: &mut dyn SearchSnapshot) -> Result<Vec<Evidence>> {
+        let mut evidence: Vec<Evidence> = self.sessions.iter().map(|_| Evidence::default()).collect();
+        for (number, term) in self.question.terms.iter().enumerate() {
+            for (clause, is_exact) in [(vec![term.exact_lookup()], true), (term.loose_lookups(), false)] {
+                if clause.is_empty() {
+                    continue;
+                }
+                index.sightings(&clause, &mut |key, place, profile| {
+                    if let Some(&session) = self.by_key.get(&key) {
+                        evidence[session].sightings.push(Sighting { place, term: number, is_exact, profile });
+                    }
+                })?;
+            }
+        }
+        index.unindexed(&mut |candidate| {
+            let document =
+                unless_damaged(candidate.entry)?.and_then(|entry| document_within(self.scope, &entry));
+            if let Some((Document { role, text }, &session)) =
+                document.zip(self.by_key.get(&candidate.session))
+            {
+                let reading = self.question.read(&mut self.lexicon, &text, &[]);
+                let (place, profile) = (candidate.place, Profile::new(&role, reading.words));
+                let sighted = |(term, found): (usize, &Option<bool>)| {
+                    Some(Sighting { place, term, is_exact: (*found)?, profile })
+                };
+                evidence[session].sightings.extend(reading.found.iter().enumerate().filter_map(sighted));
+                evidence[session].words += profile.words();
+            }
+            Ok(())
+        })?;
+        for (listed, evidence) in self.sessions.iter().zip(&mut evidence) {
+            evidence.words += index.words_of(listed.record.key);
+            let was_active = self.scope.period.as_ref().is_none_or(|period| {
+                listed.record.header.created() < period.end && listed.updated >= period.start
+            });
+            if let Some(name) = listed.name().filter(|_| was_active || !evidence.sightings.is_empty()) {
+                evidence.in_name = self.question.read(&mut self.lexicon, &name.to_string_lossy(), &[]).found;
+            }
+        }
+        Ok(evidence)
+    }
+
+    /// Reads a session's best entries, for their snippets and their closeness.
+    fn read_best(&mut self, index: &dyn SearchSnapshot, ranking: &Ranking, scored: &Scored) -> Result<Found> {
+        abort::check()?;
+        let header = &self.sessions[scored.session].record.header;
+        let holder = Holder { id: header.id.clone(), cwd: header.cwd.clone() };
+        let (mut hits, mut best_bonus) = (Vec::new(), 0.0_f64);
+        for &(place, score) in &scored.best {
+            let Some(entry) = unless_damaged(index.entry(place))? else { continue };
+            let Some(Document { role, text }) = document_within(self.scope, &entry) else { continue };
+            let reading = self.question.read(&mut self.lexicon, &text, &ranking.entry_weights);
+            if reading.found.iter().any(Option::is_some) {
+                let bonus = Ranking::bonus(reading.closeness, Profile::new(&role, reading.words));
+                best_bonus = best_bonus.max(bonus);
+                hits.push(hit(&holder, &entry, role, reading.snippet, score + bonus));
+            }
+        }
+        hits.sort_by(|left, right| right.score.total_cmp(&left.score));
+        Ok(Found { session: scored.session, score: self.ordered(scored.score + best_bonus, scored), hits })
+    }
+}
