@@ -63,6 +63,14 @@ describe.each(["an index", "no index"])("with %s", (kind) => {
     expect((await store.searchSessions(text))[0].id).toBe("exact");
   });
 
+  test("a phrase is found where each two of its words have been before, and not where only they are", async () => {
+    const store = await storeOf({
+      right: ["red fox, x fox runs, y runs far, z red fox runs far"],
+      wrong: ["red fox, x fox runs far"],
+    });
+    expect(await store.search('"red fox runs far"')).toMatchObject([{ sessionId: "right" }]);
+  });
+
   test("a question finds its session with only some of its words, and search does not", async () => {
     const store = await storeOf({
       login: [

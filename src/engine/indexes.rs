@@ -38,6 +38,9 @@ pub(crate) struct Candidate<'a> {
     pub score: Option<f64>,
 }
 
+/// Hears of some entries of a session.
+pub(crate) type TakeSightings<'a> = &'a mut dyn FnMut(SessionKey, &[(Place, Profile)]);
+
 /// The entries in a scope at one moment. An index holds [`Lexicon::tokens`](crate::model::Lexicon::tokens) of each.
 pub(crate) trait SearchSnapshot {
     /// Offers the indexed entries that have every clause: either with a score, best first, until `offer` returns
@@ -48,8 +51,8 @@ pub(crate) trait SearchSnapshot {
         offer: &mut dyn FnMut(Candidate) -> Result<bool>,
     ) -> Result<()>;
 
-    /// Gives every indexed entry that has a clause, without reading any.
-    fn sightings(&mut self, clause: &Clause, take: &mut dyn FnMut(SessionKey, Place, Profile)) -> Result<()>;
+    /// Gives every indexed entry that has a clause, several of a session at a time, without reading any.
+    fn sightings(&mut self, clause: &Clause, take: TakeSightings) -> Result<()>;
 
     /// Offers all the entries that the index lacks, because the store is read-only or they follow damage.
     fn unindexed(&mut self, offer: &mut dyn FnMut(Candidate) -> Result<()>) -> Result<()>;

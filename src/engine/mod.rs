@@ -29,6 +29,7 @@ pub(crate) use draft::{Draft, Publication};
 pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecord};
 pub(crate) use indexes::{
     Candidate, Holder, Item, SearchIndex, SearchScope, SearchSnapshot, SpendIndex, SpendSnapshot,
+    TakeSightings,
 };
 pub(crate) use journal::{JournalSnapshot, Owner};
 pub(crate) use maintenance::{Inspection, Maintenance};

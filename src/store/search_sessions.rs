@@ -112,9 +112,13 @@ impl<'a> SessionSearch<'a> {
                 if clause.is_empty() {
                     continue;
                 }
-                index.sightings(&clause, &mut |key, place, profile| {
+                index.sightings(&clause, &mut |key, entries| {
                     if let Some(&session) = self.by_key.get(&key) {
-                        evidence[session].sightings.push(Sighting { place, term: number, is_exact, profile });
+                        evidence[session].sightings.extend(
+                            entries
+                                .iter()
+                                .map(|&(place, profile)| Sighting::new(place, number, is_exact, profile)),
+                        );
                     }
                 })?;
             }
@@ -128,7 +132,7 @@ impl<'a> SessionSearch<'a> {
                 let reading = self.question.read(&mut self.lexicon, &text, &[]);
                 let (place, profile) = (candidate.place, Profile::new(&role, reading.words));
                 let sighted = |(term, found): (usize, &Option<bool>)| {
-                    Some(Sighting { place, term, is_exact: (*found)?, profile })
+                    Some(Sighting::new(place, term, (*found)?, profile))
                 };
                 evidence[session].sightings.extend(reading.found.iter().enumerate().filter_map(sighted));
                 evidence[session].words += profile.words();

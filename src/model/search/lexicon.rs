@@ -12,6 +12,8 @@ use crate::base::Text;
 /// The lexicon starts afresh once it has this many words.
 const MAX_WORDS: usize = 200_000;
 
+const PAIR_SLOTS: usize = 1 << 13;
+
 /// Starts a token that is a stem. No word does.
 const STEM_MARK: char = '§';
 
@@ -31,6 +33,8 @@ pub(crate) struct Lexicon {
     /// For each word, the number of the last document whose tokens have its stems.
     last_indexed: Vec<u64>,
     documents: u64,
+    /// Pairs of neighbouring words that documents have had, each in the slot that it hashes to.
+    pairs: Vec<u128>,
 }
 
 /// A text as words.
@@ -46,18 +50,28 @@ impl Lexicon {
         Words { text, forms: &self.forms, items: words }
     }
 
-    /// What an index is to hold of a document, with a space between tokens, and how many words it has. The tokens
-    /// are its role, its words in their order, and once for each word the stems under which it is found loosely.
+    /// What an index is to hold of a document, with a space between tokens, and how many words it has.
+    ///
+    /// The tokens are its role, its words in their order, and once for each word the stems under which it is found
+    /// loosely. A phrase is looked up two words at a time, so a stretch that only repeats earlier pairs is left out.
     pub fn tokens(&mut self, document: &Document) -> (String, usize) {
         let words = self.split(&document.text);
         let words = Words { text: &document.text, forms: &self.forms, items: words };
         let (mut tokens, mut stems) = (role_token(&document.role), String::new());
-        tokens.reserve(document.text.len() * 3 / 2);
+        tokens.reserve(document.text.len() * 5 / 4);
         self.documents += 1;
+        self.pairs.resize(PAIR_SLOTS, 0);
+        let mut ends_new_pair = true;
         for (at, &(word, _)) in words.items.iter().enumerate() {
             let forms = &self.forms[word];
-            tokens.push(' ');
-            tokens.push_str(&forms.exact);
+            let starts_new_pair = words
+                .items
+                .get(at + 1)
+                .is_some_and(|&(next, _)| is_new_pair(&mut self.pairs, self.documents, word, next));
+            if std::mem::replace(&mut ends_new_pair, starts_new_pair) || starts_new_pair {
+                tokens.push(' ');
+                tokens.push_str(&forms.exact);
+            }
             let is_new = std::mem::replace(&mut self.last_indexed[word], self.documents) != self.documents;
             let mut add = |stem: &str| {
                 stems.extend([' ', STEM_MARK]);
@@ -89,6 +103,13 @@ impl Lexicon {
         });
         words
     }
+}
+
+/// A pair that another has pushed out of its slot seems new again, which only costs room in the index.
+fn is_new_pair(pairs: &mut [u128], document: u64, first: usize, second: usize) -> bool {
+    let pair = u128::from(document) << 64 | (first as u128) << 32 | second as u128;
+    std::mem::replace(&mut pairs[first.wrapping_mul(2_654_435_761).wrapping_add(second) % PAIR_SLOTS], pair)
+        != pair
 }
 
 impl Words<'_> {

@@ -7,6 +7,8 @@
 //! - **Name**: the terms in its name.
 //! - **Closeness**: the terms within a few words of each other. It takes reading, so only the best sessions get it.
 
+use std::sync::LazyLock;
+
 use super::profile::Profile;
 use crate::base::json::number::float;
 
@@ -28,18 +30,32 @@ const PASSAGE: f64 = 0.6;
 const NAME: f64 = 1.5;
 const CLOSENESS: f64 = 0.15;
 
-pub(crate) const HITS_PER_SESSION: usize = 3;
+const HITS_PER_SESSION: usize = 3;
 
 /// An engine's number for an entry. Neighbours in a session have consecutive ones.
 pub(crate) type Place = i64;
 
-/// That an entry has a term.
+/// That an entry has a term. There may be millions, so it is small, and has its weight worked out.
 #[derive(Clone, Copy)]
 pub(crate) struct Sighting {
-    pub place: Place,
-    pub term: usize,
-    pub is_exact: bool,
-    pub profile: Profile,
+    place: Place,
+    strength: f32,
+    term: u8,
+    is_exact: bool,
+}
+
+impl Sighting {
+    /// A question has far fewer than 256 terms.
+    #[expect(clippy::cast_possible_truncation, reason = "the term fits, and the strength needs no precision")]
+    pub fn new(place: Place, term: usize, is_exact: bool, profile: Profile) -> Self {
+        static STRENGTHS: LazyLock<Vec<f32>> =
+            LazyLock::new(|| (0..=u8::MAX).map(|byte| strength(Profile(byte)) as f32).collect());
+        Self { place, strength: STRENGTHS[usize::from(profile.0)], term: term as u8, is_exact }
+    }
+
+    fn term(self) -> usize {
+        self.term.into()
+    }
 }
 
 /// What a session has of a question.
@@ -73,13 +89,14 @@ impl Ranking {
     pub fn new(evidence: &mut [Evidence], terms: usize, sessions: usize, entries: usize) -> Self {
         let (mut in_entries, mut in_sessions) = (vec![0; terms], vec![0; terms]);
         for Evidence { sightings, in_name, .. } in &mut *evidence {
-            sightings.sort_by_key(|sighting| (sighting.place, sighting.term, !sighting.is_exact));
+            // They come term by term, exact ones first, and the sort keeps that order within an entry.
+            sightings.sort_by_key(|sighting| sighting.place);
             sightings.dedup_by_key(|sighting| (sighting.place, sighting.term));
             let mut is_present: Vec<bool> =
                 (0..terms).map(|term| in_name.get(term).is_some_and(Option::is_some)).collect();
             for sighting in sightings {
-                in_entries[sighting.term] += 1;
-                is_present[sighting.term] = true;
+                in_entries[sighting.term()] += 1;
+                is_present[sighting.term()] = true;
             }
             in_sessions
                 .iter_mut()
@@ -122,8 +139,8 @@ impl Ranking {
     fn subject(&self, evidence: &Evidence) -> f64 {
         let mut counts_by_term = vec![(0.0, false); self.session_weights.len()];
         for sighting in &evidence.sightings {
-            let (count, is_exact) = &mut counts_by_term[sighting.term];
-            *count += strength(sighting.profile);
+            let (count, is_exact) = &mut counts_by_term[sighting.term()];
+            *count += f64::from(sighting.strength);
             *is_exact |= sighting.is_exact;
         }
         let length = 1.0 - LENGTH_PENALTY + LENGTH_PENALTY * evidence.words / self.average_words;
@@ -135,28 +152,25 @@ impl Ranking {
     /// The score of the best passage, and the best entries.
     fn passages(&self, sightings: &[Sighting]) -> (f64, Vec<(Place, f64)>) {
         let reach = Place::try_from(BY_DISTANCE.len()).unwrap_or_default();
-        let (mut from, mut by_term, mut entries) = (0, vec![0.0_f64; self.entry_weights.len()], Vec::new());
+        let (mut from, mut by_term) = (0, vec![0.0_f64; self.entry_weights.len()]);
+        let mut best: Vec<(Place, f64)> = Vec::new();
         for of_entry in sightings.chunk_by(|left, right| left.place == right.place) {
-            let place = of_entry[0].place;
+            let (place, mut score) = (of_entry[0].place, 0.0);
             from += sightings[from..].iter().take_while(|near| near.place <= place - reach).count();
-            by_term.fill(0.0);
-            for near in sightings[from..].iter().take_while(|near| near.place < place + reach) {
+            let passage = sightings[from..].iter().take_while(|near| near.place < place + reach);
+            for near in passage.clone() {
                 let nearness = BY_DISTANCE[usize::try_from(near.place.abs_diff(place)).unwrap_or_default()];
-                by_term[near.term] =
-                    by_term[near.term].max(nearness * quality(near.is_exact) * strength(near.profile));
+                by_term[near.term()] =
+                    by_term[near.term()].max(nearness * quality(near.is_exact) * f64::from(near.strength));
             }
-            entries.push((
-                place,
-                by_term.iter().zip(&self.entry_weights).map(|(share, weight)| share * weight).sum(),
-            ));
+            for near in passage {
+                score += std::mem::take(&mut by_term[near.term()]) * self.entry_weights[near.term()];
+            }
+            if best.get(HITS_PER_SESSION - 1).is_none_or(|(_, last)| score > *last) {
+                best.insert(best.partition_point(|(_, better)| *better >= score), (place, score));
+                best.truncate(HITS_PER_SESSION);
+            }
         }
-        let by_score =
-            |left: &(Place, f64), right: &(Place, f64)| right.1.total_cmp(&left.1).then(left.0.cmp(&right.0));
-        if entries.len() > HITS_PER_SESSION {
-            entries.select_nth_unstable_by(HITS_PER_SESSION, by_score);
-        }
-        let mut best: Vec<_> = entries.into_iter().take(HITS_PER_SESSION).collect();
-        best.sort_by(by_score);
         (best.first().map_or(0.0, |(_, score)| *score), best)
     }
 }

@@ -14,7 +14,7 @@ const MAX_LOOKUP_TOKENS: usize = 16;
 /// Repeats of a term are counted only until they make up this many words.
 const MAX_COUNTED_WORDS: usize = 100_000;
 
-/// Tokens to find in a row in the index.
+/// Tokens to find in a row. The index only tells whether an entry has each two of them in a row.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Lookup {
     /// None holds a space, a quote or any other ASCII punctuation.

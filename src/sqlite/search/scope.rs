@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::base::Result;
-use crate::engine::{Holder, SearchScope, SessionKey};
-use crate::model::Profile;
+use crate::engine::{Holder, SearchScope, SessionKey, TakeSightings};
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::{Pos, log_of, whole};
 use crate::sqlite::tables::{EntryMap, Holding, Profiles, holdings, sessions};
@@ -53,18 +52,30 @@ impl<'a> Coverage<'a> {
         Ok(Self { tx, scope, filtered, has_index, loaded: HashMap::default(), words: HashMap::default() })
     }
 
-    /// An entry's holder and profile, if it is in the scope.
-    pub fn of(&mut self, pos: Pos) -> Result<Option<(&Holding, Profile)>> {
-        let key = log_of(pos);
+    /// None for an entry outside the scope.
+    pub fn holder_of(&mut self, pos: Pos) -> Result<Option<&Holding>> {
+        let (period, Log { firsts, profiles }) = (self.scope.period.as_ref(), self.log(log_of(pos))?);
+        let holding = firsts.get(firsts.partition_point(|first| first.range.end <= pos));
+        Ok(holding.filter(|first| first.range.contains(&pos) && profiles.may_lie_in(pos, period)))
+    }
+
+    /// Gives those of one log's entries that are in the scope, by holder. `entries` are in rising order.
+    pub fn sort_out(&mut self, entries: &[Pos], take: TakeSightings) -> Result<()> {
+        let (period, Log { firsts, profiles }) = (self.scope.period.as_ref(), self.log(log_of(entries[0]))?);
+        for Holding { range, session, .. } in firsts {
+            let [from, to] = [range.start, range.end].map(|edge| entries.partition_point(|&pos| pos < edge));
+            let held = entries[from..to.max(from)].iter().filter(|&&pos| profiles.may_lie_in(pos, period));
+            take(*session, &held.map(|&pos| (pos, profiles.get(pos))).collect::<Vec<_>>());
+        }
+        Ok(())
+    }
+
+    fn log(&mut self, key: SessionKey) -> Result<&Log> {
         if !self.loaded.contains_key(&key) {
             let log = self.load(key)?;
             self.loaded.insert(key, log);
         }
-        let log = &self.loaded[&key];
-        let (profile, time) = log.profiles.get(pos);
-        let is_in_period =
-            self.scope.period.as_ref().zip(time).is_none_or(|(period, time)| period.contains(&time));
-        Ok(holder_of(&log.firsts, pos).filter(|_| is_in_period).map(|holding| (holding, profile)))
+        Ok(&self.loaded[&key])
     }
 
     /// Of the session's entries in the logs that have been asked about.
@@ -87,12 +98,6 @@ impl<'a> Coverage<'a> {
         }
         Ok(log)
     }
-}
-
-fn holder_of(firsts: &[Holding], pos: Pos) -> Option<&Holding> {
-    firsts
-        .get(firsts.partition_point(|first| first.range.end <= pos))
-        .filter(|first| first.range.contains(&pos))
 }
 
 fn passes(scope: &SearchScope, holder: &Holder) -> bool {

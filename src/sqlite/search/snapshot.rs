@@ -5,10 +5,12 @@ use std::ops::Range;
 use super::scope;
 use super::scope::Coverage;
 use crate::base::{ErrorKind, OnProgress, Result, abort};
-use crate::engine::{Candidate, SearchIndex, SearchScope, SearchSnapshot, SessionKey, WaitPolicy};
-use crate::model::{Clause, Entry, Lexicon, Place, Profile};
+use crate::engine::{
+    Candidate, SearchIndex, SearchScope, SearchSnapshot, SessionKey, TakeSightings, WaitPolicy,
+};
+use crate::model::{Clause, Entry, Lexicon, Place};
 use crate::sqlite::connection::{Database, Transaction, schema};
-use crate::sqlite::encoding::{Pos, whole};
+use crate::sqlite::encoding::{Pos, log_of, whole};
 use crate::sqlite::tables::{chunks, search_index};
 use crate::sqlite::upkeep::catch_up;
 use crate::sqlite::upkeep::catch_up::Index;
@@ -90,7 +92,7 @@ impl SqliteSearch<'_> {
         read: impl FnOnce() -> Result<Entry>,
         score: Option<f64>,
     ) -> Result<Option<Candidate<'_>>> {
-        Ok(self.coverage.of(pos)?.map(|(holding, _)| Candidate {
+        Ok(self.coverage.holder_of(pos)?.map(|holding| Candidate {
             place: pos,
             session: holding.session,
             holder: &holding.holder,
@@ -141,24 +143,23 @@ impl SearchSnapshot for SqliteSearch<'_> {
         }
     }
 
-    fn sightings(&mut self, clause: &Clause, take: &mut dyn FnMut(SessionKey, Place, Profile)) -> Result<()> {
-        let expression = search_index::expression(std::slice::from_ref(clause));
-        let ranges = match self.filtered_logs() {
-            _ if !self.has_index => Vec::new(),
-            Some(logs) if logs.len() <= MAX_UNRANKED => logs.into_iter().map(whole).collect(),
-            _ => std::iter::once(0..Pos::MAX).collect(),
-        };
-        for range in ranges {
-            abort::check()?;
-            self.tx.each(IN_RANGE, (&expression, range.start, range.end), |row| {
-                let pos = row.get(0)?;
-                if let Some((holding, profile)) = self.coverage.of(pos)? {
-                    take(holding.session, pos, profile);
-                }
-                Ok(true)
-            })?;
+    fn sightings(&mut self, clause: &Clause, take: TakeSightings) -> Result<()> {
+        if !self.has_index {
+            return Ok(());
         }
-        Ok(())
+        let expression = search_index::expression(std::slice::from_ref(clause));
+        let mut matches: Vec<Pos> = Vec::new();
+        if let Some(logs) = self.filtered_logs().filter(|logs| logs.len() <= MAX_UNRANKED) {
+            for range in logs.into_iter().map(whole) {
+                abort::check()?;
+                matches.extend(self.tx.column::<Pos>(IN_RANGE, (&expression, range.start, range.end))?);
+            }
+        } else {
+            matches = self.tx.column("SELECT rowid FROM search WHERE search MATCH ?1", [expression])?;
+        }
+        matches
+            .chunk_by(|&left, &right| log_of(left) == log_of(right))
+            .try_for_each(|of_log| self.coverage.sort_out(of_log, take))
     }
 
     fn unindexed(&mut self, offer: &mut dyn FnMut(Candidate) -> Result<()>) -> Result<()> {

@@ -39,8 +39,10 @@ pub(crate) fn prepare(
 
 /// Tokens hold no quotes, so nothing the user typed can become query syntax.
 pub(crate) fn expression(clauses: &[Clause]) -> String {
-    let phrase = |lookup: &Lookup| {
-        format!("\"{}\"{}", lookup.tokens.join(" "), if lookup.is_prefix { "*" } else { "" })
+    let phrase = |Lookup { tokens, is_prefix }: &Lookup| {
+        let pairs: Vec<String> =
+            tokens.windows(tokens.len().clamp(1, 2)).map(|pair| format!("\"{}\"", pair.join(" "))).collect();
+        format!("({}{})", pairs.join(" AND "), if *is_prefix { "*" } else { "" })
     };
     let any = |clause: &Clause| format!("({})", clause.iter().map(phrase).collect::<Vec<_>>().join(" OR "));
     clauses.iter().map(any).collect::<Vec<_>>().join(" AND ")
@@ -64,14 +66,27 @@ impl Profiles {
         Ok(Self { rows })
     }
 
-    pub fn get(&self, pos: Pos) -> (Profile, Option<Micros>) {
-        let before = self.rows.partition_point(|(start, ..)| *start <= pos);
-        let Some((start, profiles, times)) = self.rows[..before].last() else {
-            return (Profile::TYPICAL, None);
+    pub fn get(&self, pos: Pos) -> Profile {
+        self.row_of(pos)
+            .and_then(|(at, profiles, _)| profiles.get(at).copied())
+            .map_or(Profile::TYPICAL, Profile)
+    }
+
+    /// False only if the entry's time is known to lie outside.
+    pub fn may_lie_in(&self, pos: Pos, period: Option<&Range<Micros>>) -> bool {
+        let time = || {
+            self.row_of(pos)
+                .and_then(|(at, _, times)| times.as_chunks().0.get(at).copied())
+                .map(Micros::from_le_bytes)
         };
-        let at = seq_of(pos - start) as usize;
-        let time = times.as_chunks().0.get(at).copied().map(Micros::from_le_bytes);
-        (profiles.get(at).copied().map_or(Profile::TYPICAL, Profile), time)
+        period.is_none_or(|period| time().is_none_or(|time| period.contains(&time)))
+    }
+
+    /// The row that may have an entry, and the entry's index there.
+    fn row_of(&self, pos: Pos) -> Option<(usize, &[u8], &[u8])> {
+        let (start, profiles, times) =
+            self.rows[..self.rows.partition_point(|(start, ..)| *start <= pos)].last()?;
+        Some((seq_of(pos - start) as usize, profiles, times))
     }
 
     /// About how many words the entries in `range` have.

@@ -9,11 +9,12 @@ use crate::sqlite::encoding::Checksummed;
 
 pub(crate) fn find(tx: &Transaction, query: SourceQuery) -> Result<Vec<Source>> {
     // Thousands of conversations may share an id, and only a few of them can be compared with a file.
-    const BY_ORIGIN: &str = "(file, origin) IN (
-        SELECT * FROM (SELECT file, origin FROM sources WHERE origin = ?1 LIMIT 8)
-        UNION ALL SELECT * FROM (SELECT file, origin FROM sources WHERE opening IS ?2 AND origin = ?1 LIMIT 64)
-        UNION ALL SELECT * FROM (SELECT file, origin FROM sources WHERE opening IS NULL AND origin = ?1 LIMIT 64))";
-    let order = if matches!(query, SourceQuery::Below(_)) { "file" } else { "session" };
+    const BY_ORIGIN: &str = "origin = ?1 AND file IN (
+        SELECT * FROM (SELECT file FROM sources WHERE origin = ?1 LIMIT 8)
+        UNION ALL SELECT * FROM (SELECT file FROM sources WHERE opening IS ?2 AND origin = ?1 LIMIT 64)
+        UNION ALL SELECT * FROM (SELECT file FROM sources WHERE opening IS NULL AND origin = ?1 LIMIT 64))";
+    // Without the `+`, SQLite goes through the whole table in the order of its index on `session`.
+    let order = if matches!(query, SourceQuery::Below(_)) { "file" } else { "+session" };
     let select = |condition: &str, values: &[&dyn ToSql]| {
         let sql = format!(
             "SELECT file, alias, origin, receipt, session, sessions.id

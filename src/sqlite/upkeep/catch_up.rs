@@ -14,6 +14,9 @@ use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{Pos, int, log_of, pos, seq_of};
 use crate::sqlite::tables::PAGE_BYTES;
 
+/// A larger batch is indexed more cheaply, and holds other writers up for longer.
+const BATCH_BYTES: usize = 2 * PAGE_BYTES;
+
 /// What going to another log costs, for deciding when a batch is full.
 const BYTES_PER_LOG: usize = 4096;
 
@@ -93,7 +96,7 @@ struct Reader<'a, F> {
 impl<W: Send, F: FnMut(&[(Pos, Entry)]) -> W + Send> Reader<'_, F> {
     fn next_batch(&mut self) -> Result<Vec<Prepared<W>>> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        while bytes < PAGE_BYTES
+        while bytes < BATCH_BYTES
             && let Some(range) = self.ranges.pop_front()
         {
             let mut rest = range.clone();
