@@ -5,8 +5,7 @@ import { delimiter, dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { answered, failure, newUser, userWith } from "../support/command.js";
 import { entry, header, ids, jsonl, said, usage } from "../support/entries.js";
-import { hasNewerNode, node } from "../support/newer-node.js";
-import { root } from "../support/processes.js";
+import { hasNewerNode, MODEL, node, PI } from "../support/newer-node.js";
 
 /** A user with one of pi's files, and no store. */
 function piUser(...entries) {
@@ -31,6 +30,14 @@ test("on the default store, reading takes in what pi's files have gained, unless
   text("import", file);
   appendFileSync(file, jsonl(said("c", "b")));
   expect(JSON.parse(text("--json", "show", "s"))).toHaveLength(2);
+});
+
+test("a project with a folder of its own does not hide the sessions of the others", () => {
+  const { json, home } = piUser();
+  writeFileSync(join(home, ".pi/settings.json"), '{"sessionDir":"own"}');
+  mkdirSync(join(home, "own"));
+  writeFileSync(join(home, "own/t.jsonl"), jsonl(header("t"), said("a", null)));
+  expect(ids(json("list")).sort()).toEqual(["s", "t"]);
 });
 
 test("find leads to show --at, on whichever branch the hit lies", () => {
@@ -98,20 +105,11 @@ describe("resume", () => {
     "goes on in the real pi, and takes in what was said there (needs Node 22)",
     () => {
       const { home, withoutDb, json, file } = piUser();
-      const pi = join(root, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
-      writeFileSync(join(home, "pi"), `#!/bin/sh\nexec "${node}" "${pi}" "$@"\n`);
+      writeFileSync(join(home, "pi"), `#!/bin/sh\nexec "${node}" "${PI}" "$@"\n`);
       chmodSync(join(home, "pi"), 0o755);
-      const model = [
-        "-e",
-        join(root, "__test__/support/scripted-model.ts"),
-        "--provider",
-        "faux",
-        "--model",
-        "faux-1",
-      ];
       const env = { PATH: `${home}${delimiter}${process.env.PATH}`, PI_OFFLINE: "1" };
       expect(
-        withoutDb(["resume", "s", "--", ...model, "--no-mcp", "-p", "kettle"], { env, input: "" }),
+        withoutDb(["resume", "s", "--", ...MODEL, "--no-mcp", "-p", "kettle"], { env, input: "" }),
       ).toMatchObject({ status: 0 });
       expect(readFileSync(file, "utf8")).toContain("kettle");
       expect(json("search", "kettle", "--role", "user", "--no-sync")).toMatchObject([{ sessionId: "s" }]);

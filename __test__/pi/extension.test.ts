@@ -10,19 +10,10 @@ import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { pack } from "../../scripts/package/project.js";
 import { manifest } from "../support/command.js";
 import { assistant, entry, header, ids, jsonl, said, textOf, usage } from "../support/entries.js";
-import { hasNewerNode, node } from "../support/newer-node.js";
+import { hasNewerNode, MODEL, node, PI } from "../support/newer-node.js";
 import { holdLock, root } from "../support/processes.js";
 import { openStore, scratch } from "../support/scratch.js";
 
-const PI = join(root, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
-const MODEL = [
-  "-e",
-  join(root, "__test__/support/scripted-model.ts"),
-  "--provider",
-  "faux",
-  "--model",
-  "faux-1",
-];
 const BARE = [...MODEL, "--no-mcp", "-nc", "-nbt"];
 
 describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
@@ -50,7 +41,7 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
     };
     function addSession(id, cwd, ...entries) {
       for (const folder of [cwd, join(agent, "sessions", id)]) mkdirSync(folder, { recursive: true });
-      writeFileSync(join(agent, "sessions", id, `${id}.jsonl`), jsonl(header(id, { cwd }), entries));
+      writeFileSync(join(agent, "sessions", id, `1999_${id}.jsonl`), jsonl(header(id, { cwd }), entries));
     }
     const answer = (text, cost) =>
       entry("message", "b", "a", { message: assistant(text, { usage: usage(1, cost) }) });
@@ -81,8 +72,8 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
     pi(["install", unpacked]);
 
     /** What the tool calls returned. */
-    function ask(calls, env) {
-      const { stdout, stderr } = pi([...BARE, "-p", "What was the staging database port, zebra?"], {
+    function ask(calls, env, flags = []) {
+      const { stdout, stderr } = pi([...BARE, ...flags, "-p", "What was the staging database port, zebra?"], {
         SCRIPT: JSON.stringify(calls),
         ...env,
       });
@@ -131,6 +122,17 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
     expect(results.join()).not.toMatch(/9911|zebra/);
     // The session that has just ended is in the store too.
     expect(await (await openStore(db)).search("zebra", { role: "user" })).toHaveLength(1);
+  });
+
+  test("the current session is left out also when another project has its id, and searches are no hits", async () => {
+    const { ask, db } = newUser();
+    const { results } = ask([["session_search", { query: "zebra okapi" }]], {}, ["--session-id", "bank-1"]);
+    expect(results).toEqual([expect.stringContaining("No earlier session")]);
+    const store = await openStore(db);
+    expect([(await store.search("zebra"))[0].sessionId, await store.search("okapi")]).toEqual([
+      "bank-1-2",
+      [],
+    ]);
   });
 
   test("the user's settings widen the scope, and a project's do not", () => {
@@ -182,7 +184,7 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
       {},
     ]);
     expect(await pi.send({ type: "get_state" })).toMatchObject({
-      sessionFile: join(agent, "sessions/shop-1/shop-1.jsonl"),
+      sessionFile: join(agent, "sessions/shop-1/1999_shop-1.jsonl"),
     });
   });
 

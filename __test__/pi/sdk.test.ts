@@ -42,7 +42,7 @@ describe.skipIf(!hasNewerNode)("a program on pi's SDK (needs Node 22)", () => {
       const resolveInterrupted = () => ({ content: [{ type: "text", text: "was charged" }] });
       const tools = { reserve() {}, charge() {}, ship() {} };
       const { session, ...rest } = await open([reply("Sent"), reply("Welcome")], { tools, resolveInterrupted });
-      await session.agent.continue();
+      await rest.continue();
       await session.prompt("Thanks");
       session.setSessionName("An order");
       session.sessionManager.appendLabelChange(session.sessionManager.getLeafId(), "end");
@@ -137,6 +137,25 @@ describe.skipIf(!hasNewerNode)("a program on pi's SDK (needs Node 22)", () => {
     expect(first).toEqual(["kept", "answer", "first"]);
     expect(second).toEqual([expect.stringContaining("T"), "answer", "first", "One", "third"]);
     expect(await spent(program.store)).toBe(0);
+  });
+
+  test("has what an extension adds in a hook before the tool or the model is called", async () => {
+    const program = await newProgram();
+    const seen = await program.run(`
+      const stored = async () => say((await (await store.session("s")).findEntries("custom")).map(({ customType }) => customType));
+      const extension = (pi) => ["context", "tool_call"].forEach((hook) => pi.on(hook, () => void pi.appendEntry(hook)));
+      const asking = () => stored().then(() => calling("look"));
+      const { session } = await open([asking, reply("One")], { extensionFactories: [extension], tools: { look: stored } });
+      await session.prompt("first");`);
+    expect(seen).toEqual([["context"], ["context", "tool_call"]]);
+  });
+
+  test("refuses a prompt once it has been disposed of", async () => {
+    const [refusal] = await (await newProgram()).run(`
+      const { session } = await open([reply("One")]);
+      session.dispose();
+      say(await failure(session.prompt("first")));`);
+    expect(refusal.code).toBe("closed");
   });
 
   test("does not call the model for a prompt that cannot be stored", async () => {

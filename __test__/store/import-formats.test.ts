@@ -331,6 +331,7 @@ test("in a folder, what is plainly no session is skipped, and a wreck of one fai
     "2026-03-02T09-00-00-000Z_t.jsonl": "\x01\x02 noise",
     "array.jsonl": JSON.stringify([header("s"), said("a", null)], null, 2),
     "s.jsonl.xz": Buffer.from("\xfd7zXZ\0", "latin1"),
+    "slurped.jsonl": JSON.stringify(recordsOf(sample("pi-0.84")), null, 2),
     "torn.jsonl": '{"type":"sess',
     "zeroed.jsonl": Buffer.alloc(4096),
   };

@@ -336,6 +336,23 @@ describe("a secret that is masked", () => {
   );
 });
 
+test("masking the prompt of a session of one turn in place makes no twin", async () => {
+  const file = join(scratch(), "s.jsonl");
+  const [prompt, response] = exchange("secret", 1);
+  writeFileSync(
+    file,
+    jsonl(
+      header("s"),
+      entry("message", "9e7582a1", null, { message: prompt }),
+      entry("message", "4c1d07be", "9e7582a1", { message: response }),
+    ),
+  );
+  const store = await imported(file);
+  writeFileSync(file, readFileSync(file, "utf8").replace("secret?", "***"));
+  await store.importJsonl(file);
+  expect(await spentBySession(store)).toEqual({ s: 1 });
+});
+
 test("what is done to a stale copy, short of going on with it, takes neither the leaf nor a later name", async () => {
   const { file, id, manager } = started();
   const stale = SessionManager.open(rewrite(file, (records) => records.slice(0, 3), `${file}.stale`));

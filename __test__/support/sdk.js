@@ -14,7 +14,12 @@ export const calling = (...names) =>
   );
 
 /** Each of `tools` notes its name in the folder's file `effects`, and then does its work. */
-export async function openSdk(stored, folder, responses, { tools = {}, settings, ...options } = {}) {
+export async function openSdk(
+  stored,
+  folder,
+  responses,
+  { tools = {}, settings, extensionFactories, ...options } = {},
+) {
   const faux = fauxProvider();
   const requests = [];
   const noting = (response) => (context) => {
@@ -32,7 +37,12 @@ export async function openSdk(stored, folder, responses, { tools = {}, settings,
   });
   modelRuntime.registerNativeProvider(faux.provider);
   const settingsManager = SettingsManager.inMemory(settings);
-  const resourceLoader = new DefaultResourceLoader({ cwd: folder, agentDir: folder, settingsManager });
+  const resourceLoader = new DefaultResourceLoader({
+    cwd: folder,
+    agentDir: folder,
+    settingsManager,
+    extensionFactories,
+  });
   const customTools = Object.entries(tools).map(([name, work]) => ({
     name,
     label: name,

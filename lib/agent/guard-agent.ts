@@ -50,8 +50,13 @@ export function guardRuns(agent: Agent, gate: RunGate, guard: Guard, attachment:
   return startRun;
 }
 
-/** Wraps the agent's tools, also those that the host sets later. */
-export function guardTools(agent: Agent, guard: Guard, attachment: Attachment): void {
+/** Wraps the agent's tools, also those that the host sets later. `afterGate` runs once a call has been judged. */
+export function guardTools(
+  agent: Agent,
+  guard: Guard,
+  attachment: Attachment,
+  afterGate?: () => Promise<void>,
+): void {
   const { state } = agent;
   const original = Object.getOwnPropertyDescriptor(state, "tools");
   if (original?.get) {
@@ -71,6 +76,7 @@ export function guardTools(agent: Agent, guard: Guard, attachment: Attachment): 
   // A tool that a hook puts straight into a turn is not wrapped, so it counts as started once let through.
   attachment.wrapHook(agent, "beforeToolCall", (gate) => async (call, signal) => {
     const verdict = await gate?.(call, signal);
+    if (afterGate) await afterGate();
     const tool = call.context.tools?.find(({ name }) => name === call.toolCall.name);
     if (tool && !guard.tools.isWrapper(tool) && !verdict?.block)
       await guard.calls.start(call.toolCall.id, tool);

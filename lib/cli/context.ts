@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import type { OpenOptions, SessionStore } from "../store.js";
 import { hasCode } from "../support/errors.js";
-import { defaultDatabase, expandHome, piSessionsFolder } from "../support/pi-files.js";
+import { defaultDatabase, expandHome, piSessionsFolders } from "../support/pi-files.js";
 import { print, printJson, warn } from "./output.js";
 import { withProgress } from "./render/progress.js";
 
@@ -34,9 +34,11 @@ export async function withStore(
   } = command.optsWithGlobals<{ db: string; json?: boolean; sync: boolean }>();
   const db = expandHome(given);
   const isOptional = access === "read" || access === "search";
-  const folder =
-    isOptional && sync && resolve(db) === resolve(defaultDatabase()) ? folderToSync() : undefined;
-  const create = access === "create" || folder !== undefined;
+  const isSynced = isOptional && sync && resolve(db) === resolve(defaultDatabase());
+  const folders = isSynced
+    ? piSessionsFolders(process.cwd(), warn).filter((folder) => existsSync(folder))
+    : [];
+  const create = access === "create" || folders.length > 0;
   if (!create && !existsSync(db)) {
     throw new Error(
       `There is no store at ${resolve(db)}. Run \`pi-sessions import\` first, or name one with --db`,
@@ -48,7 +50,7 @@ export async function withStore(
   async function run(options: OpenOptions): Promise<void> {
     const store = await SessionStore.open(db, options);
     try {
-      if (folder !== undefined && !options.readOnly) await takeIn(store, folder);
+      for (const folder of options.readOnly ? [] : folders) await takeIn(store, folder);
       await work({
         store,
         isJson,
@@ -67,11 +69,6 @@ export async function withStore(
     if (!isOptional || !hasCode(error, "read_only")) throw error;
     return run({ readOnly: true });
   });
-}
-
-function folderToSync(): string | undefined {
-  const folder = piSessionsFolder(process.cwd(), warn);
-  return existsSync(folder) ? folder : undefined;
 }
 
 /** What the store has can be read even if nothing can be added to it. */

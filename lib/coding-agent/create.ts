@@ -6,10 +6,10 @@ import { guardTools, toolRunnerOf } from "../agent/guard-agent.js";
 import type { Agent } from "../agent/pi-shapes.js";
 import { type Host, recover } from "../agent/recover.js";
 import { mendingRequests } from "../agent/request.js";
-import { RunGate } from "../agent/run-gate.js";
 import type { GuardedSession, GuardOptions, Recovery } from "../agent/types.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
+import { guardRuns } from "./guard-runs.js";
 import { IdleSaver } from "./idle-saver.js";
 import { Mirror } from "./mirror.js";
 import {
@@ -26,6 +26,8 @@ export interface StoredAgentSessionOptions
     GuardOptions {}
 
 export interface StoredAgentSession extends CreateAgentSessionResult, Recovery {
+  /** Runs on from where the session stands, as `canContinue` allows, with pi's retries and steering. */
+  continue(): Promise<void>;
   /** Recovers again, such as after an approval has been answered. */
   recover(): Promise<Recovery>;
   /** Resolves once every change so far is stored. A prompt does that itself; `setSessionName` and its like do not. */
@@ -105,10 +107,10 @@ async function attach(
   };
   mirror.onLoad = () => session.refreshContext();
 
-  function save(): Promise<void> {
+  async function save(): Promise<void> {
     if (!mirror.hasHeardAll)
       throw unsupported(sdk, "its SessionManager has taken an entry without passing it to _persist");
-    return mirror.save();
+    return mirror.saveAll();
   }
 
   async function recoverSession(): Promise<Recovery> {
@@ -119,11 +121,16 @@ async function attach(
     return recovery;
   }
 
+  const goOn = guardRuns(session, host, attachment, save);
   const recovery = await attachment.start(() => {
-    guardTools(agent, guard, attachment);
-    guardRuns(session, host, attachment, save);
+    // Extensions add entries in the hooks just before a tool or the model is called.
+    guardTools(agent, guard, attachment, save);
     attachment.wrapHook(agent, "convertToLlm", (convert) =>
-      mendingRequests(convert.bind(agent), guard.session, attachment),
+      mendingRequests(
+        (messages) => save().then(() => convert.call(agent, messages)),
+        guard.session,
+        attachment,
+      ),
     );
     // pi's own listener comes first, and gives the manager the entry.
     hearEveryEvent(agent, "processEvents", { guard, attachment }, async (event, signal) => {
@@ -133,49 +140,12 @@ async function attach(
     });
     return guard.betweenRuns.run(recoverSession);
   });
-  // Within the loop the listener stores each change, and fails the run if it cannot.
-  mirror.onChange = () => void (agent.state.isStreaming || saver.start());
+  mirror.onChange = () => void saver.start();
   void saver.start();
-  return { ...recovery, recover: () => guard.betweenRuns.run(recoverSession), flush: () => saver.flush() };
-}
-
-/** The guards stay after `dispose`, which aborts a run, so that the run's end is still stored. */
-function guardRuns(session: Session, host: Host, attachment: Attachment, save: () => Promise<void>): void {
-  const gate = new RunGate(host, {
-    get: () => session._isAgentRunActive,
-    set: (isBusy) => Object.assign(session, { _isAgentRunActive: isBusy }),
-    flush: async () => session._resolveIdleWaitIfIdle(),
-  });
-  function gated<K extends string>(
-    target: Record<K, (...args: unknown[]) => Promise<unknown>>,
-    names: K[],
-  ): void {
-    for (const name of names) {
-      const start = target[name].bind(target);
-      const startAndSave = async (args: unknown[], signal?: AbortSignal): Promise<unknown> => {
-        signal?.throwIfAborted();
-        const value = await start(...args);
-        if (host.guard.holdsSession || !host.guard.isExclusive) await save();
-        return value;
-      };
-      attachment.replace(target, name, (...args) => gate.pass((signal) => startAndSave(args, signal)));
-    }
-  }
-  gated(session, ["_startRun", "compact", "navigateTree"]);
-  // Called by pi within a run, these pass at once. A host calls `continue` itself after a recovery.
-  gated(session.agent as Agent, ["prompt", "continue"]);
-
-  const [abort, dispose] = [session.abort.bind(session), session.dispose.bind(session)];
-  const stop = (): void => {
-    gate.abort();
-    host.guard.abortLateTools();
+  return {
+    ...recovery,
+    continue: goOn,
+    recover: () => guard.betweenRuns.run(recoverSession),
+    flush: () => saver.flush(),
   };
-  attachment.replace(session, "abort", () => {
-    stop();
-    return abort();
-  });
-  attachment.replace(session, "dispose", () => {
-    stop();
-    dispose();
-  });
 }

@@ -26,6 +26,8 @@ export class Mirror implements History {
   #leafId: string | null = null;
   /** The manager's leaf, as the changes tell it. */
   #expectedLeafId: string | null = null;
+  /** Why an entry was given up, until the host has been told. */
+  #loss: unknown;
   /** How many of the stored entries have been read. */
   #read = 0;
   /** The manager ignores a retained tail, so it gets the tail as messages, which the store does not have. */
@@ -64,6 +66,16 @@ export class Mirror implements History {
 
   async save(): Promise<void> {
     if (this.hasUnsaved) await this.#writes.run(() => this.#saveInOrder());
+  }
+
+  /** Like `save`, and fails too if a save in the background has had to give an entry up. */
+  async saveAll(): Promise<void> {
+    try {
+      await this.save();
+      if (this.#loss) throw this.#loss;
+    } finally {
+      this.#loss = undefined;
+    }
   }
 
   /** Gives the manager what others have stored, and the session's leaf. */
@@ -152,14 +164,15 @@ export class Mirror implements History {
     try {
       await this.#session.append([entry], { transitions: isAside ? [] : this.#guard.transitionsFor(entry) });
     } catch (error) {
-      if (hasCode(error, "invalid_entry", "too_large")) this.#giveUp(entry);
+      if (hasCode(error, "invalid_entry", "too_large")) this.#giveUp(entry, error);
       throw error;
     }
     if (isAside && this.#guard.isExclusive) await this.#session.setLeafId(leafId);
   }
 
   /** It can never be stored, so the manager loses it too, and its children follow its parent. */
-  #giveUp({ id, parentId }: Entry): void {
+  #giveUp({ id, parentId }: Entry, error: unknown): void {
+    this.#loss = error;
     this.#unsaved = this.#unsaved.slice(1).filter((change) => !("leafId" in change && change.leafId === id));
     const entries = this.#manager.getEntries().filter((entry) => entry.id !== id);
     for (const entry of entries) if (entry.parentId === id) entry.parentId = parentId;

@@ -28,6 +28,7 @@ export interface Session extends Pick<AgentSession, "abort" | "dispose" | "refre
   compact: Start;
   navigateTree: Start;
   _startRun: Start;
+  _prepareRun: Start;
   _isAgentRunActive: boolean;
   _resolveIdleWaitIfIdle(): void;
 }
@@ -58,7 +59,12 @@ export function newManager(sdk: Sdk, cwd: string): Manager {
 
 export function checkedSession(sdk: Sdk, created: AgentSession, manager: Manager): Session {
   const session = created as unknown as Session;
-  requireMethods(sdk, "AgentSession", session, ["_startRun", "_resolveIdleWaitIfIdle", "refreshContext"]);
+  requireMethods(sdk, "AgentSession", session, [
+    "_startRun",
+    "_prepareRun",
+    "_resolveIdleWaitIfIdle",
+    "refreshContext",
+  ]);
   if (session._isAgentRunActive !== false)
     throw unsupported(sdk, "its AgentSession has no _isAgentRunActive");
   if (session.sessionManager !== manager)

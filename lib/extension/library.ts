@@ -7,7 +7,7 @@ import {
   agentFolder,
   defaultDatabase,
   expandHome,
-  piSessionsFolder,
+  piSessionsFolders,
   readSettings,
 } from "../support/pi-files.js";
 import { label, tell } from "./text.js";
@@ -89,8 +89,19 @@ export function scopeOf({ cwd }: ExtensionContext): { cwd?: string; followLinks?
 
 /** `--session-dir` puts this run's sessions somewhere else than the others. */
 function foldersOf({ cwd, sessionManager }: ExtensionContext): string[] {
-  const [usual, own] = [piSessionsFolder(cwd, quietly), sessionManager.getSessionDir()];
-  return `${own}${sep}`.startsWith(`${usual}${sep}`) ? [usual] : [own, usual];
+  const [usual, own] = [piSessionsFolders(cwd, quietly), sessionManager.getSessionDir()];
+  return usual.some((folder) => `${own}${sep}`.startsWith(`${folder}${sep}`)) ? usual : [own, ...usual];
+}
+
+/** The current session's id in the store, which is not pi's if another conversation had that. */
+export async function currentId(
+  store: SessionStore,
+  { sessionManager }: ExtensionContext,
+): Promise<string | undefined> {
+  const file = sessionManager.getSessionFile();
+  if (!file || !existsSync(file)) return file ? undefined : sessionManager.getSessionId();
+  const { imported, unchanged } = await store.importJsonl(file);
+  return [...imported, ...unchanged][0]?.id;
 }
 
 async function takeIn(

@@ -5,7 +5,7 @@ import { titleOf, when } from "../cli/render/format.js";
 import { fileForPi } from "../store/resume-file.js";
 import type { SearchHit, SessionStore, SessionSummary } from "../store.js";
 import { addCommand } from "./commands.js";
-import { type Library, quietly, scopeOf } from "./library.js";
+import { currentId, type Library, quietly, scopeOf } from "./library.js";
 import { isSaid, label, speakerOf, tell, textOf } from "./text.js";
 
 const CHOICES = 10;
@@ -22,7 +22,8 @@ async function recall(store: SessionStore, text: string, context: ExtensionComma
   const question = text.replace(/(^|\s)--all(?=\s|$)/, "").trim();
   const options = { ...(question === text ? scopeOf(context) : {}), limit: CHOICES + 1 };
   const found: Choice[] = await (question ? store.searchSessions(question, options) : store.list(options));
-  const choices = found.filter(({ id }) => id !== context.sessionManager.getSessionId()).slice(0, CHOICES);
+  const current = await currentId(store, context);
+  const choices = found.filter(({ id }) => id !== current).slice(0, CHOICES);
   if (choices.length === 0)
     return tell(
       context,

@@ -4,7 +4,7 @@ import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-w
 import { titleOf } from "../cli/render/format.js";
 import { cutoff } from "../store/dates.js";
 import type { Entry, SessionMatch, SessionStore } from "../store.js";
-import { type Library, scopeOf } from "./library.js";
+import { currentId, type Library, scopeOf } from "./library.js";
 import { isSaid, label, shorten, speakerOf, textOf } from "./text.js";
 
 /** The most that either tool returns, in characters: about 4,000 tokens. */
@@ -112,9 +112,8 @@ async function search(
   const [count, scope] = [clamp(limit, 1, MAX_SESSIONS), scopeOf(context)];
   const options = { ...scope, since: since ? cutoff("since", since) : undefined, limit: count + 1, signal };
   // The current session has the very question that is being asked.
-  const others = (await store.searchSessions(query, options)).filter(
-    ({ id }) => id !== context.sessionManager.getSessionId(),
-  );
+  const current = await currentId(store, context);
+  const others = (await store.searchSessions(query, options)).filter(({ id }) => id !== current);
   if (others.length === 0)
     return `No earlier session${scope.cwd ? " of this project" : ""} has any of these words.`;
   const sessions = others.slice(0, count).map((match) => describeMatch(match, !scope.cwd));

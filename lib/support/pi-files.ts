@@ -21,19 +21,29 @@ export function defaultDatabase(): string {
 
 /** The folder that `pi` would use if it were started in `cwd`. */
 export function piSessionsFolder(cwd: string, warn: Warn): string {
-  return chosenFolder(cwd, warn) ?? join(agentFolder(), "sessions");
+  return chosenFolder(cwd, piSettings(cwd, warn)) ?? join(agentFolder(), "sessions");
 }
 
-/** Where in it `pi` would put a new session. Only its default folder has one for each project. */
+/** That folder, and the one for projects that have no setting of their own. */
+export function piSessionsFolders(cwd: string, warn: Warn): string[] {
+  const usual =
+    chosenFolder(
+      cwd,
+      readSettings(agentFolder(), () => {}),
+    ) ?? join(agentFolder(), "sessions");
+  return [...new Set([piSessionsFolder(cwd, warn), usual])];
+}
+
+/** Where `pi` would put a new session. Only its default folder has one for each project. */
 export function piProjectFolder(cwd: string, warn: Warn): string {
   const project = `--${resolve(cwd)
     .replace(/^[/\\]/, "")
     .replace(/[/\\:]/g, "-")}--`;
-  return chosenFolder(cwd, warn) ?? join(agentFolder(), "sessions", project);
+  return chosenFolder(cwd, piSettings(cwd, warn)) ?? join(agentFolder(), "sessions", project);
 }
 
-function chosenFolder(cwd: string, warn: Warn): string | undefined {
-  const folder = process.env.PI_CODING_AGENT_SESSION_DIR || piSettings(cwd, warn).sessionDir;
+function chosenFolder(cwd: string, settings: Record<string, unknown>): string | undefined {
+  const folder = process.env.PI_CODING_AGENT_SESSION_DIR || settings.sessionDir;
   if (typeof folder !== "string" || folder === "") return undefined;
   return resolve(cwd, folder.startsWith("file://") ? fileURLToPath(folder) : expandHome(folder));
 }

@@ -145,7 +145,7 @@ fn transaction(line: &[u8]) -> Option<Vec<Content>> {
 }
 
 fn split(line: &[u8], is_version_4: bool) -> Vec<Content> {
-    let records = whole_records(line);
+    let records = whole_records(line, is_version_4);
     // The brackets and commas around the records of an array are no loss.
     let unreadable = |bytes: &[u8]| {
         unreadable(bytes).filter(|_| !(is_version_4 && bytes.iter().all(|byte| b"[], \t".contains(byte))))

@@ -10,7 +10,7 @@ use crate::base::Object;
 /// Bounds the search, which torn, deeply nested JSON would make quadratic.
 const SCANS_PER_BYTE: usize = 64;
 
-pub(super) fn whole_records(line: &[u8]) -> Vec<Range<usize>> {
+pub(super) fn whole_records(line: &[u8], is_version_4: bool) -> Vec<Range<usize>> {
     let mut records: Vec<Range<usize>> = Vec::new();
     let mut budget = line.len().saturating_mul(SCANS_PER_BYTE).max(1 << 20);
     let mut from = 0;
@@ -26,7 +26,9 @@ pub(super) fn whole_records(line: &[u8]) -> Vec<Range<usize>> {
         from = start + values.byte_offset().max(1);
         let since_last = &line[records.last().map_or(0, |last| last.end)..start];
         let stands_alone = is_padding(since_last) && !is_closed_by(&line[from..]);
-        if stands_alone || looks_like_record(&line[start..from], is_nested(since_last, &line[from..])) {
+        if stands_alone
+            || looks_like_record(&line[start..from], is_nested(since_last, &line[from..]), is_version_4)
+        {
             records.push(start..from);
         }
     }
@@ -49,9 +51,9 @@ fn is_nested(before: &[u8], after: &[u8]) -> bool {
 }
 
 /// A record of version 4 rightly lies in an array.
-fn looks_like_record(bytes: &[u8], is_nested: bool) -> bool {
+fn looks_like_record(bytes: &[u8], is_nested: bool, is_version_4: bool) -> bool {
     Object::parse(String::from_utf8_lossy(bytes)).is_ok_and(|object| {
-        version_4::is_record(&object)
+        (is_version_4 && version_4::is_record(&object))
             || (!is_nested && object.text("type").is_some() && object.text("timestamp").is_some())
     })
 }

@@ -10,9 +10,13 @@ use crate::model::{FROM_LANE, entry, extend_digest, id_or_null, is_unfinished_re
 
 const MAIN: &str = "main";
 
+/// No other version has such a header so far, so one whose number is unreadable is taken for it too.
 pub(crate) fn is_header(record: &Object<String>) -> bool {
-    let version = record.get("v").or_else(|| record.get("version"));
-    record.is("kind", "header") && version.and_then(|json| number::parse(json.trim_matches('"'))) == Some(4.0)
+    let is_4 =
+        |json: &str| number::parse(json.trim_matches('"')).is_none_or(|version| Some(version) == Some(4.0));
+    record.is("kind", "header")
+        && record.get("createdAt").is_some()
+        && record.get("v").or_else(|| record.get("version")).is_some_and(is_4)
 }
 
 pub(crate) fn is_record(record: &Object<impl AsRef<str>>) -> bool {

@@ -27,11 +27,14 @@ impl<'a> Alignment<'a> {
         alignment
     }
 
-    /// Whether the two have a message in common that also follows the same one, or opens both.
-    pub fn is_one_conversation(&self) -> bool {
+    /// Whether the two have a message in common that also follows the same one, or opens both. In the very file
+    /// that the session came from, one with a signature may follow a masked one.
+    pub fn is_one_conversation(&self, is_same_file: bool) -> bool {
         self.file.entries.iter().enumerate().any(|(at, entry)| {
             let follows_masked = entry.follows.is_some_and(|before| self.is_edited[before]);
-            let is_intact = entry.is_conversation() && !self.is_edited[at] && !follows_masked;
+            let is_intact = entry.is_conversation()
+                && !self.is_edited[at]
+                && (!follows_masked || (is_same_file && entry.signature.is_some()));
             is_intact && self.pairs[at].is_some_and(|stored| self.follow_alike(entry, stored))
         })
     }

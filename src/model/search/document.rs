@@ -21,7 +21,7 @@ impl Document {
         let mut parts = Vec::new();
         let role = match entry.kind().escaped() {
             "message" => {
-                let message = entry.message()?;
+                let message = entry.message().filter(|message| !is_own_tool(message, "toolName"))?;
                 collect_content(message.borrow("content"), &mut parts);
                 parts.extend(
                     ["command", "output", "summary"]
@@ -48,10 +48,15 @@ impl Document {
     }
 }
 
+/// What the extension's tools were asked and have answered only repeats other sessions, which it would outrank.
+fn is_own_tool(fields: &Object<&str>, key: &str) -> bool {
+    fields.is(key, "session_search") || fields.is(key, "session_read")
+}
+
 fn collect_content<'a>(content: Option<&'a str>, parts: &mut Vec<Cow<'a, str>>) {
     let Some(content) = content else { return };
     parts.extend(json::string(content));
-    for block in context::blocks(content) {
+    for block in context::blocks(content).filter(|block| !is_own_tool(block, "name")) {
         parts.extend(["text", "thinking", "name"].iter().filter_map(|key| json::string(block.borrow(key)?)));
         collect_values(block.borrow("arguments"), parts);
     }

@@ -113,7 +113,8 @@ impl<'a> Recognizer<'a> {
         let has_same_header =
             has_same_id && (header.created(), &header.cwd) == (stored_header.created(), &stored_header.cwd);
         let has_nothing_to_compare = !(file.has_conversation() && stored.has_conversation());
-        let is_one = alignment.is_one_conversation() && (own.is_some() || !alignment.opens_differently());
+        let is_one =
+            alignment.is_one_conversation(own.is_some()) && (own.is_some() || !alignment.opens_differently());
         if !(is_one || (has_same_header && has_nothing_to_compare)) {
             return Ok(None);
         }
