@@ -3,6 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
 import { loop, transfer } from "./bulk.js";
+import { crowd } from "./crowd.js";
 import { corpus } from "./data.js";
 import { locks } from "./locks.js";
 import { recall } from "./recall.js";
@@ -17,6 +18,7 @@ const sections: Record<string, () => Promise<void>> = {
   size,
   scale,
   users,
+  crowd,
   loop,
   locks,
   transfer,

@@ -75,11 +75,15 @@ test.skipIf(!can("prlimit", "--version"))(
     const session = await (await SessionStore.open(args[0])).create({ cwd: "/a" });
     for (let i = 0; i < 500; i++) {
       const append = () => session.appendEntry(said("e" + i, null));
-      await append().catch((error) => { say(error.code); return append(); });
+      await append().catch((error) => { if (error.code !== "disk_full") throw error; return append(); });
     }
-    say(await session.getEntryCount());`;
-    const told = await run(source, [join(scratch(), "s.db")], ["prlimit", "--fsize=1000000"]);
-    expect(new Set(told)).toEqual(new Set(["disk_full", 500]));
+    say(await session.getEntryCount());
+    say((await import("node:fs")).statSync(args[0] + "-wal").size);`;
+    const path = () => join(scratch(), "s.db");
+    const [, unlimitedLog] = await run(source, [path()]);
+    expect(unlimitedLog).toBeGreaterThan(1_000_000);
+    const [entries] = await run(source, [path()], ["prlimit", "--fsize=1000000"]);
+    expect(entries).toBe(500);
   },
 );
 

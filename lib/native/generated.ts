@@ -24,6 +24,11 @@ export declare class NativeStore {
     abort?: NativeAbort | undefined | null,
     source?: NativeSession | undefined | null,
   ): Promise<Reply>;
+  /**
+   * Answers a call on each session, with one commit. The reply is null for a call that has done nothing, and is to
+   * be made by itself.
+   */
+  writeTogether(sessions: Array<NativeSession>, calls: Array<GroupedCall>): Promise<(Reply | null)[]>;
 }
 
 /** Stops the call that it is given to. */
@@ -55,6 +60,12 @@ export interface UnreadableBytes {
 
 /** Which list a call is from. */
 export type Subject = "session" | "journal";
+
+export interface GroupedCall {
+  subject: Subject;
+  call: string;
+  entries: Array<string>;
+}
 
 export type AppendOutcome = {
   added: number;
@@ -342,7 +353,7 @@ export type SessionCall =
   | { planCompaction: { limits: CompactionLimits } }
   | { planRequest: { messages: Array<unknown> } };
 
-export type SessionInfo = { metadata: Metadata; leafId: string | null; isLeafValid: boolean };
+export type SessionInfo = { key: number; metadata: Metadata; leafId: string | null; isLeafValid: boolean };
 
 export type SessionMatch = {
   score: number;
@@ -424,6 +435,8 @@ export interface StoreAnswers {
   export: Exported;
   fileToResume: string | null;
   unreadable: UnreadableBytes[];
+  revision: number;
+  entryCounts: Array<number | null>;
   check: CheckReport;
   optimize: Optimized;
   backup: number;
@@ -454,6 +467,8 @@ export type StoreCall =
   | { export: { id: string; file: string; options: Partial<ExportOptions> } }
   | { fileToResume: { id: string } }
   | { unreadable: { id: string } }
+  | { revision: Record<symbol, never> }
+  | { entryCounts: { keys: Array<number> } }
   | { check: { repair: boolean } }
   | { optimize: Record<symbol, never> }
   | { backup: { file: string } }

@@ -44,10 +44,29 @@ export class SessionChannel {
 
   /** Answers on this thread if the call is small and nothing has to be waited for. */
   sendSmall<T>(call: Call<Subject, T>, entries: string[] = []): T | Promise<T> {
-    const chars = entries.reduce((sum, text) => sum + text.length, call.json.length);
-    const isSmall = chars <= SMALL_CHARS && entries.length <= SMALL_BATCH;
-    const reply = isSmall ? this.native.callNow(call.list, call.json, entries) : null;
+    const reply = isSmall(call, entries) ? this.native.callNow(call.list, call.json, entries) : null;
     return reply ? answerTo(call, reply) : this.send(call, entries);
+  }
+
+  /** The same for a call that writes. If it has to wait, it shares a commit with the others that do. */
+  sendWrite<T>(call: Call<Subject, T>, entries: string[] = []): T | Promise<T> {
+    if (!isSmall(call, entries)) return this.send(call, entries);
+    const { writer } = this.#store;
+    const reply = writer.isIdle ? this.native.callNow(call.list, call.json, entries) : null;
+    if (reply) return answerTo(call, reply);
+    return writer
+      .write(this.native, { subject: call.list, call: call.json, entries })
+      .then((reply) => answerTo(call, reply));
+  }
+
+  /** A write that is a job by itself, and whose answer is small. */
+  write<T>(call: Call<Subject, T>): Promise<T> {
+    return this.run(async () => this.sendWrite(call));
+  }
+
+  /** Resolves when the session may have more than `count` entries, or has gone, or the signal fires. */
+  growth(key: number, count: number, signal: AbortSignal | undefined): Promise<void> {
+    return this.#store.poller.change({ key, count, isClosed: () => this.#closing !== undefined }, signal);
   }
 
   /** A call that is a job by itself, and whose answer may be large. */
@@ -86,4 +105,11 @@ export class SessionChannel {
     this.#closing ??= this.#queue.run(async () => void (await this.native.close()));
     return this.#closing;
   }
+}
+
+function isSmall(call: Call<Subject, unknown>, entries: string[]): boolean {
+  return (
+    entries.length <= SMALL_BATCH &&
+    entries.reduce((sum, text) => sum + text.length, call.json.length) <= SMALL_CHARS
+  );
 }

@@ -5,6 +5,8 @@ import { Queue } from "../support/queue.js";
 import { addon } from "./addon.js";
 import { answerTo, type Call, startCall, storeCall } from "./calls.js";
 import type { NativeSession, NativeStore, Progress, StoreOptions } from "./generated.js";
+import { GroupWriter } from "./group-writer.js";
+import { Poller } from "./poller.js";
 
 /**
  * How long an aborted call may take to stop and clean up before its caller is told anyway. That is for a call
@@ -29,6 +31,8 @@ export class StoreChannel {
   readonly busy = new Set<Queue>();
   /** Work that has been asked for and has yet to make its calls. None of it fails. */
   readonly lastWrites = new Set<Promise<void>>();
+  readonly writer: GroupWriter;
+  readonly poller: Poller;
   readonly path: string;
   readonly options: Partial<StoreOptions>;
   readonly #native: NativeStore;
@@ -37,6 +41,8 @@ export class StoreChannel {
 
   constructor(native: NativeStore, options: Partial<StoreOptions>) {
     this.#native = native;
+    this.writer = new GroupWriter(native);
+    this.poller = new Poller(native);
     this.path = native.path;
     this.options = options;
   }

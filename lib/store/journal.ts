@@ -80,7 +80,7 @@ export class Journal {
 
   /** Adds any JSON value to an open turn, and returns its `seq`. */
   async appendEvent(turnId: string, event: unknown): Promise<number> {
-    return this.#channel.callSmall(
+    return this.#channel.write(
       journalCall("appendEvent", {
         turnId: text("turnId", turnId),
         event: is.check("event", event, is.anything),
@@ -102,7 +102,7 @@ export class Journal {
   }
 
   async saveState(state: unknown): Promise<void> {
-    await this.#channel.callSmall(journalCall("saveState", { state: is.check("state", state, is.anything) }));
+    await this.#channel.write(journalCall("saveState", { state: is.check("state", state, is.anything) }));
   }
 
   async loadState(): Promise<unknown> {
@@ -110,7 +110,7 @@ export class Journal {
   }
 
   async deleteState(): Promise<void> {
-    await this.#channel.callSmall(journalCall("deleteState", {}));
+    await this.#channel.write(journalCall("deleteState", {}));
   }
 
   async requestTool(call: { entryId: string; callId: string; toolName: string }): Promise<ToolCall> {
@@ -185,7 +185,7 @@ export class Journal {
 
   /** @internal Stores all of the transitions or none. */
   async recordAll(transitions: Transition[]): Promise<JournalRecord[]> {
-    return this.#channel.callSmall(journalCall("record", { transitions }));
+    return this.#channel.write(journalCall("record", { transitions }));
   }
 
   async #apply<K extends keyof Records>(kind: K, transition: Transition): Promise<Records[K]> {

@@ -69,7 +69,7 @@ export class Leaf {
     return this.#move(async () => {
       const pause = yieldIfDue();
       if (pause) await pause;
-      const outcome = await this.#channel.sendSmall(call, texts);
+      const outcome = await this.#channel.sendWrite(call, texts);
       this.#unusedId = outcome.nextId;
       if (outcome.added > 0 && outcome.extendsPath) {
         this.#id = outcome.leafId;

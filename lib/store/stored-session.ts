@@ -46,6 +46,7 @@ export class StoredSession implements AsyncDisposable {
   #metadata: SessionMetadata;
   /** Its own `metadata` as stored, since the caller may change the object. */
   #metadataText: string | undefined;
+  readonly #key: number;
   readonly #leaf: Leaf;
   #hasWarned = false;
 
@@ -55,6 +56,7 @@ export class StoredSession implements AsyncDisposable {
     this.rejectsConflicts = store.options.onConflict === "reject";
     this.#metadata = toMetadata(info.metadata);
     this.#metadataText = JSON.stringify(info.metadata.metadata);
+    this.#key = info.key;
     this.id = info.metadata.id;
     this.#leaf = new Leaf(this.channel, info.isLeafValid ? info.leafId : undefined, () =>
       this.#warnOfOtherWriter(),
@@ -240,7 +242,7 @@ export class StoredSession implements AsyncDisposable {
     const start = this.getEntryCount().then((count) => afterEntrySeq ?? count);
     // A failure is for the first `next()` to report, and there may never be one.
     start.catch(() => {});
-    return follow<E>(this, start, signal);
+    return follow<E>(this, start, (count) => this.channel.growth(this.#key, count, signal), signal);
   }
 
   /** Waits for the calls made so far. Later ones fail as `closed`. */

@@ -1,8 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "../support/errors.js";
 
-/** Another process's commit raises no event that every system delivers, so the entry count is polled. */
-const POLL_MS = 40;
 const PAGE = 256;
 
 export interface Watched<E> {
@@ -13,13 +10,14 @@ export interface Watched<E> {
 export async function* follow<E>(
   session: Watched<E>,
   start: Promise<number>,
+  growth: (count: number) => Promise<void>,
   signal: AbortSignal | undefined,
 ): AsyncGenerator<E, void, undefined> {
   let seq = await start;
   try {
     while (!signal?.aborted) {
       if ((await session.getEntryCount()) <= seq) {
-        await sleep(POLL_MS, undefined, { signal });
+        await growth(seq);
         continue;
       }
       for (const entry of await session.getEntries({ afterEntrySeq: seq, limit: PAGE })) {

@@ -8,7 +8,7 @@ use super::journal::Owner;
 use super::record::{SessionKey, SessionRecord};
 use super::session::OpenedSession;
 use crate::base::{ErrorKind, Micros, Result, Text};
-use crate::model::{Header, MetadataFilter, State, StoreOptions};
+use crate::model::{Header, MetadataFilter, Seq, State, StoreOptions};
 
 /// What is fixed when an engine is opened.
 pub(crate) struct EngineInfo {
@@ -101,6 +101,16 @@ pub(crate) trait Catalog {
     /// Entries that another session shares stay, and so does the knowledge of who paid for them. The import
     /// sources of a deleted session remain, with no session.
     fn delete(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>>;
+
+    /// Runs `calls`, and commits all that they write to this engine's sessions on this thread at once. A write that is
+    /// refused fails no other. If this fails, none is stored, whatever the calls were told.
+    fn write_together(&self, calls: &mut dyn FnMut()) -> Result<()>;
+
+    /// A number that is another whenever a session may have changed. It is cheap enough to poll.
+    fn revision(&self) -> Result<u64>;
+
+    /// For each session its entry count, or none once it is deleted.
+    fn entry_counts(&self, keys: &[SessionKey]) -> Result<Vec<Option<Seq>>>;
 
     /// A new owner for a run or a place in a queue.
     fn new_owner(&self) -> Result<Arc<dyn Owner>>;

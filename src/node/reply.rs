@@ -136,6 +136,7 @@ impl Answer for Vec<Unreadable> {
 #[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
 struct SessionInfo {
+    key: i64,
     metadata: Metadata,
     leaf_id: Option<Text>,
     /// False if the leaf points at an entry that the session lacks.
@@ -149,6 +150,7 @@ impl Answer for Session {
         let leaf = session.leaf_id();
         let metadata = session.metadata().clone();
         let json = json::encode(&SessionInfo {
+            key: session.key(),
             metadata,
             is_leaf_valid: leaf.is_ok(),
             leaf_id: leaf.unwrap_or_default(),

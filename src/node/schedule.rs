@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, mpsc};
 
-use napi::bindgen_prelude::Object;
+use napi::bindgen_prelude::{Object, ToNapiValue};
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi::{Env, Status};
 use tokio::runtime::{Builder, Runtime};
@@ -17,21 +17,39 @@ use crate::base::{ErrorKind, Progress, Result, json};
 static RUNTIME: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_current_thread().thread_name("pi-sessions").build());
 
+/// The garbage collector lets go of hundreds of handles at once, which must not start a thread each.
+static DISPOSAL: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+    Builder::new_current_thread().thread_name("pi-sessions-drop").max_blocking_threads(1).build()
+});
+
 /// Takes a progress report as JSON, and returns whether to go on.
 pub type Listener = ThreadsafeFunction<String, bool, String, Status, false, true>;
 
-pub fn spawn(work: impl FnOnce() + Send + 'static) {
-    match &*RUNTIME {
+/// Drops a handle on another thread.
+pub fn dispose(handle: impl Send + 'static) {
+    spawn_on(&DISPOSAL, move || drop(handle));
+}
+
+fn spawn_on(runtime: &std::io::Result<Runtime>, work: impl FnOnce() + Send + 'static) {
+    match runtime {
         Ok(runtime) => drop(runtime.spawn_blocking(work)),
         Err(_) => work(),
     }
 }
 
 pub fn promise(env: &Env, work: impl FnOnce() -> Result<Reply> + Send + 'static) -> napi::Result<Object<'_>> {
+    promise_of(env, move || catch_panic(work).unwrap_or_else(|error| Reply::failure(&error)))
+}
+
+/// `work` must not panic.
+pub fn promise_of<T: ToNapiValue + Send + 'static>(
+    env: &Env,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> napi::Result<Object<'_>> {
     let (deferred, promise) = env.create_deferred()?;
-    spawn(move || {
-        let reply = catch_panic(work).unwrap_or_else(|error| Reply::failure(&error));
-        deferred.resolve(move |_| Ok(reply));
+    spawn_on(&RUNTIME, move || {
+        let value = work();
+        deferred.resolve(move |_| Ok(value));
     });
     Ok(promise)
 }

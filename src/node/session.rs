@@ -22,7 +22,12 @@ pub enum Subject {
     Journal,
 }
 
-fn answer(session: &mut Session, subject: Subject, call: &str, entries: Vec<String>) -> Result<Reply> {
+pub(super) fn answer(
+    session: &mut Session,
+    subject: Subject,
+    call: &str,
+    entries: Vec<String>,
+) -> Result<Reply> {
     match subject {
         Subject::Session => calls::parse::<SessionCall>(call)?.answer(session, entries),
         Subject::Journal => calls::parse::<JournalCall>(call)?.answer(&mut session.journal()),
@@ -70,7 +75,6 @@ impl NativeSession {
 impl Drop for NativeSession {
     /// The last handle on a database closes it, which is no work for the garbage collector's thread.
     fn drop(&mut self) {
-        let session = std::mem::take(&mut self.session);
-        schedule::spawn(move || drop(session));
+        schedule::dispose(std::mem::take(&mut self.session));
     }
 }

@@ -6,11 +6,14 @@ use napi::Env;
 use napi::bindgen_prelude::Object;
 use napi_derive::napi;
 
-use super::handles::{NativeAbort, NativeSession, NativeStore};
+use super::handles::{NativeAbort, NativeSession, NativeStore, SharedSession};
+use super::reply::Reply;
 use super::schedule::Listener;
+use super::session::Subject;
 use super::store_calls::{StartCall, StoreCall};
-use super::{calls, schedule};
+use super::{calls, schedule, session};
 use crate::base::{ErrorKind, Progress};
+use crate::store::Store;
 
 #[napi]
 impl NativeStore {
@@ -38,12 +41,63 @@ impl NativeStore {
             abort.run(|| calls::parse::<StoreCall>(&call)?.answer(&store, source.as_ref(), &mut report))
         })
     }
+
+    /// Answers a call on each session, with one commit. The reply is null for a call that has done nothing, and is to
+    /// be made by itself.
+    #[napi(ts_return_type = "Promise<(Reply | null)[]>")]
+    pub fn write_together<'env>(
+        &self,
+        env: &'env Env,
+        sessions: Vec<&NativeSession>,
+        calls: Vec<GroupedCall>,
+    ) -> napi::Result<Object<'env>> {
+        let store = self.store.clone();
+        let sessions: Vec<SharedSession> =
+            sessions.into_iter().map(|handle| Arc::clone(&handle.session)).collect();
+        schedule::promise_of(env, move || {
+            let mut replies: Vec<Option<Reply>> = calls.iter().map(|_| None).collect();
+            if let Some(store) = store {
+                answer_together(&store, &sessions, calls, &mut replies);
+            }
+            replies
+        })
+    }
+}
+
+#[napi(object, object_to_js = false)]
+pub struct GroupedCall {
+    pub subject: Subject,
+    pub call: String,
+    pub entries: Vec<String>,
+}
+
+/// A session that is in use, as the source of a fork, is left out. Waiting for it would hold the others up.
+fn answer_together(
+    store: &Store,
+    sessions: &[SharedSession],
+    calls: Vec<GroupedCall>,
+    replies: &mut [Option<Reply>],
+) {
+    let mut locked: Vec<_> = sessions.iter().map(|session| session.try_lock()).collect();
+    let (mut open, mut requests) = (Vec::new(), Vec::new());
+    for ((session, call), reply) in locked.iter_mut().zip(calls).zip(replies) {
+        if let Some(session) = session.as_mut().and_then(|session| session.as_mut()) {
+            open.push(session);
+            requests.push((call, reply));
+        }
+    }
+    let answers = store.write_together(&mut open, |index, session| {
+        let GroupedCall { subject, call, entries } = &mut requests[index].0;
+        schedule::catch_panic(|| session::answer(session, *subject, call, std::mem::take(entries)))
+    });
+    for ((_, reply), answer) in requests.into_iter().zip(answers.unwrap_or_default()) {
+        *reply = Some(answer.unwrap_or_else(|error| Reply::failure(&error)));
+    }
 }
 
 impl Drop for NativeStore {
     /// The last handle on a database closes it, which is no work for the garbage collector's thread.
     fn drop(&mut self) {
-        let store = self.store.take();
-        schedule::spawn(move || drop(store));
+        schedule::dispose(self.store.take());
     }
 }

@@ -58,6 +58,9 @@ calls! {
         FileToResume { id: Text } -> Value<Option<String>> = store.file_to_resume(&id)?;
         Unreadable { id: Text } -> Vec<Unreadable> = store.unreadable(&id)?;
 
+        Revision {} -> Value<u64> = store.revision()?;
+        EntryCounts { keys: Vec<i64> } -> Value<Vec<Option<u32>>> = store.entry_counts(&keys)?;
+
         Check { repair: bool } -> Value<CheckReport> = store.check(repair, on_progress)?;
         Optimize {} -> Value<Optimized> = store.optimize(on_progress)?;
         Backup { file: PathBuf } -> Value<u64> = store.backup(file)?;

@@ -14,7 +14,7 @@ use crate::engine::{
     Catalog, Deletion, Draft, EngineInfo, ListQuery, ListedSession, OpenedSession, Owner, Publication,
     SessionKey, SessionRecord, WaitPolicy,
 };
-use crate::model::{Header, State};
+use crate::model::{Header, Seq, State};
 
 /// The fact that holds the key of the session which the database was created for.
 const MAIN_SESSION: &str = "main";
@@ -103,6 +103,19 @@ impl Catalog for Database {
 
     fn delete(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>> {
         deletion::delete(self, keys, deletion)
+    }
+
+    fn write_together(&self, calls: &mut dyn FnMut()) -> Result<()> {
+        self.write_group(calls)
+    }
+
+    fn revision(&self) -> Result<u64> {
+        Self::revision(self)
+    }
+
+    fn entry_counts(&self, keys: &[SessionKey]) -> Result<Vec<Option<Seq>>> {
+        const SQL: &str = "SELECT length FROM logs WHERE key = ?1 AND head IS NOT NULL";
+        self.read(WaitPolicy::Full, |tx| keys.iter().map(|key| tx.value(SQL, [key])).collect())
     }
 
     fn new_owner(&self) -> Result<Arc<dyn Owner>> {

@@ -16,7 +16,7 @@ use super::schema::Backfill;
 use super::single::Connection;
 use super::transaction::Transaction;
 use super::wal_gauge::WalGauge;
-use super::{pool, schema, setup, waiting};
+use super::{group, pool, schema, setup, waiting};
 use crate::base::{Error, ErrorKind, Result, abort, files};
 use crate::engine::{EngineInfo, WaitPolicy};
 use crate::model::{Durability, StoreOptions};
@@ -52,6 +52,7 @@ pub(crate) struct Database {
     writer: Mutex<()>,
     /// A connection's first write may sync the WAL's header.
     has_written: AtomicBool,
+    revision: Mutex<u64>,
     wal: Arc<WalGauge>,
     background: Background,
     hooks: Hooks,
@@ -85,6 +86,7 @@ impl Database {
             file,
             writer: Mutex::new(()),
             has_written: AtomicBool::new(false),
+            revision: Mutex::new(0),
             wal,
             background: Background::default(),
             hooks,
@@ -109,11 +111,17 @@ impl Database {
 
     /// Runs `work` on one snapshot.
     pub fn read<T>(&self, wait: WaitPolicy, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        if group::is_open(self.address()) {
+            return group::join(work);
+        }
         self.connect(wait, self.deadline(wait), |connection| connection.transact(wait, "BEGIN", work))
     }
 
     /// Commits all of `work` or none of it.
     pub fn write<T>(&self, wait: WaitPolicy, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        if group::is_open(self.address()) {
+            return group::join(work);
+        }
         let may_sync = self.info.options.durability == Durability::Power || !self.has_written.load(Relaxed);
         let must_checkpoint =
             || if wait == WaitPolicy::Brief { self.wal.is_due() } else { self.wal.is_overdue() };
@@ -138,6 +146,25 @@ impl Database {
             _ => {}
         }
         outcome
+    }
+
+    /// Makes one transaction of all that `calls` reads and writes on this thread.
+    pub fn write_group(&self, calls: impl FnOnce()) -> Result<()> {
+        self.write(WaitPolicy::Full, |tx| group::gather(self.address(), tx, calls))
+    }
+
+    /// A number that is another after any commit, by any process.
+    pub fn revision(&self) -> Result<u64> {
+        self.with_connection(WaitPolicy::Full, |connection| {
+            // Whichever connection is asked first after a commit has not seen it yet.
+            let mut revision = self.revision.lock();
+            *revision += u64::from(connection.has_news()?);
+            Ok(*revision)
+        })
+    }
+
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 
     /// Repeats `step` until it returns false, in short transactions with room for other writers between.

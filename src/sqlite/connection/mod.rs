@@ -6,6 +6,7 @@ pub(crate) mod database_file;
 mod errors;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod file_locks;
+mod group;
 mod owner_lock;
 pub(crate) mod pool;
 pub(crate) mod schema;

@@ -1,5 +1,6 @@
 //! One connection to a database.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,6 +22,8 @@ pub(crate) struct Connection {
     protected_wal: Option<PathBuf>,
     /// It takes no locks and sees no later write, so it must not be kept.
     pub is_immutable: bool,
+    /// SQLite's counts of others' commits and of its own changes, when it was last asked for news.
+    last_seen: Cell<Option<(i64, u64)>>,
 }
 
 impl Connection {
@@ -64,7 +67,7 @@ impl Connection {
         connection.progress_handler(STEPS_BETWEEN_ABORT_CHECKS, Some(abort::is_requested))?;
         // Otherwise SQLite plans some statements again for each new value of a parameter.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        Ok(Self { sqlite: connection, protected_wal, is_immutable })
+        Ok(Self { sqlite: connection, protected_wal, is_immutable, last_seen: Cell::new(None) })
     }
 
     pub fn tx(&self, wait: WaitPolicy) -> Transaction<'_> {
@@ -79,6 +82,13 @@ impl Connection {
         work: impl FnOnce(&Transaction) -> Result<T>,
     ) -> Result<T> {
         self.tx(wait).within(begin, |tx| schema::refuse_newer(tx).and_then(|()| work(tx)))
+    }
+
+    /// Whether anything has been committed since this connection was last asked.
+    pub fn has_news(&self) -> Result<bool> {
+        let others = self.tx(WaitPolicy::Full).value("PRAGMA data_version", [])?.unwrap_or_default();
+        let now = Some((others, self.sqlite.total_changes()));
+        Ok(self.last_seen.replace(now) != now)
     }
 
     pub fn version(&self) -> Result<usize> {

@@ -8,14 +8,20 @@ use crate::engine::WaitPolicy;
 
 /// Rolls back when dropped, so neither an error nor a panic leaves a lock behind.
 pub(crate) struct Transaction<'c> {
-    connection: &'c Connection,
+    pub(super) connection: &'c Connection,
     pub wait: WaitPolicy,
+    /// Whether it is part of a group's transaction, which is not its to roll back.
+    has_joined: bool,
 }
 
 impl<'c> Transaction<'c> {
     /// No transaction yet: statements run on it commit one by one.
     pub fn autocommit(connection: &'c Connection, wait: WaitPolicy) -> Self {
-        Self { connection, wait }
+        Self { connection, wait, has_joined: false }
+    }
+
+    pub(super) fn joining(connection: &'c Connection) -> Self {
+        Self { connection, wait: WaitPolicy::Full, has_joined: true }
     }
 
     /// Runs `work` between `begin` and a commit.
@@ -95,7 +101,7 @@ impl<'c> Transaction<'c> {
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        if !self.connection.is_autocommit() {
+        if !self.has_joined && !self.connection.is_autocommit() {
             _ = self.connection.execute_batch("ROLLBACK");
         }
     }

@@ -1,0 +1,50 @@
+//! Serving many sessions at once: one commit for the writes that are waiting, and one poll for all who watch.
+
+use super::session::Session;
+use super::store_handle::Store;
+use crate::base::{ErrorKind, Result};
+use crate::engine::{Engine, SessionKey};
+
+impl Store {
+    /// Makes one call on each of this store's `sessions`, and commits what they write at once.
+    ///
+    /// If that fails nothing is stored, and the handles are as they were. Then it returns none, so that each call can be
+    /// made by itself and meet its own fate, unless the store was locked for as long as any of them may wait.
+    pub(crate) fn write_together<T>(
+        &self,
+        sessions: &mut [&mut Session],
+        mut call: impl FnMut(usize, &mut Session) -> Result<T>,
+    ) -> Option<Vec<Result<T>>> {
+        // These also keep the owner of a run that ends alive until its end is committed.
+        let before: Vec<_> = sessions
+            .iter()
+            .map(|session| (session.leaf.clone(), session.seen, session.owners.clone()))
+            .collect();
+        let mut answers = Vec::new();
+        let Err(error) = self.engine.write_together(&mut || {
+            answers = sessions.iter_mut().enumerate().map(|(index, session)| call(index, session)).collect();
+        }) else {
+            return Some(answers);
+        };
+        for (session, before) in sessions.iter_mut().zip(before) {
+            (session.leaf, session.seen, session.owners) = before;
+        }
+        (error.kind() == ErrorKind::Busy)
+            .then(|| sessions.iter().map(|session| Err(session.name_in_error(error.clone()))).collect())
+    }
+
+    pub(crate) fn revision(&self) -> Result<u64> {
+        self.ask(<dyn Engine>::revision)
+    }
+
+    pub(crate) fn entry_counts(&self, keys: &[SessionKey]) -> Result<Vec<Option<u32>>> {
+        self.ask(|engine| engine.entry_counts(keys))
+    }
+}
+
+impl Session {
+    /// Unlike its id, it is never another session's.
+    pub(crate) fn key(&self) -> SessionKey {
+        self.record.key
+    }
+}
