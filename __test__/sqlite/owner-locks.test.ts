@@ -22,18 +22,22 @@ test("a run's lock file goes when the run ends or its handle closes", async () =
 });
 
 test.skipIf(process.platform === "win32")(
-  "an import that was taken for dead and cleared away fails, rather than show a part",
+  "an import that was taken for dead and cleared away starts over, rather than show a part",
   async () => {
     const store = await openStore();
     const folder = dirname(store.path);
-    const removeLocks = () => {
-      for (const name of readdirSync(folder)) if (name.includes("-lock-")) rmSync(join(folder, name));
-    };
-    const report = await store.importJsonl(
-      bigFile("s"),
-      crossedBy("await store.optimize()", store.path, removeLocks),
-    );
-    expect(report.failed).toMatchObject([{ message: expect.stringContaining("Try again") }]);
-    expect(await store.check()).toMatchObject({ ok: true, sessions: 0 });
+    const locks = () => readdirSync(folder).filter((name) => name.includes("-lock-"));
+    const crossing = crossedBy("await store.optimize()", store.path, () => {
+      for (const name of locks()) rmSync(join(folder, name));
+    });
+    const owners = new Set();
+    function onProgress(progress) {
+      for (const name of locks()) owners.add(name);
+      crossing.onProgress(progress);
+    }
+    const report = await store.importJsonl(bigFile("s"), { onProgress });
+    expect(report).toMatchObject({ imported: [{ id: "s" }], failed: [] });
+    expect(owners.size).toBe(2);
+    expect(await store.check()).toMatchObject({ ok: true, sessions: 1, entries: 3000 });
   },
 );
