@@ -19,19 +19,19 @@ export function defaultDatabase(): string {
   return join(agentFolder(), "sessions.db");
 }
 
+function defaultSessionsFolder(): string {
+  return join(agentFolder(), "sessions");
+}
+
 /** The folder that `pi` would use if it were started in `cwd`. */
 export function piSessionsFolder(cwd: string, warn: Warn): string {
-  return chosenFolder(cwd, piSettings(cwd, warn)) ?? join(agentFolder(), "sessions");
+  return chosenFolder(cwd, piSettings(cwd, warn).all) ?? defaultSessionsFolder();
 }
 
 /** That folder, and the one for projects that have no setting of their own. */
 export function piSessionsFolders(cwd: string, warn: Warn): string[] {
-  const usual =
-    chosenFolder(
-      cwd,
-      readSettings(agentFolder(), () => {}),
-    ) ?? join(agentFolder(), "sessions");
-  return [...new Set([piSessionsFolder(cwd, warn), usual])];
+  const { all, user } = piSettings(cwd, warn);
+  return [...new Set([all, user].map((settings) => chosenFolder(cwd, settings) ?? defaultSessionsFolder()))];
 }
 
 /** Where `pi` would put a new session. Only its default folder has one for each project. */
@@ -39,7 +39,7 @@ export function piProjectFolder(cwd: string, warn: Warn): string {
   const project = `--${resolve(cwd)
     .replace(/^[/\\]/, "")
     .replace(/[/\\:]/g, "-")}--`;
-  return chosenFolder(cwd, piSettings(cwd, warn)) ?? join(agentFolder(), "sessions", project);
+  return chosenFolder(cwd, piSettings(cwd, warn).all) ?? join(defaultSessionsFolder(), project);
 }
 
 function chosenFolder(cwd: string, settings: Record<string, unknown>): string | undefined {
@@ -48,9 +48,10 @@ function chosenFolder(cwd: string, settings: Record<string, unknown>): string | 
   return resolve(cwd, folder.startsWith("file://") ? fileURLToPath(folder) : expandHome(folder));
 }
 
-/** The user's settings, and over them the project's. */
-function piSettings(cwd: string, warn: Warn): Record<string, unknown> {
-  return { ...readSettings(agentFolder(), warn), ...readSettings(join(cwd, ".pi"), warn) };
+/** The user's settings, and in `all` the project's over them. */
+function piSettings(cwd: string, warn: Warn): Record<"user" | "all", Record<string, unknown>> {
+  const user = readSettings(agentFolder(), warn);
+  return { user, all: { ...user, ...readSettings(join(cwd, ".pi"), warn) } };
 }
 
 /** Like `pi`, it goes on past a broken file. */
