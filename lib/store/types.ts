@@ -1,5 +1,5 @@
 export interface StoreOptions {
-  /** What a resolved write survives: the process's death (the default), or a power cut too. */
+  /** What a resolved write survives: a power cut (the default on SQLite), or only the process's death. */
   durability?: "process" | "power";
   /** What an append does after another handle's: go on as a branch (the default), or fail. */
   onConflict?: "branch" | "reject";

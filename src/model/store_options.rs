@@ -28,7 +28,7 @@ pub struct StoreOptions {
 impl Default for StoreOptions {
     fn default() -> Self {
         Self {
-            durability: Durability::Process,
+            durability: Durability::Auto,
             on_conflict: OnConflict::Branch,
             read_only: false,
             create: true,
@@ -50,9 +50,11 @@ impl StoreOptions {
 #[non_exhaustive]
 #[cfg_attr(feature = "node", derive(ts_rs::TS))]
 pub enum Durability {
+    /// On SQLite a power cut, as with [`Durability::Power`]. On PostgreSQL the server's settings decide.
+    Auto,
     /// The death of the process. A power cut may undo the last writes, each as a whole.
     Process,
-    /// A power cut too: every write is synced to the disk first.
+    /// A power cut too: every write is synced to the disk first. A server that does not sync is refused.
     Power,
 }
 

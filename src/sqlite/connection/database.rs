@@ -122,7 +122,7 @@ impl Database {
         if group::is_open(self.address()) {
             return group::join(work);
         }
-        let may_sync = self.info.options.durability == Durability::Power || !self.has_written.load(Relaxed);
+        let may_sync = self.info.options.durability != Durability::Process || !self.has_written.load(Relaxed);
         let must_checkpoint =
             || if wait == WaitPolicy::Brief { self.wal.is_due() } else { self.wal.is_overdue() };
         if wait == WaitPolicy::Never && (may_sync || must_checkpoint()) {

@@ -101,7 +101,7 @@ impl Connection {
             // FULL does not sync the journal's removal, and a journal that a power cut brought back would be rolled
             // onto a file that has been shortened since.
             (Durability::Process, false) => "PRAGMA synchronous = EXTRA",
-            (Durability::Power, _) => "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON",
+            (Durability::Auto | Durability::Power, _) => "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON",
         })?;
         self.tx(WaitPolicy::Full).script("PRAGMA journal_size_limit = 16777216")
     }
