@@ -94,9 +94,9 @@ describe.each(AGENTS)("%s", (kind) => {
       const host = await hostOf(session, "first");
       await host.guard({ onLiveRun: isAnswered ? "wait" : "branch" });
       await host.agent.prompt("Hello");
-      const [before, append] = [await session.getLeafId(), session.append.bind(session)];
+      const [before, append] = [await session.getLeafId(), session.write.bind(session)];
       const fault = vi
-        .spyOn(session, "append")
+        .spyOn(session, "write")
         .mockImplementation((entries, options) =>
           entries[0].message.role === "user"
             ? append(entries, options)
@@ -132,10 +132,10 @@ describe.each(AGENTS)("%s", (kind) => {
     expect([wordsOf(host.requests.at(-1)), host.effects]).toEqual([["New topic"], []]);
   });
 
-  test("a prompt starts at once although a read is under way", async () => {
+  test("a prompt that may branch starts at once although a read is under way", async () => {
     const { session } = await newSession();
     const host = await shop(kind, session);
-    await host.guard();
+    await host.guard({ onLiveRun: "branch" });
     const calls = [session.getEntries(), host.agent.prompt("Hello")];
     expect(host.agent.signal).toBeDefined();
     await Promise.all(calls);

@@ -157,7 +157,7 @@ describe.each(HOSTS)("%s", (kind) => {
     const { session } = await newSession();
     const host = await shop(kind, session, { calls: PAY });
     await host.guard();
-    const fault = failWrites(session, "append", () => host.effects.length > 0);
+    const fault = failWrites(session, "write", () => host.effects.length > 0);
     await expect(host.agent.prompt("Pay")).rejects.toThrow();
     fault.mockRestore();
     await expectMended(host, session);

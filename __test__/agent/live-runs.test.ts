@@ -11,6 +11,8 @@ import {
   messagesOf,
   shop,
   shopTools,
+  text,
+  tool,
   wordsOf,
 } from "../support/agents.js";
 import { newShop, turn } from "../support/clerks.js";
@@ -46,9 +48,9 @@ function queued(host, text) {
   });
 }
 
-test('three processes that each send ten prompts under "wait" leave 30 whole turns in one line', async () => {
+test("three processes that each send ten prompts leave 30 whole turns in one line", async () => {
   const shop = await newShop();
-  const clerks = await Promise.all(HOSTS.map((kind) => shop.hireAttached(kind, { onLiveRun: "wait" })));
+  const clerks = await Promise.all(HOSTS.map((kind) => shop.hireAttached(kind)));
   const prompts = clerks.map((_, clerk) => Array.from({ length: 10 }, (_, index) => `${clerk}-${index}`));
   await Promise.all(
     clerks.map(async (clerk, index) => {
@@ -101,7 +103,7 @@ test.each(["wait", "reject"])(
 describe.each(HOSTS)("%s", (kind) => {
   test.each([
     [{}, { onLiveRun: "reject" }],
-    [{ onConflict: "reject" }, {}],
+    [{ onConflict: "reject" }, { onLiveRun: "reject" }],
   ])(
     "with %j and %j a second run is refused, and goes on from the first once that has ended",
     async (opening, options) => {
@@ -117,10 +119,10 @@ describe.each(HOSTS)("%s", (kind) => {
     },
   );
 
-  test("by default a second run goes ahead on its own branch, with a valid request", async () => {
+  test('under "branch" a second run goes ahead on its own branch, with a valid request', async () => {
     const { store, session } = await newSession();
-    const first = await runHeld(kind, session);
-    const second = await guarded(kind, store);
+    const first = await runHeld(kind, session, { onLiveRun: "branch" });
+    const second = await guarded(kind, store, { onLiveRun: "branch" });
     await second.agent.prompt("Second");
     await first.finish();
     expect(faultsOf(second.requests[0])).toEqual([]);
@@ -128,12 +130,50 @@ describe.each(HOSTS)("%s", (kind) => {
     expect(wordsOf(await messagesOf(second.session))).toEqual(["First", "calls", "Second", "Done"]);
   });
 
+  test.each([undefined, "reject", "branch"])("with onConflict %j a second run waits", async (onConflict) => {
+    const store = await openStore(undefined, { onConflict });
+    const first = await runHeld(kind, await store.create({ cwd: "/shop", id: "s" }));
+    const second = await guarded(kind, store);
+    const running = second.agent.prompt("Second");
+    await second.session.getEntryCount();
+    await Promise.all([running, first.finish()]);
+    expect(second.requests.map(wordsOf)).toEqual([[...FIRST_TURN, "Second"]]);
+  });
+
+  test("two agents that attach together and prompt one after the other keep both turns", async () => {
+    const { store } = await newSession();
+    const [first, second] = [await guarded(kind, store), await guarded(kind, store)];
+    await first.agent.prompt("a");
+    await second.agent.prompt("b");
+    expect(wordsOf(second.requests[0])).toEqual(["a", "Done", "b"]);
+    expect(wordsOf(await messagesOf(await store.session("s")))).toEqual(["a", "Done", "b", "Done"]);
+  });
+
+  test.each([false, true])(
+    "of two replicas that can continue, one runs the tool (terminate: %s)",
+    async (terminate) => {
+      const { store, session } = await newSession();
+      await session.appendEntry(said("Pay", null));
+      const [effects, replicas] = [[], []];
+      const tools = [tool("pay", async (id) => effects.push(id) && { ...text("Paid"), terminate })];
+      for (const _ of "ab") {
+        const replica = await createHost(kind, await store.session("s"), { calls: PAY, tools });
+        expect(await replica.guard()).toMatchObject({ canContinue: true });
+        replicas.push(replica);
+      }
+      await Promise.all(replicas.map(({ resume }) => resume()));
+      expect(effects).toEqual(["a"]);
+      // A harness can only go on with a prompt, which always gets its answer.
+      const requests = (terminate ? 1 : 2) + (AGENTS.includes(kind) ? 0 : 1);
+      expect(replicas.flatMap((replica) => replica.requests)).toHaveLength(requests);
+    },
+  );
+
   test("waiters are served in the order they came, ahead of the owner's next prompt", async () => {
     const { store, session } = await newSession();
-    const first = await runHeld(kind, session, { onLiveRun: "wait" });
+    const first = await runHeld(kind, session);
     const waiting = [];
-    for (const text of ["b", "c", "d"])
-      waiting.push(await queued(await guarded(kind, store, { onLiveRun: "wait" }), text));
+    for (const text of ["b", "c", "d"]) waiting.push(await queued(await guarded(kind, store), text));
     await first.finish();
     await Promise.all([first.agent.prompt("e"), ...waiting.map(({ running }) => running)]);
     expect(wordsOf(await messagesOf(session))).toEqual([
@@ -144,9 +184,9 @@ describe.each(HOSTS)("%s", (kind) => {
 
   test("two agents can wait on one handle", async () => {
     const { session } = await newSession();
-    const first = await runHeld(kind, session, { onLiveRun: "wait" });
+    const first = await runHeld(kind, session);
     const second = await shop(kind, session);
-    await second.guard({ onLiveRun: "wait" });
+    await second.guard();
     const { running } = await queued({ ...second, session }, "Second");
     await Promise.all([first.finish(), running]);
     expect(wordsOf(await messagesOf(session))).toEqual([...FIRST_TURN, "Second", "Done"]);
@@ -157,8 +197,8 @@ describe.each(HOSTS)("%s", (kind) => {
     ["detach", { code: "closed" }, (host) => host.detach()],
   ])("a waiting agent is busy, and %s ends its wait with nothing stored", async (_how, failure, stop) => {
     const { store, session } = await newSession();
-    const first = await runHeld(kind, session, { onLiveRun: "wait" });
-    const second = await guarded(kind, store, { onLiveRun: "wait" });
+    const first = await runHeld(kind, session);
+    const second = await guarded(kind, store);
     const { running } = await queued(second, "Second");
     await expect(second.agent.prompt("Again")).rejects.toMatchObject({ code: "conflict" });
     await expect(second.recover()).rejects.toMatchObject({ code: "conflict" });
@@ -177,7 +217,7 @@ describe.each(HOSTS)("%s", (kind) => {
 
   test("a run that takes the session first settles what a killed owner left", async () => {
     const shop = await newShop();
-    const [owner, next] = await Promise.all([1, 2].map(() => shop.hireAttached(kind, { onLiveRun: "wait" })));
+    const [owner, next] = await Promise.all([1, 2].map(() => shop.hireAttached(kind)));
     expect(await owner.prompt("a", { at: "tool_execution_end", how: "kill" })).toEqual({ error: "killed" });
     await next.prompt("b");
     expect(await shop.branch()).toEqual([...turn("a").slice(0, 3), ...turn("b")]);
@@ -199,10 +239,7 @@ describe.each(HOSTS)("%s", (kind) => {
 
 test.each(AGENTS)("%s: a summary that misses another's turn does not replace it", async (kind) => {
   const { store } = await newSession();
-  const [mine, other] = [
-    await guarded(kind, store, { onLiveRun: "wait" }),
-    await guarded(kind, store, { onLiveRun: "wait" }),
-  ];
+  const [mine, other] = [await guarded(kind, store), await guarded(kind, store)];
   await mine.agent.prompt("a");
   await other.agent.prompt("b");
   await expect(mine.replaceHistory({ summary: "Only a" })).rejects.toMatchObject({ code: "conflict" });

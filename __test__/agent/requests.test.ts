@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { crashed, newSession } from "../support/agent-crash.js";
-import { AGENTS, call, faultsOf, HOSTS, shop, text, wordsOf } from "../support/agents.js";
+import { AGENTS, call, faultsOf, HOSTS, resultsOf, shop, text, wordsOf } from "../support/agents.js";
 import { newShop } from "../support/clerks.js";
 import { assistant, entry, inputs, said } from "../support/entries.js";
 import { openStore } from "../support/scratch.js";
@@ -54,6 +54,31 @@ describe.each(HOSTS)("%s", (kind) => {
       "Later",
       "Next",
     ]);
+  });
+
+  test("a call id that the provider reuses goes out once, and each request starts as the last one did", async () => {
+    const { session } = await newSession();
+    const replies = [["call_0"], ["call_0", "call_0"], ["call_0_2"], ["call_0"]].map((ids, turn) =>
+      ids.map((id, index) => call("pay", id, { order: `${turn}.${index}` })),
+    );
+    const host = await shop(kind, session, { script: () => replies.shift() ?? "Done" });
+    await host.guard();
+    await host.agent.prompt("Pay");
+    const resumed = await shop(kind, session);
+    await resumed.guard();
+    await resumed.agent.prompt("Next");
+    const requests = [...host.requests, ...resumed.requests];
+    const last = requests.at(-1);
+    expect(requests.flatMap(faultsOf)).toEqual([]);
+    for (const request of requests) expect(request).toEqual(last.slice(0, request.length));
+    const blocks = last.flatMap(({ content }) => content).filter((block) => block.type === "toolCall");
+    const results = last.filter(({ role }) => role === "toolResult");
+    expect(results.map(({ toolCallId, content }) => [toolCallId, content[0].text])).toEqual(
+      blocks.map(({ id, arguments: { order } }) => [id, `pay ${order}`]),
+    );
+    expect((await resultsOf(session)).map(({ toolCallId }) => toolCallId).join()).toBe(
+      "call_0,call_0,call_0,call_0_2,call_0",
+    );
   });
 
   test("a prompt while a call awaits approval", async () => {

@@ -87,12 +87,12 @@ test("list matches a cwd exactly", async () => {
   expect(await repo.list({ cwd: "/a/b" })).toMatchObject([{ cwd: "/a/b" }]);
 });
 
-test("two writers leave two whole chains and one warning each; taking turns leaves none", async () => {
+test('under onConflict "branch" two writers leave two whole chains and one warning each; taking turns leaves none', async () => {
   const warnings = [];
   const listen = (warning) => warnings.push(warning.code);
   process.on("warning", listen);
   onTestFinished(() => void process.off("warning", listen));
-  const repo = newRepo();
+  const repo = newRepo({ onConflict: "branch" });
   const metadata = await (await repo.create({ cwd: "/a" })).getMetadata();
   for (const text of ["one", "two"]) await (await repo.open(metadata)).appendMessage(user(text));
   await new Promise(setImmediate);

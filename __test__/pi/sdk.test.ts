@@ -64,13 +64,13 @@ describe.skipIf(!hasNewerNode)("a program on pi's SDK (needs Node 22)", () => {
     expect(await program.store.list()).toMatchObject([{ name: "An order" }]);
   });
 
-  test('waits its turn with "wait", is refused with "reject", and then sees what the other has added', async () => {
+  test('waits its turn, is refused with "reject", and then sees what the other has added', async () => {
     const program = await newProgram();
     const [refusal, requests, names] = await program.run(`
       const gate = Promise.withResolvers();
       const entered = Promise.withResolvers();
-      const first = await open([calling("slow"), reply("One")], { onLiveRun: "wait", tools: { slow: () => (entered.resolve(), gate.promise) } });
-      const second = await open([reply("Two")], { onLiveRun: "wait" });
+      const first = await open([calling("slow"), reply("One")], { tools: { slow: () => (entered.resolve(), gate.promise) } });
+      const second = await open([reply("Two")]);
       const third = await open([], { onLiveRun: "reject" });
       const running = first.session.prompt("first");
       await entered.promise;
@@ -93,14 +93,64 @@ describe.skipIf(!hasNewerNode)("a program on pi's SDK (needs Node 22)", () => {
     ]);
   });
 
+  test("of two replicas that can continue, one runs the tool", async () => {
+    const program = await newProgram();
+    await (await program.store.create({ id: "s", cwd: program.folder })).appendEntry(said("Pay", null));
+    const [requests] = await program.run(`
+      const replica = () => open([calling("charge"), reply("Paid")], { tools: { charge() {} } });
+      const replicas = [await replica(), await replica()];
+      await Promise.all(replicas.map((one) => one.canContinue && one.continue()));
+      say(replicas.flatMap(({ requests }) => requests));`);
+    expect([requests.length, readFileSync(join(program.folder, "effects"), "utf8")]).toEqual([2, "charge\n"]);
+  });
+
+  test("sees what is appended during its run, and its manager has the stored branch", async () => {
+    const program = await newProgram();
+    const [requests, branch, refusal] = await program.run(`
+      const [other, named] = [await store.openOrCreate({ id: "s", cwd: args[1] }), await open([])];
+      const note = (content) => other.append({ type: "message", message: { role: "user", content: [{ type: "text", text: content }], timestamp: 1 } });
+      let refusal;
+      async function look() {
+        await note("In the tool");
+        named.session.setSessionName("Named");
+        await named.flush();
+        refusal = await failure(named.session.prompt("nested"));
+      }
+      const answering = () => note("In the answer").then(() => reply("One"));
+      const { session, requests } = await open([calling("look"), answering, reply("Two")], { tools: { look } });
+      await session.prompt("first");
+      await session.prompt("second");
+      say(requests);
+      say(session.sessionManager.getBranch());
+      say(refusal.code);`);
+    const turn = ["first", "look", "look done", "In the tool"];
+    expect(requests.slice(1)).toEqual([turn, [...turn, "In the answer", "One", "second"]]);
+    expect([branch, refusal]).toEqual([await program.entries(), "conflict"]);
+  });
+
+  test("honours an edit of a message that a retained tail keeps", async () => {
+    const program = await newProgram();
+    await (await program.store.create({ id: "s", cwd: program.folder })).appendEntries([
+      said("a", null),
+      said("b", "a"),
+      entry("compaction", "k", "b", { summary: "S", tokensBefore: 1, retainedTail: [user("a"), user("b")] }),
+      entry("context_edit", "e", "k", { targetId: "a", replacement: null }),
+    ]);
+    const [request] = await program.run(`
+      const { session, requests } = await open([reply("One")]);
+      await session.prompt("first");
+      say(requests[0].slice(1));`);
+    expect(request).toEqual(["b", "first"]);
+  });
+
   test("can be aborted while it waits, and keeps the session through a retry", async () => {
     const program = await newProgram();
     const [aborted, requests] = await program.run(`
       const settings = { retry: { enabled: true, maxRetries: 1, baseDelayMs: 400 } };
       const asked = Promise.withResolvers();
       const failing = () => (asked.resolve(), reply("", { stopReason: "error", errorMessage: "529 overloaded" }));
-      const first = await open([failing, reply("One")], { onLiveRun: "wait", settings });
-      const [second, third] = [await open([reply("Two")], { onLiveRun: "wait" }), await open([], { onLiveRun: "wait" })];
+      const first = await open([failing, reply("One")], { settings });
+      const [second, third] = [await open([reply("Two")]), await open([])];
       const running = first.session.prompt("first");
       await asked.promise;
       const [waiting, given] = [second.session.prompt("second"), third.session.prompt("third").catch(({ name }) => name)];

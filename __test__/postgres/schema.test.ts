@@ -74,9 +74,9 @@ test("a role with the manual's rights and no others does everything on a current
 
 test("a newer schema, and one that has another program's tables, are refused untouched", async () => {
   const [newer, foreign] = [(await openStore()).path, newLocation()];
-  await sqlAt(newer, "UPDATE store SET version = 2");
+  await sqlAt(newer, "UPDATE store SET version = 99");
   await expect(openStore(newer)).rejects.toMatchObject({ code: "newer_format" });
-  expect(await sqlAt(newer, "SELECT version FROM store")).toEqual([{ version: "2" }]);
+  expect(await sqlAt(newer, "SELECT version FROM store")).toEqual([{ version: "99" }]);
   await query(SERVER, `CREATE SCHEMA ${schemaOf(foreign)} CREATE TABLE events (id int)`);
   await expect(openStore(foreign)).rejects.toMatchObject({ code: "not_a_store" });
   expect(

@@ -70,7 +70,7 @@ test("filters answer the same before and after the migration", async () => {
   await expectAda(writer);
   await writer.delete("fork", { keepUsage: true });
   expect(await reader.usage({ metadata: { user: "ada" } })).toMatchObject([{ costTotal: 101 }]);
-  expect(versionOf(path)).toBe(2);
+  expect(versionOf(path)).toBe(3);
 });
 
 test("a kill during the migration leaves version 1, whole, and the next start migrates", async () => {

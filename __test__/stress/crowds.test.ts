@@ -15,10 +15,8 @@ test.each([0, 4])(
     const store = await openStore(path);
     expect(await store.check()).toMatchObject({ ok: true, entries: 16 * APPENDS });
     for (const [writer, id] of sessionIds.entries()) {
-      const tail = (await (await store.session(id)).getPathToRoot(`${writer}.${APPENDS - 1}`)).slice(
-        -APPENDS,
-      );
-      expect(tail.map((entry) => entry.id)).toEqual(
+      const branch = await (await store.session(id)).getHistory();
+      expect(branch.map((entry) => entry.id).filter((id) => id.startsWith(`${writer}.`))).toEqual(
         Array.from({ length: APPENDS }, (_, index) => `${writer}.${index}`),
       );
     }

@@ -115,8 +115,8 @@ export async function workUntilKilled(kind, session, ledger, steps) {
       target[name] = (...args) => write(...args).then(step);
     }
   }
-  watch(session, ["append", "change"]);
-  watch(session.journal, ["claim", "startRun", "endRun", "startTurn", "checkpoint", "finishTurn"]);
+  watch(session, ["write", "change"]);
+  watch(session.journal, ["claim", "claimInTurn", "endRun", "startTurn", "checkpoint", "finishTurn"]);
   watch(session.journal, ["startTool", "finishTool"]);
   await work(kind, session, ledger, step);
 }
@@ -131,6 +131,7 @@ export async function shop(kind, session, options = {}) {
 /** Why a provider would refuse a request. */
 export function faultsOf(request) {
   const faults = [];
+  const ids = new Set();
   let open = [];
   for (const { role, content, toolCallId } of [...request, { role: "end", content: "end" }]) {
     const blocks = typeof content === "string" ? [{ text: content }] : (content ?? []);
@@ -142,6 +143,7 @@ export function faultsOf(request) {
     } else {
       faults.push(...open.map((id) => `the call ${id} without a result`));
       open = blocks.filter(({ type }) => type === "toolCall").map(({ id }) => id);
+      for (const id of open) if (ids.size === ids.add(id).size) faults.push(`a second call ${id}`);
     }
   }
   return faults;

@@ -25,7 +25,9 @@ function reach(point, subscriber) {
 function script(request) {
   say({ request: wordsOf(request), faults: faultsOf(request) });
   reach("request");
-  const last = request.findLast(({ role }) => role !== "system");
+  const last = request.findLast(
+    ({ role, content }) => role !== "system" && !content[0].text?.startsWith("note"),
+  );
   if (last.role !== "user") return "Done";
   return toolNames.map((name, index) =>
     call(name, `c${index}`, { order: `${last.content[0].text}.${index}` }),

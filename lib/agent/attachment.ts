@@ -57,6 +57,7 @@ export class Attachment {
   /** Runs the first recovery, and leaves nothing attached if it fails. */
   async start<T>(work: () => Promise<T>): Promise<T> {
     try {
+      void this.#guard.setBranching(true)?.catch(() => {});
       return await work();
     } catch (error) {
       await this.detach().catch(() => {});

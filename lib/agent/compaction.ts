@@ -37,6 +37,7 @@ export async function summarizeIfDue(
     const message = "`summarize` must return a summary with text in it, as a string or as { summary, usage }";
     throw new StoreError("invalid_argument", message);
   }
+  await session.catchUp();
   const retainedTail =
     leafId === (await session.getLeafId()) ? plan.retainedTail : await tailAfter(plan.replaced, session);
   return retainedTail && { summary, usage, retainedTail, tokensBefore: plan.tokensBefore };

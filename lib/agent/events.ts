@@ -1,6 +1,7 @@
 import type { Attachment } from "./attachment.js";
 import type { Guard } from "./guard.js";
 import type { AgentEvent, Listener } from "./pi-shapes.js";
+import { holdingUp } from "./waits.js";
 
 type Source<Dispatch extends string> = {
   subscribe(listener: Listener): () => void;
@@ -33,7 +34,7 @@ export function hearEveryEvent<Dispatch extends string>(
   const postponed = new Map<string | undefined, unknown>();
   const wrapper: Listener = async (event, signal) => {
     try {
-      await original.call(host, event, signal);
+      await holdingUp(undefined, () => original.call(host, event, signal));
     } catch (error) {
       await hear(event, signal ?? host.signal).catch(() => {});
       if (event.type === "tool_execution_update") return void postponed.set(event.toolCallId, error);

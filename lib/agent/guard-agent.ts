@@ -17,8 +17,6 @@ export type StartRun = (
 export function guardRuns(agent: Agent, gate: RunGate, guard: Guard, attachment: Attachment): StartRun {
   const [abort, waitForIdle] = [agent.abort.bind(agent), agent.waitForIdle.bind(agent)];
   const unguarded = { prompt: agent.prompt.bind(agent), continue: agent.continue.bind(agent) };
-  const hasAnswered = (): boolean =>
-    agent.state.messages.at(-1)?.role === "assistant" && !agent.hasQueuedMessages();
 
   const startRun: StartRun = async (method, args, moveLeaf) => {
     attachment.signal.throwIfAborted();
@@ -28,15 +26,15 @@ export function guardRuns(agent: Agent, gate: RunGate, guard: Guard, attachment:
       throw new StoreError("conflict", message);
     }
     if (moveLeaf) attachment.requireIdle(agent.state.isStreaming);
-    const wasToAnswer = method === "continue" && !hasAnswered();
-    return gate.pass(async (signal) => {
+    const owesAnswer = agent.state.messages.at(-1)?.role !== "assistant" && !agent.hasQueuedMessages();
+    const start = async (signal?: AbortSignal): Promise<void> => {
       attachment.signal.throwIfAborted();
-      // Another agent has done it while this one waited.
-      if (wasToAnswer && hasAnswered()) return;
       const running = unguarded[method](...args);
       if (signal?.aborted) abort();
       return running;
-    }, moveLeaf);
+    };
+    const prompts = method === "prompt";
+    return gate.pass(start, { prompts, answers: !prompts && owesAnswer && !moveLeaf, moveLeaf });
   };
   attachment.replace(agent, "prompt", (...args) => startRun("prompt", args));
   attachment.replace(agent, "continue", (...args) => startRun("continue", args));

@@ -1,10 +1,10 @@
 import type { Transition } from "../native/generated.js";
-import type { EntryBase } from "../store/types.js";
+import type { EntryBase, Message } from "../store/types.js";
 import * as is from "../support/arguments.js";
 import { Attachment } from "./attachment.js";
 import { hearEveryEvent } from "./events.js";
 import { Guard } from "./guard.js";
-import type { Agent, AgentClass, Converter, Listener, LoopContext, ToolHooks } from "./pi-shapes.js";
+import type { Agent, AgentClass, Listener, LoopContext, ToolHooks } from "./pi-shapes.js";
 import { type Host, recover } from "./recover.js";
 import { mendingRequests } from "./request.js";
 import { RunGate } from "./run-gate.js";
@@ -21,7 +21,7 @@ type Starters = Record<(typeof PROMPTS | typeof REWRITES)[number], (...args: unk
  * Its public hooks will not do: they run before other gates do, and `setTools` appends an entry.
  */
 interface Harness extends Pick<Agent, "subscribe" | "waitForIdle">, Starters {
-  session: object;
+  session: { buildContext(): Promise<{ messages: Message[] }> };
   phase: string;
   runAbortController?: AbortController;
   abort(): Promise<unknown>;
@@ -29,8 +29,10 @@ interface Harness extends Pick<Agent, "subscribe" | "waitForIdle">, Starters {
   handleAgentEvent: Listener;
   createTurnState(): Promise<object>;
   createContext(turn: object, systemPrompt?: string): LoopContext;
-  createLoopConfig(getTurn: () => object, setTurn: () => void): ToolHooks & { convertToLlm: Converter };
+  createLoopConfig(getTurn: () => object, setTurn: () => void): LoopConfig;
 }
+
+type LoopConfig = ToolHooks & Required<Pick<Agent, "convertToLlm" | "transformContext">>;
 
 /**
  * Settles the tool calls that a crash left open in the harness's session, and from then on journals
@@ -70,7 +72,7 @@ export async function guardHarness(harness: HarnessLike, options: GuardOptions =
   const recoverHarness = async (): Promise<Recovery> => {
     // Checked before queueing, since a prompt that comes later waits for this and seems to run meanwhile.
     attachment.requireIdle(pi.phase !== "idle");
-    return guard.betweenRuns.run(() => recover(host));
+    return guard.inTurn(() => recover(host));
   };
   return { ...(await attachment.start(recoverHarness)), recover: recoverHarness, detach: attachment.detach };
 }
@@ -81,15 +83,29 @@ function guardTurns(pi: Harness, guard: Guard, attachment: Attachment): void {
     const context = createContext(turn, systemPrompt);
     return { ...context, tools: context.tools?.map((tool) => guard.tools.wrap(tool)) };
   });
+  let gains = guard.session.gains;
+  /** The loop's messages, with any that others have added since they were read. */
+  async function latest(messages: Message[]): Promise<Message[]> {
+    if (attachment.isAttached) await guard.session.catchUp();
+    if (gains === guard.session.gains) return messages;
+    gains = guard.session.gains;
+    return (await pi.session.buildContext()).messages;
+  }
   attachment.replace(pi, "createLoopConfig", (getTurn, setTurn) => {
     const config = createLoopConfig(getTurn, setTurn);
     const convertToLlm = mendingRequests(config.convertToLlm.bind(config), guard.session, attachment);
-    return { ...config, convertToLlm };
+    const transformContext: LoopConfig["transformContext"] = async (messages, signal) =>
+      config.transformContext(await latest(messages), signal);
+    return { ...config, convertToLlm, transformContext };
   });
-  const requestCalls = (entry: EntryBase): Transition[] =>
-    guard.isInTurn ? guard.transitionsFor(entry) : [];
-  guard.session.beforeAppend.add(requestCalls);
-  attachment.onDetach(() => guard.session.beforeAppend.delete(requestCalls));
+  const claim = (
+    entries: readonly EntryBase[],
+  ): { placement: "run"; transitions: Transition[] } | undefined =>
+    guard.isInTurn
+      ? { placement: "run", transitions: entries.flatMap((entry) => guard.transitionsFor(entry)) }
+      : undefined;
+  guard.session.beforeAppend.add(claim);
+  attachment.onDetach(() => guard.session.beforeAppend.delete(claim));
 }
 
 function guardRuns(pi: Harness, host: Host, attachment: Attachment): void {
@@ -100,11 +116,15 @@ function guardRuns(pi: Harness, host: Host, attachment: Attachment): void {
   });
   for (const name of host.guard.isExclusive ? [...PROMPTS, ...REWRITES] : PROMPTS) {
     const start = pi[name].bind(pi);
+    const prompts = PROMPTS.some((prompt) => prompt === name);
     attachment.replace(pi, name, (...args) =>
-      gate.pass((signal) => {
-        signal?.throwIfAborted();
-        return start(...args);
-      }),
+      gate.pass(
+        (signal) => {
+          signal?.throwIfAborted();
+          return start(...args);
+        },
+        { prompts },
+      ),
     );
   }
   const [abort, waitForIdle] = [pi.abort.bind(pi), pi.waitForIdle.bind(pi)];

@@ -1,3 +1,4 @@
+import { sessionCall } from "../native/calls.js";
 import type { Transition } from "../native/generated.js";
 import { StoredSession } from "../store/stored-session.js";
 import type { Entry, EntryBase, Message } from "../store/types.js";
@@ -10,6 +11,7 @@ import { Run } from "./run.js";
 import { ToolCalls } from "./tool-calls.js";
 import { ToolWrappers } from "./tool-wrappers.js";
 import type { GuardOptions, OnLiveRun } from "./types.js";
+import { holdingUp, refuseWaitFor } from "./waits.js";
 
 /** Journals the runs, turns and tool calls of one host, which is an agent or a harness, as they happen. */
 export class Guard {
@@ -18,7 +20,12 @@ export class Guard {
   readonly onLiveRun: OnLiveRun;
   readonly calls: ToolCalls;
   /** A wrapped tool does not run until its start is stored. */
-  readonly tools = new ToolWrappers((callId, tool) => this.calls.enter(callId, tool));
+  readonly tools = new ToolWrappers(async (callId, tool, execute) => {
+    const runId = this.#run?.id;
+    await this.calls.enter(callId, tool);
+    // A tool can outlive the prompt that it is part of, and its run and host then go on waiting for it.
+    return holdingUp(runId, () => holdingUp(this, execute));
+  });
   /** Recoveries and history replacements, which must overlap neither each other nor a run. */
   readonly betweenRuns = new Queue();
   /** Whether the last run failed or was aborted, and so may have left calls without a result. */
@@ -41,7 +48,7 @@ export class Guard {
       onLiveRun: is.optional(is.oneOf("branch", "wait", "reject")),
       ...hostRules,
     });
-    this.onLiveRun = options.onLiveRun ?? (this.session.rejectsConflicts ? "reject" : "branch");
+    this.onLiveRun = options.onLiveRun ?? "wait";
     this.calls = new ToolCalls(this.session.journal, options.idempotentTools ?? []);
   }
 
@@ -59,9 +66,26 @@ export class Guard {
     return this.isExclusive && (this.#run?.isStarted ?? false);
   }
 
+  /** Whether pi's loop has begun in the current run. */
+  get isInLoop(): boolean {
+    return this.#run?.signal !== undefined;
+  }
+
   /** Whether nothing is left to do for an earlier run. */
   get isSettled(): boolean {
     return !this.#run && !this.#ending && !this.needsRecovery && this.betweenRuns.isIdle;
+  }
+
+  /** Does `work` once the recoveries and history replacements before it have ended. */
+  async inTurn<T>(work: () => Promise<T>): Promise<T> {
+    refuseWaitFor(this);
+    return this.betweenRuns.run(() => holdingUp(this, work));
+  }
+
+  /** Under `onLiveRun: "branch"`, the handle's appends branch too. */
+  setBranching(isBranching: boolean): Promise<void> | undefined {
+    if (this.isExclusive) return undefined;
+    return this.session.channel.callSmall(sessionCall("setBranching", { isBranching })).then(() => {});
   }
 
   /** Makes a run the current one. It is not in the journal yet. */
@@ -74,7 +98,7 @@ export class Guard {
   async startRun(run: Run, signal: AbortSignal | undefined): Promise<void> {
     if (!this.isExclusive) return run.start();
     await (this.onLiveRun === "wait" ? run.claimInTurn(signal) : run.claimOrReject());
-    await this.session.refresh();
+    await this.session.takeOver();
   }
 
   /**
@@ -121,6 +145,7 @@ export class Guard {
   async detach(): Promise<void> {
     if (this.#run) this.#run.outcome = "cancelled";
     await this.endRun(this.#run, { keepCalls: true }).catch(ignoring("closed", "not_found"));
+    await this.setBranching(false)?.catch(ignoring("closed"));
   }
 
   /**

@@ -2,10 +2,17 @@ import type { Message } from "../store/types.js";
 import type { Converter } from "./pi-shapes.js";
 import type { ToolResult } from "./types.js";
 
-/** What a `toolResult` message keeps of a tool's result. The rest need not be JSON. */
+/** What a `toolResult` message keeps of a tool's result, and whether that ends the run. The rest need not be JSON. */
 export function resultFields(result: object): object {
-  const { content, details, usage, addedToolNames, isError = false } = result as Record<string, unknown>;
-  return { content, details, usage, addedToolNames, isError };
+  const {
+    content,
+    details,
+    usage,
+    addedToolNames,
+    isError = false,
+    terminate,
+  } = result as Record<string, unknown>;
+  return { content, details, usage, addedToolNames, isError, terminate: terminate === true || undefined };
 }
 
 export function errorResult(text: string): ToolResult {

@@ -1,7 +1,7 @@
 import { sessionCall } from "../native/calls.js";
 import type { HistoryReplacement, Message } from "../store/types.js";
 import * as is from "../support/arguments.js";
-import { StoreError } from "../support/errors.js";
+import { ignoring, StoreError } from "../support/errors.js";
 import { Attachment } from "./attachment.js";
 import { checkCompactOptions, summarizeIfDue } from "./compaction.js";
 import { hearEveryEvent } from "./events.js";
@@ -13,14 +13,7 @@ import { endingRun, type Host, recover } from "./recover.js";
 import { mendingRequests } from "./request.js";
 import { RunGate } from "./run-gate.js";
 import { Transcript } from "./transcript.js";
-import type {
-  AgentLike,
-  CompactOptions,
-  GuardedSession,
-  PersistedAgent,
-  PersistOptions,
-  Recovery,
-} from "./types.js";
+import type { AgentLike, GuardedSession, PersistedAgent, PersistOptions, Recovery } from "./types.js";
 
 /**
  * Loads the session's context into `agent`, settles the tool calls that a crash left open, and from then
@@ -60,7 +53,7 @@ export async function persistAgent(
 
   /** Runs `work` between runs, with the session taken as a run would take it. */
   function changeHistory<T>(work: () => Promise<T>): Promise<T> {
-    return guard.betweenRuns.run(async () => {
+    return guard.inTurn(async () => {
       attachment.requireIdle(pi.state.isStreaming);
       await guard.finishLastRun(attachment.signal);
       const run = guard.newRun();
@@ -77,7 +70,8 @@ export async function persistAgent(
     const { retainedTail } = is.check("options", replacement, is.object);
     is.check("retainedTail", retainedTail ?? [], is.arrayOf(is.object));
     return changeHistory(async () => {
-      if (!guard.isExclusive || (await transcript.matchesLeaf())) return transcript.replace(replacement);
+      if (!guard.isExclusive || (await transcript.matchesLeaf()))
+        return transcript.replace(replacement, "caller");
       await transcript.follow();
       const message =
         "The session has messages that the summary does not cover. The agent has them now: summarise again";
@@ -89,16 +83,18 @@ export async function persistAgent(
     await guard.session.change(sessionCall("rewind", { id: is.check("entryId", entryId, is.string) }));
   }
 
-  async function compactIfDue(
-    compact: CompactOptions,
-    loopMessages: Message[],
-    signal: AbortSignal,
-  ): Promise<void> {
-    const replacement = await summarizeIfDue(guard.session, compact, signal);
-    if (!replacement || !attachment.isAttached) return;
-    await transcript.replace(replacement);
+  /** Before each request, takes in what others have added and compacts if that is due. */
+  async function updateLoop(loopMessages: Message[], signal: AbortSignal): Promise<void> {
+    await guard.session.catchUp();
+    let isOutdated = await transcript.follow();
+    const replacement = compact && (await summarizeIfDue(guard.session, compact, signal));
+    if (replacement && attachment.isAttached) {
+      // If yet another message has come, this request goes out whole, and the next one summarises again.
+      await transcript.replace(replacement, "run").catch(ignoring("conflict"));
+      isOutdated = true;
+    }
     // The loop goes on from its own array, for the rest of the run.
-    loopMessages.splice(0, loopMessages.length, ...pi.state.messages);
+    if (isOutdated) loopMessages.splice(0, loopMessages.length, ...pi.state.messages);
   }
 
   let startRun: StartRun;
@@ -106,12 +102,10 @@ export async function persistAgent(
     attachment.requireIdle(pi.state.isStreaming);
     guardTools(pi, guard, attachment);
     startRun = guardRuns(pi, gate, guard, attachment);
-    if (compact) {
-      attachment.wrapHook(pi, "transformContext", (transform) => async (messages, signal) => {
-        if (attachment.isAttached) await compactIfDue(compact, messages, signal ?? attachment.signal);
-        return transform ? transform.call(pi, messages, signal) : messages;
-      });
-    }
+    attachment.wrapHook(pi, "transformContext", (transform) => async (messages, signal) => {
+      if (attachment.isAttached) await updateLoop(messages, signal ?? attachment.signal);
+      return transform ? transform.call(pi, messages, signal) : messages;
+    });
     attachment.wrapHook(pi, "convertToLlm", (convert) =>
       mendingRequests(keepingSummaries(convert.bind(pi)), guard.session, attachment),
     );
@@ -119,16 +113,18 @@ export async function persistAgent(
       if (event.type === "agent_start") guard.loop = pi.activeRun?.abortController;
       if (event.type === "message_end" && event.message) await transcript.add(event.message);
       await guard.onEvent(event, signal);
+      if (event.type === "agent_start") await transcript.startAtLeaf();
     });
-    return guard.betweenRuns.run(recoverAgent);
+    return guard.inTurn(recoverAgent);
   });
 
   return {
     ...recovery,
-    recover: () => guard.betweenRuns.run(recoverAgent),
+    recover: () => guard.inTurn(recoverAgent),
     detach: attachment.detach,
     replaceHistory,
-    rewind: (entryId) => changeHistory(() => rewind(entryId).then(() => transcript.follow())),
+    rewind: (entryId) =>
+      changeHistory(() => rewind(entryId).then(async () => void (await transcript.follow()))),
     edit: (entryId, prompt) => startRun("prompt", [prompt], () => rewind(entryId)),
     retry: () => startRun("continue", [], () => guard.session.change(sessionCall("rewindResponse", {}))),
   };

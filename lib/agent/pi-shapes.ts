@@ -52,6 +52,8 @@ export interface Agent extends ToolHooks {
   signal?: AbortSignal;
   convertToLlm: Converter;
   transformContext?: (messages: Message[], signal?: AbortSignal) => Promise<Message[]>;
+  /** Only in pi 1.x. */
+  prepareRequest?: (...args: unknown[]) => unknown;
   /** Private to pi. */
   processEvents?: Listener;
   /** Private to pi. */

@@ -5,19 +5,22 @@ import type { Status } from "../native/generated.js";
 import type { Guard } from "./guard.js";
 import type { Run } from "./run.js";
 import type { ToolRunner } from "./run-calls.js";
-import { settleOpenCalls } from "./settle.js";
+import { type Occasion, settleOpenCalls } from "./settle.js";
 import type { RecoveredCall, Recovery } from "./types.js";
+import { holdingUp } from "./waits.js";
 
 /** The copy of a session's history that a host keeps in memory. */
 export interface History {
   readonly hasUnsaved: boolean;
   /** Whether it is known, without asking the store, that there is nothing to save or load. */
   readonly isCurrent: boolean;
+  /** Whether the session's leaf has the context that the host was last known to have. */
+  matchesLeaf(): Promise<boolean>;
   hasAnyOf(calls: readonly { callId: string }[]): boolean;
   /** Stores what the host has and the session lacks. */
   save(): Promise<void>;
   /** Gives the host the history at the session's leaf. */
-  follow(): Promise<void>;
+  follow(): Promise<unknown>;
 }
 
 /** An agent or harness, as recovery sees it. */
@@ -44,32 +47,41 @@ export async function recover(host: Host): Promise<Recovery> {
     const { isGranted, liveRuns, interruptedRuns } = await run.claim();
     if (!isGranted) return untouched({ ...status, liveRuns, canContinue: false });
     // The last owner may have got further before it stopped.
-    await guard.session.refresh();
+    await guard.session.takeOver();
     await transcript?.save();
-    const recovered = await settle(host, run);
+    const recovered = await settle(host, run, {});
     run.outcome = "completed";
     await guard.endRun(run);
     return { recovered, interruptedRuns, liveRuns, canContinue: (await statusOf(guard)).canContinue };
   });
 }
 
-/** Does what has to come before the model is called. A run that does not take the session may stay unstarted. */
-export async function prepareRun(host: Host, run: Run, signal: AbortSignal): Promise<void> {
+/**
+ * Does what has to come before the model is called, and tells whether the history has changed under the host. A run
+ * that does not take the session may stay unstarted.
+ */
+export async function prepareRun(host: Host, run: Run, occasion: Occasion): Promise<boolean> {
   const { guard, transcript } = host;
-  if (guard.isExclusive) await guard.startRun(run, signal);
+  if (guard.isExclusive) await guard.startRun(run, occasion.signal);
   await transcript?.save();
+  const hasChanged = !((await transcript?.matchesLeaf()) ?? true);
   // A host that has reset its agent, or taken the failed response out, has given those calls up.
-  if (guard.needsRecovery && !guard.isExclusive && transcript)
-    guard.needsRecovery = transcript.hasAnyOf((await statusOf(guard)).openCalls);
-  if (guard.isExclusive || guard.needsRecovery) await settle(host, run, signal);
+  const hasGivenUp =
+    guard.needsRecovery &&
+    transcript &&
+    !hasChanged &&
+    !transcript.hasAnyOf((await statusOf(guard)).openCalls);
+  if (hasGivenUp) guard.needsRecovery = false;
+  else if (guard.isExclusive || guard.needsRecovery) await settle(host, run, occasion);
   await transcript?.follow();
+  return hasChanged;
 }
 
 /** Ends `run` after `work`. A failure of the work is the one that the caller hears of. */
 export async function endingRun<T>(guard: Guard, run: Run, work: () => Promise<T>): Promise<T> {
   let value: T;
   try {
-    value = await work();
+    value = await holdingUp(run.id, work);
   } catch (error) {
     await guard.endRun(run).catch(() => {});
     throw error;
@@ -78,18 +90,18 @@ export async function endingRun<T>(guard: Guard, run: Run, work: () => Promise<T
   return value;
 }
 
-async function settle(host: Host, run: Run, signal?: AbortSignal): Promise<RecoveredCall[]> {
+async function settle(host: Host, run: Run, occasion: Occasion): Promise<RecoveredCall[]> {
   const { guard } = host;
   let recovered: RecoveredCall[] = [];
   if ((await statusOf(guard)).openCalls.length > 0) {
     if (!run.isStarted && !(await run.claim()).isGranted) return [];
-    recovered = await settleOpenCalls(guard, await host.toolRunner(), signal);
+    recovered = await settleOpenCalls(guard, await host.toolRunner(), occasion);
   }
   guard.needsRecovery = false;
   return recovered;
 }
 
-function statusOf({ session }: Guard): Promise<Status> {
+export function statusOf({ session }: Guard): Promise<Status> {
   return session.channel.call(sessionCall("status", {}));
 }
 

@@ -24,8 +24,15 @@ async function validRequest(session: StoredSession, messages: Message[]): Promis
   return steps.map((step) => {
     if (step.step === "insert") return step.message as Message;
     const message = messages[step.index] as Message;
-    return step.step === "fill" ? { ...message, content: step.content } : message;
+    return step.step === "keep" ? message : { ...withIds(message, step.ids), ...(step.fields as object) };
   });
+}
+
+function withIds(message: Message, ids: [number, string][]): Message {
+  if (ids.length === 0) return message;
+  const content = [...(message.content as object[])];
+  for (const [index, id] of ids) content[index] = { ...content[index], id };
+  return { ...message, content };
 }
 
 /** A message without its bulk, so that a request's text and images need not cross to the core at every turn. */

@@ -1,6 +1,7 @@
 import { StoreError } from "../support/errors.js";
 import { Queue } from "../support/queue.js";
-import { endingRun, type Host, prepareRun } from "./recover.js";
+import { endingRun, type Host, prepareRun, statusOf } from "./recover.js";
+import { refuseWaitFor } from "./waits.js";
 
 /** Whether an agent or harness has a run going, which it must also seem to have while that run waits. */
 export interface BusyFlag {
@@ -8,6 +9,16 @@ export interface BusyFlag {
   set(isBusy: boolean): void;
   /** Stores what was put off until the end of a run that then never began. */
   flush?(): Promise<void>;
+}
+
+/** What a run is for. */
+export interface Purpose {
+  /** It begins with a prompt, which overtakes the calls that await approval. */
+  prompts?: boolean;
+  /** It only answers what the host had, and so is left out if another run has done that meanwhile. */
+  answers?: boolean;
+  /** Comes between catching up and starting. */
+  moveLeaf?: () => Promise<void>;
 }
 
 /** Stands before the methods that start a run, to take the session and catch up with it first. */
@@ -22,11 +33,8 @@ export class RunGate {
     this.#busy = busy;
   }
 
-  /**
-   * Calls `start` when the run may begin. Its signal has fired if the run was aborted just before that.
-   * `moveLeaf` comes between catching up and starting.
-   */
-  pass<T>(start: (signal?: AbortSignal) => Promise<T>, moveLeaf?: () => Promise<void>): Promise<T> {
+  /** Calls `start` when the run may begin. Its signal has fired if the run was aborted just before that. */
+  pass<T>(start: (signal?: AbortSignal) => Promise<T>, purpose: Purpose = {}): Promise<T | undefined> {
     if (this.#preparation) {
       const message =
         "The agent already has a run that waits for the session. Use steer() or followUp(), or abort it";
@@ -35,10 +43,11 @@ export class RunGate {
     // pi refuses this in its own words.
     if (this.#busy.get()) return start();
     const { guard, transcript } = this.#host;
-    const isReady = !moveLeaf && !guard.isExclusive && guard.isSettled && (transcript?.isCurrent ?? true);
+    const isReady =
+      !purpose.moveLeaf && !guard.isExclusive && guard.isSettled && (transcript?.isCurrent ?? true);
     const passage = isReady
       ? endingRun(guard, guard.newRun(), () => start())
-      : this.#prepareAndStart(start, moveLeaf);
+      : this.#prepareAndStart(start, purpose);
     const forget = (): boolean => this.#passages.delete(passage);
     this.#passages.add(passage);
     passage.then(forget, forget);
@@ -57,9 +66,10 @@ export class RunGate {
 
   async #prepareAndStart<T>(
     start: (signal: AbortSignal) => Promise<T>,
-    moveLeaf?: () => Promise<void>,
-  ): Promise<T> {
+    { prompts, answers, moveLeaf }: Purpose,
+  ): Promise<T | undefined> {
     const { guard, transcript } = this.#host;
+    refuseWaitFor(guard);
     const preparation = new AbortController();
     const { signal } = preparation;
     const endPreparation = (): void => {
@@ -74,14 +84,19 @@ export class RunGate {
       await guard.finishLastRun(signal);
       const run = guard.newRun();
       return await endingRun(guard, run, async () => {
-        await prepareRun(this.#host, run, signal);
+        const hasChanged = await prepareRun(this.#host, run, {
+          signal,
+          isBeforePrompt: prompts && !moveLeaf,
+        });
+        const isNeedless = answers && hasChanged && !(await statusOf(guard)).awaitsModel;
         if (moveLeaf) {
           signal.throwIfAborted();
           await moveLeaf();
           await transcript?.follow();
         }
         endPreparation();
-        const value = await start(signal);
+        const value = isNeedless ? undefined : await start(signal);
+        if (isNeedless) await this.#busy.flush?.();
         // Work that has no loop, such as a compaction, has no event to end it.
         if (!run.signal) run.outcome = "completed";
         return value;

@@ -4,6 +4,7 @@ import type { Claim } from "../native/generated.js";
 import type { RunOutcome } from "../store/journal-types.js";
 import type { StoredSession } from "../store/stored-session.js";
 import { ignoring, StoreError } from "../support/errors.js";
+import { waitingForRuns } from "./waits.js";
 
 /** One run in the journal: a prompt with all its turns, a recovery, or other work that needs the session alone. */
 export class Run {
@@ -28,7 +29,7 @@ export class Run {
 
   /** Starts it whatever other runs there are. */
   async start(): Promise<void> {
-    await this.#session.journal.startRun({ id: this.id });
+    await this.#session.journal.recordAll([{ startRun: { runId: this.id } }]);
     this.#isStarted = true;
   }
 
@@ -41,19 +42,32 @@ export class Run {
 
   async claimOrReject(): Promise<void> {
     if ((await this.claim()).isGranted) return;
-    const message = `Another run is live on session ${this.#session.id}. Try again when it has ended, or use onLiveRun: "wait"`;
+    const message = `Another run is live on session ${this.#session.id}. Try again when it has ended, or leave \`onLiveRun\` out to wait`;
+    throw new StoreError("conflict", message);
+  }
+
+  /** Waits for the session, unless that could be for ever. */
+  async claimInTurn(signal: AbortSignal | undefined): Promise<void> {
+    const inside = await this.#session.journal.claimInside(this.id);
+    if (!inside) return waitingForRuns((report) => this.#queue(report, signal));
+    this.#isStarted = inside.isGranted;
+    if (inside.isGranted) return;
+    // The other may in turn be waiting for the program's run.
+    const message = `Another run is live on session ${this.#session.id}, and a prompt inside journal.startRun() cannot wait for it`;
     throw new StoreError("conflict", message);
   }
 
   /** Another process's commit raises no event that every system delivers, so the queue is polled. */
-  async claimInTurn(signal: AbortSignal | undefined): Promise<void> {
+  async #queue(report: (runIds: string[]) => void, signal: AbortSignal | undefined): Promise<void> {
     const { journal } = this.#session;
     try {
       for (;;) {
-        const { isGranted, retryAfterMs } = await journal.claimInTurn(this.id);
+        const { isGranted, liveRuns, retryAfterMs } = await journal.claimInTurn(this.id);
         this.#isStarted = isGranted;
         if (isGranted) return;
         await sleep(retryAfterMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+        // After the pause, by which a subscriber that did not await its prompt has returned.
+        report(liveRuns);
       }
     } catch (error) {
       await this.#release();

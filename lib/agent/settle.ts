@@ -15,6 +15,13 @@ interface Decision {
   message?: unknown;
 }
 
+/** What a recovery is made for. */
+export interface Occasion {
+  signal?: AbortSignal;
+  /** A prompt overtakes the calls that await approval, so they are denied. */
+  isBeforePrompt?: boolean;
+}
+
 const ACTIONS = {
   replay: "replayed",
   run: "ran",
@@ -30,7 +37,7 @@ const ACTIONS = {
 export async function settleOpenCalls(
   guard: Guard,
   runner: ToolRunner,
-  signal?: AbortSignal,
+  { signal, isBeforePrompt = false }: Occasion,
 ): Promise<RecoveredCall[]> {
   const tools = runner.context.tools ?? [];
   const options = {
@@ -38,6 +45,7 @@ export async function settleOpenCalls(
     sequentialTools: tools
       .filter(({ executionMode }) => executionMode === "sequential" || runner.toolExecution === "sequential")
       .map(({ name }) => name),
+    isBeforePrompt,
   };
   const plan = await guard.session.channel.call(sessionCall("planRecovery", { options }));
   if (!plan) return [];
@@ -73,5 +81,9 @@ async function decide(guard: Guard, { call, block, operationId, verdict }: Plann
   is.check("resolveInterrupted().content", found.content, is.arrayOf(is.object));
   const result = resultFields(found);
   if (!guard.calls.sharesItsId(call.callId)) await guard.session.journal.finishTool(call, result);
-  return { ...decision, action: "resolved", message: Object.assign({}, verdict.message, result) };
+  return {
+    ...decision,
+    action: "resolved",
+    message: Object.assign({}, verdict.message, result, { terminate: undefined }),
+  };
 }

@@ -99,7 +99,7 @@ export class ToolCalls {
       if (call?.blocks.length !== 1) return;
       if (call.isStarted) await this.#record(call.ref, { ...result, isError });
       // A gate or a bad argument has stopped it, and that answer stands if the leaf ever comes back here.
-      else if (!call.start && isError) await this.#cancel(call.ref, reasonIn(result));
+      else if (isError) await this.#callOff({ refuseTool: { call: call.ref, ...refusalIn(result) } });
     } finally {
       this.#noteEnd(toolCallId);
     }
@@ -112,13 +112,12 @@ export class ToolCalls {
 
   /** Keeps recovery from running what an abort has called off. A call that awaits approval goes on waiting. */
   async denyUnstarted(): Promise<void> {
-    for (const { ref, start } of this.#expected.values()) if (!start) await this.#cancel(ref, ABORTED);
+    for (const { ref, start } of this.#expected.values())
+      if (!start) await this.#callOff({ cancelTool: { call: ref, reason: ABORTED } });
   }
 
-  async #cancel(call: CallRef, reason: string): Promise<void> {
-    await this.#journal
-      .recordAll([{ cancelTool: { call, reason } }])
-      .catch(ignoring("conflict", "not_found"));
+  async #callOff(transition: Transition): Promise<void> {
+    await this.#journal.recordAll([transition]).catch(ignoring("conflict", "not_found"));
   }
 
   async #record(ref: CallRef, result: object): Promise<void> {
@@ -145,7 +144,13 @@ export class ToolCalls {
   }
 }
 
-function reasonIn(result: { content?: { text?: unknown }[] } | undefined): string {
+function refusalIn(result: { content?: { text?: unknown }[]; terminate?: unknown } | undefined): {
+  reason: string;
+  terminates: boolean;
+} {
   const text = result?.content?.[0]?.text;
-  return typeof text === "string" ? text : "The call was refused";
+  return {
+    reason: typeof text === "string" ? text : "The call was refused",
+    terminates: result?.terminate === true,
+  };
 }

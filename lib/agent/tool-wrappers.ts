@@ -1,22 +1,20 @@
 import type { Tool } from "./pi-shapes.js";
 
-type Preparation = (callId: string, tool: Tool) => Promise<void>;
+type Around = (callId: string, tool: Tool, execute: () => Promise<unknown>) => Promise<unknown>;
 
-/** Stand-ins for tools, which do something first and are otherwise the same. */
+/** Stand-ins for tools, which are run through `around` and are otherwise the same. */
 export class ToolWrappers {
   readonly #originals = new WeakMap<Tool, Tool>();
-  readonly #prepare: Preparation;
+  readonly #around: Around;
 
-  constructor(prepare: Preparation) {
-    this.#prepare = prepare;
+  constructor(around: Around) {
+    this.#around = around;
   }
 
   wrap(tool: Tool): Tool {
     if (this.isWrapper(tool)) return tool;
-    const execute: Tool["execute"] = async (callId, ...rest) => {
-      await this.#prepare(callId, tool);
-      return tool.execute(callId, ...rest);
-    };
+    const execute: Tool["execute"] = (callId, ...rest) =>
+      this.#around(callId, tool, () => tool.execute(callId, ...rest));
     // What the tool inherits must see the tool itself as `this`, or its private fields are missing.
     const wrapper: Tool = new Proxy(
       { ...tool, execute },

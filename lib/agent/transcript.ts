@@ -1,4 +1,5 @@
 import { sessionCall } from "../native/calls.js";
+import type { Placement } from "../native/generated.js";
 import type { StoredSession } from "../store/stored-session.js";
 import type { Entry, HistoryReplacement, Message } from "../store/types.js";
 import { hasCode } from "../support/errors.js";
@@ -7,13 +8,19 @@ import { type Agent, toolCallsOf } from "./pi-shapes.js";
 import type { History } from "./recover.js";
 import { SystemPrompt } from "./system-prompt.js";
 
+/** A message keeps its entry from one attempt to the next, since a write whose answer was lost may have been stored. */
+interface Unsaved {
+  message: Message;
+  entry?: Entry;
+}
+
 /** Keeps a bare agent's messages and the branch at its session's leaf the same. */
 export class Transcript implements History {
   readonly #agent: Agent;
   readonly #guard: Guard;
   readonly #session: StoredSession;
   /** A message that could not be stored is tried again before the next, so the session has no gap. */
-  #unsaved: Message[] = [];
+  #unsaved: Unsaved[] = [];
   /** The leaf whose context the agent has. Undefined if there is none such. */
   #leafId: string | null | undefined;
   /** The last entry that was loaded or stored, which unsaved messages follow. */
@@ -44,27 +51,41 @@ export class Transcript implements History {
 
   /** Stores a message that the agent has just taken on. */
   async add(message: Message): Promise<void> {
-    this.#unsaved.push(message);
+    this.#unsaved.push({ message });
     await this.#saveInOrder();
   }
 
   /** Between runs, stores what the last one could not. */
   async save(): Promise<void> {
+    const attempt = this.#unsaved[0]?.entry;
+    if (attempt && (await this.#session.getEntry(attempt.id))) {
+      [this.#tipId, this.#leafId] = [attempt.id, undefined];
+      this.#unsaved.shift();
+    }
     // A prompt can follow anything, but an answer only what it answers.
-    const isAnswer = this.#unsaved[0]?.role === "assistant" || this.#unsaved[0]?.role === "toolResult";
+    const role = this.#unsaved[0]?.message.role;
+    const isAnswer = role === "assistant" || role === "toolResult";
     if (isAnswer && !(await this.#leafHasContextOf(this.#tipId))) await this.#saveAside();
+    if (this.hasUnsaved) await this.startAtLeaf();
     await this.#saveInOrder();
   }
 
-  /** Whether the session's leaf has the context that the agent was last known to have. */
+  /** Has the next message follow the session's leaf, wherever that is. */
+  async startAtLeaf(): Promise<void> {
+    if (!(await this.matchesLeaf())) this.#leafId = undefined;
+    this.#tipId = await this.#session.getLeafId();
+  }
+
   async matchesLeaf(): Promise<boolean> {
     return this.#leafId !== undefined && this.#leafHasContextOf(this.#leafId);
   }
 
-  /** Loads the context if it has changed. Otherwise the agent keeps its messages, with any edits by the host. */
-  async follow(): Promise<void> {
-    if (await this.matchesLeaf()) this.#leafId = await this.#session.getLeafId();
+  /** Loads the context if it has changed, and says so. Otherwise the agent keeps its messages, with any edits by the host. */
+  async follow(): Promise<boolean> {
+    const [leafId, matches] = await Promise.all([this.#session.getLeafId(), this.matchesLeaf()]);
+    if (matches) this.#leafId = this.#tipId = leafId;
     else if (!(await this.load())) await this.#seed();
+    return !matches;
   }
 
   /** Gives the agent the context at the leaf. False, with nothing changed, if that is empty. */
@@ -79,7 +100,7 @@ export class Transcript implements History {
   async loadOrSeed(): Promise<void> {
     while (!(await this.load())) {
       const expectedSeq = await this.#session.getEntryCount();
-      await this.#session.refresh();
+      await this.#session.takeOver();
       if (await this.load()) return;
       try {
         return await this.#seed(expectedSeq);
@@ -90,11 +111,9 @@ export class Transcript implements History {
   }
 
   /** Stores a compaction and gives the agent the result. */
-  async replace(replacement: HistoryReplacement): Promise<string> {
-    const id = await this.#session.replaceHistory({
-      ...replacement,
-      ...this.#systemPrompt.forCompaction(replacement.retainedTail ?? []),
-    });
+  async replace(replacement: HistoryReplacement, placement: Placement): Promise<string> {
+    const kept = this.#systemPrompt.forCompaction(replacement.retainedTail ?? []);
+    const id = await this.#session.writeCompaction({ ...replacement, ...kept }, placement);
     await this.load();
     return id;
   }
@@ -104,9 +123,12 @@ export class Transcript implements History {
     const messages = this.#hasLoaded
       ? [this.#systemPrompt.folded() ?? []].flat()
       : this.#systemPrompt.applyToOwn();
-    const entries = await this.#toEntries(messages);
-    if (entries.length > 0) await this.#session.append(entries, { expectedSeq, transitions: [] });
-    this.#take(await this.#session.getLeafId(), messages);
+    const leafId = await this.#session.getLeafId();
+    const entries = await this.#toEntries(messages, leafId);
+    const options = { expectedSeq, placement: "run" as const, transitions: [] };
+    const outcome = entries.length > 0 ? await this.#session.write(entries, options) : undefined;
+    this.#take(entries.at(-1)?.id ?? leafId, messages);
+    if (outcome?.gainsContext) await this.load();
   }
 
   #take(leafId: string | null, messages: Message[]): void {
@@ -125,17 +147,12 @@ export class Transcript implements History {
    * stays. Their calls are not journalled as requested, or they could be run for a prompt that has had its answer.
    */
   async #saveAside(): Promise<void> {
-    const chain = await this.#toEntries(this.#unsaved, this.#tipId);
-    const [id, targetId] = [await this.#session.createEntryId(), await this.#session.getLeafId()];
-    const back = {
-      type: "leaf",
-      id,
-      parentId: chain.at(-1)?.id ?? null,
-      timestamp: new Date().toISOString(),
-      targetId,
-    };
+    const chain = await this.#toEntries(
+      this.#unsaved.map(({ message }) => message),
+      this.#tipId,
+    );
     try {
-      await this.#session.append([...chain, back], { transitions: [] });
+      await this.#session.write(chain, { placement: "aside", transitions: [] });
     } catch (error) {
       if (!hasCode(error, "invalid_entry", "too_large")) throw error;
     }
@@ -144,14 +161,13 @@ export class Transcript implements History {
 
   async #saveInOrder(): Promise<void> {
     for (let next = this.#unsaved[0]; next; next = this.#unsaved[0]) {
-      const wasMatching = await this.matchesLeaf();
-      const entries = await this.#toEntries([next]);
+      next.entry ??= (await this.#toEntries([next.message], this.#tipId))[0] as Entry;
+      const entry = { ...next.entry, parentId: this.#tipId };
       try {
-        await this.#session.append(entries, {
-          transitions: entries.flatMap((entry) => this.#guard.transitionsFor(entry)),
-        });
-        this.#tipId = entries[0]?.id ?? null;
-        this.#leafId = wasMatching ? this.#tipId : undefined;
+        const transitions = this.#guard.transitionsFor(entry);
+        const { gainsContext } = await this.#session.write([entry], { placement: "run", transitions });
+        this.#tipId = entry.id;
+        this.#leafId = this.#leafId === undefined || gainsContext ? undefined : entry.id;
       } catch (error) {
         if (!hasCode(error, "invalid_entry", "too_large")) throw error;
         // It can never be stored, so the agent has a message that the session lacks.
@@ -163,10 +179,10 @@ export class Transcript implements History {
     }
   }
 
-  /** A chain from `from`, which is the leaf by default. */
-  async #toEntries(messages: readonly Message[], from?: string | null): Promise<Entry[]> {
+  /** A chain from `from`. */
+  async #toEntries(messages: readonly Message[], from: string | null): Promise<Entry[]> {
     const entries = new Map<string, Entry>();
-    let parentId = from === undefined ? await this.#session.getLeafId() : from;
+    let parentId = from;
     for (const message of messages) {
       let id = await this.#session.createEntryId();
       while (entries.has(id)) id = await this.#session.createEntryId();

@@ -35,14 +35,14 @@ export interface InterruptedCall {
 
 /**
  * What a run does when another is live on the session.
- * - `branch`: it goes ahead, on a branch of its own.
  * - `wait`: it waits its turn, until the agent is aborted.
  * - `reject`: it fails as `conflict`, with nothing stored.
+ * - `branch`: it goes ahead on a branch of its own, so one of the two drops out of the context.
  */
 export type OnLiveRun = "branch" | "wait" | "reject";
 
 export interface GuardOptions {
-  /** `"branch"` by default, or `"reject"` if the store has `onConflict: "reject"`. */
+  /** `"wait"` by default. */
   onLiveRun?: OnLiveRun;
   /** Tools that are safe to run twice. On pi 1.x a tool with `replay: "safe"` is one too. */
   idempotentTools?: readonly string[];
@@ -92,7 +92,7 @@ export interface Recovery {
   interruptedRuns: string[];
   /** Runs that are still going on somewhere. If there are any, nothing was changed. */
   liveRuns: string[];
-  /** Whether it is the model's turn: the context ends with a prompt or a full set of results, and no run is live. */
+  /** Whether it is the model's turn: no run is live, and the context ends with a prompt, or with results that did not end their run. */
   canContinue: boolean;
 }
 

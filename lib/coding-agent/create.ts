@@ -58,7 +58,7 @@ export async function createStoredAgentSession(
   const { id, cwd, createdAt } = await guard.session.getMetadata();
   const manager = newManager(sdk, forPi.cwd ?? cwd);
   const mirror = new Mirror(manager, guard);
-  await guard.session.refresh();
+  await guard.session.takeOver();
   await mirror.follow({ ...manager.getHeader(), id, timestamp: createdAt });
   refuseOtherSessions(manager);
 
@@ -125,6 +125,13 @@ async function attach(
   const recovery = await attachment.start(() => {
     // Extensions add entries in the hooks just before a tool or the model is called.
     guardTools(agent, guard, attachment, save);
+    // pi builds each request from its manager here, so that must have what others have added.
+    attachment.wrapHook(agent, "prepareRequest", (prepare) => async (...args) => {
+      await save();
+      await guard.session.catchUp();
+      if (!mirror.isCurrent) await mirror.follow();
+      return prepare?.apply(agent, args);
+    });
     attachment.wrapHook(agent, "convertToLlm", (convert) =>
       mendingRequests(
         (messages) => save().then(() => convert.call(agent, messages)),
@@ -138,14 +145,14 @@ async function attach(
       await save();
       await guard.onEvent(event, signal);
     });
-    return guard.betweenRuns.run(recoverSession);
+    return guard.inTurn(recoverSession);
   });
   mirror.onChange = () => void saver.start();
   void saver.start();
   return {
     ...recovery,
     continue: goOn,
-    recover: () => guard.betweenRuns.run(recoverSession),
+    recover: () => guard.inTurn(recoverSession),
     flush: () => saver.flush(),
   };
 }

@@ -33,7 +33,6 @@ export function guardRuns(
       const start = target[name].bind(target);
       const startAndSave = async (args: unknown[], signal?: AbortSignal): Promise<unknown> => {
         signal?.throwIfAborted();
-        // Another agent may have answered while this one waited.
         if (args[0] === NO_PROMPT && agent.state.messages.at(-1)?.role === "assistant") return;
         const value = await start(...args);
         if (host.guard.holdsSession || !host.guard.isExclusive) await save();
@@ -46,7 +45,9 @@ export function guardRuns(
             "closed",
             "The session has been disposed of. Call createStoredAgentSession again",
           );
-        return gate.pass((signal) => startAndSave(args, signal));
+        const answers = args[0] === NO_PROMPT;
+        const prompts = !answers && (name === "_startRun" || name === "prompt");
+        return gate.pass((signal) => startAndSave(args, signal), { prompts, answers });
       });
     }
   }

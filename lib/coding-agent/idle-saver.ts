@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Guard } from "../agent/guard.js";
 import { endingRun } from "../agent/recover.js";
+import { refuseWaitFor } from "../agent/waits.js";
 import type { Mirror } from "./mirror.js";
 
 const RETRY_MS = 100;
 
 /**
  * Stores the changes that nobody waits for, such as a new name, since pi's methods for those return at once.
- * Where runs take the session for themselves, it waits until none is live.
+ * They go behind the newest leaf at once. Only an answer that a failed run could not store waits until no run is live.
  */
 export class IdleSaver {
   readonly #mirror: Mirror;
@@ -43,14 +44,17 @@ export class IdleSaver {
   /** False if another run has the session. */
   async #attempt(): Promise<boolean> {
     const [guard, mirror] = [this.#guard, this.#mirror];
-    if (!guard.isExclusive || guard.holdsSession) return mirror.save().then(() => true);
-    return guard.betweenRuns.run(async () => {
+    if (!guard.isExclusive || guard.holdsSession || !mirror.hasUnsavedAnswer)
+      return mirror.save().then(() => true);
+    return guard.inTurn(async () => {
       if (guard.hasRun || !mirror.hasUnsaved) return !mirror.hasUnsaved;
       const run = guard.newRun();
       return endingRun(guard, run, async () => {
-        if (!(await run.claim()).isGranted) return false;
+        const { isGranted, liveRuns } = await run.claim();
+        liveRuns.forEach(refuseWaitFor);
+        if (!isGranted) return false;
         run.outcome = "completed";
-        await guard.session.refresh();
+        await guard.session.takeOver();
         await mirror.follow();
         return true;
       });

@@ -1,6 +1,8 @@
 import type { Guard } from "../agent/guard.js";
 import { toolCallsOf } from "../agent/pi-shapes.js";
 import type { History } from "../agent/recover.js";
+import { sessionCall } from "../native/calls.js";
+import type { Placement } from "../native/generated.js";
 import type { StoredSession } from "../store/stored-session.js";
 import type { Entry, Message } from "../store/types.js";
 import { hasCode } from "../support/errors.js";
@@ -32,6 +34,7 @@ export class Mirror implements History {
   #read = 0;
   /** The manager ignores a retained tail, so it gets the tail as messages, which the store does not have. */
   readonly #copies = new Set<string>();
+  #hasCopied = false;
 
   constructor(manager: Manager, guard: Guard) {
     [this.#manager, this.#guard, this.#session] = [manager, guard, guard.session];
@@ -50,6 +53,10 @@ export class Mirror implements History {
     return this.#unsaved.length > 0;
   }
 
+  get hasUnsavedAnswer(): boolean {
+    return this.#unsaved.some((change) => "entry" in change && isAnswer(change.entry));
+  }
+
   get isCurrent(): boolean {
     return !this.hasUnsaved && this.#leafId === this.#session.nextLeafId;
   }
@@ -57,6 +64,12 @@ export class Mirror implements History {
   /** False if the manager has changed in a way that it did not tell of. */
   get hasHeardAll(): boolean {
     return this.#manager.getLeafId() === this.#expectedLeafId;
+  }
+
+  async matchesLeaf(): Promise<boolean> {
+    const id = this.#leafId;
+    const isSame = id === (await this.#session.getLeafId());
+    return isSame || this.#session.channel.call(sessionCall("hasContextOf", { id }));
   }
 
   hasAnyOf(calls: readonly { callId: string }[]): boolean {
@@ -104,10 +117,12 @@ export class Mirror implements History {
     for (const entry of stored) {
       if (this.#manager.getEntry(entry.id) || (entry.type === "leaf" && !parents.has(entry.id))) continue;
       const lines =
-        entry.type === "compaction" && entry.retainedTail
+        (entry.type === "compaction" && entry.retainedTail) ||
+        (entry.type === "context_edit" && this.#hasCopied)
           ? await this.#session.getWrittenOut(entry.id)
           : [entry];
       for (const { id } of lines.slice(0, -1)) this.#copies.add(id);
+      this.#hasCopied ||= lines.length > 1;
       entries.push(...lines);
     }
     for (const { id } of stored) this.#copies.delete(id);
@@ -153,21 +168,42 @@ export class Mirror implements History {
   }
 
   async #append(entry: Entry): Promise<void> {
-    // If the session has moved on, a prompt or a setting follows it there. An answer stays with what it answers.
-    const role = (entry.message as Message | undefined)?.role;
-    const [leafId, isAnswer] = [
-      await this.#session.getLeafId(),
-      role === "assistant" || role === "toolResult",
-    ];
-    if (entry.parentId === this.#leafId && !isAnswer) entry.parentId = leafId;
-    const isAside = isAnswer && entry.parentId !== leafId;
+    const placement = await this.#placementOf(entry);
+    const transitions = placement === "aside" ? [] : this.#guard.transitionsFor(entry);
     try {
-      await this.#session.append([entry], { transitions: isAside ? [] : this.#guard.transitionsFor(entry) });
+      const { first } = await this.#session.write([entry], { placement, transitions });
+      if (first) await this.#noteMove(entry.id, first.parentId);
     } catch (error) {
-      if (hasCode(error, "invalid_entry", "too_large")) this.#giveUp(entry, error);
+      // A summary that misses another's messages would be refused for ever.
+      const isOutdated = entry.type === "compaction" && hasCode(error, "conflict");
+      if (isOutdated || hasCode(error, "invalid_entry", "too_large")) this.#giveUp(entry, error);
       throw error;
     }
-    if (isAside && this.#guard.isExclusive) await this.#session.setLeafId(leafId);
+  }
+
+  /** If the session has moved on, a prompt or a setting follows it there. An answer stays with what it answers. */
+  async #placementOf(entry: Entry): Promise<Placement> {
+    if (entry.parentId !== this.#leafId) return "given";
+    if (this.#guard.isInLoop) return "run";
+    if (isAnswer(entry)) return (await this.matchesLeaf()) ? "run" : "aside";
+    return this.#guard.isExclusive ? "newest" : "run";
+  }
+
+  /** The store has put an entry behind others', which the manager must have before it can follow that link. */
+  async #noteMove(id: string, parentId: string | null): Promise<void> {
+    const gained = await this.#readNew();
+    const entries = this.#manager
+      .getEntries()
+      .map((entry) => (entry.id === id ? { ...entry, parentId } : entry));
+    const at = entries.findIndex((entry) => entry.id === id);
+    this.#manager._loadEntries([
+      this.#manager.getHeader() ?? {},
+      ...entries.slice(0, at),
+      ...gained,
+      ...entries.slice(at),
+    ]);
+    this.#moveLeaf(this.#expectedLeafId);
+    this.onLoad();
   }
 
   /** It can never be stored, so the manager loses it too, and its children follow its parent. */
@@ -180,4 +216,9 @@ export class Mirror implements History {
     this.#manager._loadEntries([this.#manager.getHeader() ?? {}, ...entries]);
     this.#moveLeaf(this.#expectedLeafId);
   }
+}
+
+function isAnswer(entry: Entry): boolean {
+  const role = (entry.message as Message | undefined)?.role;
+  return role === "assistant" || role === "toolResult";
 }

@@ -33,7 +33,7 @@ const QUEUED = [
 
 /**
  * The harness's `Session`, with three faults mended: concurrent appends form one chain, settings outlive
- * a compaction, and a second compaction summarises what the first one kept.
+ * a compaction, and a second compaction summarises what the first one kept. Its context has what others have added.
  */
 export class SqliteSession extends Session<JsonlSessionMetadata> implements AsyncDisposable {
   readonly journal: Journal;
@@ -73,10 +73,11 @@ export class SqliteSession extends Session<JsonlSessionMetadata> implements Asyn
   }
 
   override buildContext(options?: SessionContextBuildOptions): Promise<SessionContext> {
-    return this.#queue.run(async () => ({
-      ...(await this.#plain.buildContext(options)),
-      ...(await this.#storage.getSettings()),
-    }));
+    return this.#queue.run(async () => {
+      await asHarness(() => this.#storage.stored.catchUp());
+      const context = await this.#plain.buildContext(options);
+      return { ...context, messages: resultsFirst(context.messages), ...(await this.#storage.getSettings()) };
+    });
   }
 
   /** Starts with the entries that the last compaction kept, where the harness looks for them. */
@@ -99,4 +100,18 @@ export class SqliteSession extends Session<JsonlSessionMetadata> implements Asyn
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
+}
+
+/** A message that was appended while a tool ran lies before that tool's result, where providers refuse it. */
+function resultsFirst(messages: SessionContext["messages"]): SessionContext["messages"] {
+  const ordered: SessionContext["messages"] = [];
+  let [response, end]: [unknown, number] = [undefined, 0];
+  const isCalled = (id: string): boolean =>
+    Array.isArray(response) && response.some((block) => block?.type === "toolCall" && block.id === id);
+  for (const message of messages) {
+    if (message?.role === "toolResult" && isCalled(message.toolCallId)) ordered.splice(end++, 0, message);
+    else ordered.push(message);
+    if (message?.role === "assistant") [response, end] = [message.content, ordered.length];
+  }
+  return ordered;
 }

@@ -11,6 +11,7 @@ import { headerRules, storeRules } from "../store/option-rules.js";
 import { StoredSession } from "../store/stored-session.js";
 import type {
   HistoryOptions,
+  NewEntry,
   SessionSettings,
   SessionStats,
   StoreOptions,
@@ -105,6 +106,11 @@ export class SqliteSessionStorage implements SessionStorage<JsonlSessionMetadata
 
   createEntryId(): Promise<string> {
     return asHarness(() => this.stored.createEntryId());
+  }
+
+  /** Puts an entry behind the newest leaf, whoever has appended that, and returns its id. It fills in what is missing. */
+  append<E extends NewEntry>(entry: E): Promise<string> {
+    return asHarness(() => this.stored.append(entry));
   }
 
   appendEntry(entry: SessionTreeEntry): Promise<void> {

@@ -92,11 +92,15 @@ export type AppendOutcome = {
   branched: boolean;
   extendsPath: boolean;
   keepsSettings: boolean;
+  gainsContext: boolean;
+  first: Link | null;
   leafId: string | null;
   nextId: string;
 };
 
 export type CallRef = { callId: string; entryId?: string | null };
+
+export type CaughtUp = { hasMoved: boolean; gainsContext: boolean };
 
 export type CheckReport = { ok: boolean; sessions: number; entries: number; problems: Array<Problem> };
 
@@ -142,7 +146,7 @@ export type Cursor = { after: string; limit?: string };
 
 export type Dialect = "harness" | "cli";
 
-export type Durability = "process" | "power";
+export type Durability = "auto" | "process" | "power";
 
 export type EntryEnvelope = { type: string; id: string; parentId: string | null; timestamp: string };
 
@@ -213,6 +217,7 @@ export interface JournalAnswers {
   openRuns: Array<Run>;
   findOperation: ToolCall | null;
   claim: Claim;
+  claimInside: Claim;
   claimInTurn: Claim;
   release: null;
   appendEvent: number;
@@ -230,6 +235,7 @@ export type JournalCall =
   | { openRuns: Record<symbol, never> }
   | { findOperation: { id: string } }
   | { claim: { runId: string } }
+  | { claimInside: { runId: string; outerRuns: Array<string> } }
   | { claimInTurn: { runId: string } }
   | { release: { runId: string } }
   | { appendEvent: { turnId: string; event: unknown } }
@@ -243,6 +249,8 @@ export type JournalCall =
 export type JournalMode = "auto" | "wal" | "rollback";
 
 export type JournalRecord = { run: Run } | { turn: Turn } | { call: ToolCall };
+
+export type Link = { id: string; parentId: string | null };
 
 export type ListOptions = {
   cwd?: string | null;
@@ -271,13 +279,15 @@ export type NewSession = {
   metadata?: unknown | null;
 };
 
-export type OnConflict = "branch" | "reject";
+export type OnConflict = "follow" | "branch" | "reject";
 
 export type OpenCall = { entryId: string; callId: string; toolName: string };
 
 export type Optimized = { bytesBefore: number; bytesAfter: number };
 
 export type Outcome = "completed" | "cancelled" | "interrupted";
+
+export type Placement = "caller" | "given" | "newest" | "run" | "aside";
 
 export type PlannedCall = { call: OpenCall; block: unknown; operationId: string | null; verdict: Verdict };
 
@@ -291,13 +301,17 @@ export type PruneOptions = { cutoff?: number | null; metadata?: MetadataFilter |
 
 export type RecordKey = { run: string } | { turn: string } | { call: CallRef };
 
-export type RecoveryOptions = { idempotentTools: Array<string>; sequentialTools: Array<string> };
+export type RecoveryOptions = {
+  idempotentTools: Array<string>;
+  sequentialTools: Array<string>;
+  isBeforePrompt: boolean;
+};
 
 export type RecoveryPlan = { response: ContextMessage; isSequential: boolean; calls: Array<PlannedCall> };
 
 export type RequestStep =
   | { step: "keep"; index: number }
-  | { step: "fill"; index: number; content: unknown }
+  | { step: "mend"; index: number; fields: unknown; ids: Array<[number, string]> }
   | { step: "insert"; message: unknown };
 
 export type Run = { id: string; status: RunStatus; startedAt: string; endedAt?: string; lastTurnId?: string };
@@ -317,12 +331,16 @@ export type SearchOptions = {
 
 export interface SessionAnswers {
   append: AppendOutcome;
+  appendFields: AppendOutcome;
   appendResults: AppendOutcome;
   moveLeaf: AppendOutcome;
   replaceHistory: AppendOutcome;
   rewind: AppendOutcome;
   rewindResponse: AppendOutcome;
   refresh: null;
+  takeOver: null;
+  catchUp: CaughtUp;
+  setBranching: null;
   metadata: Metadata;
   leafId: string | null;
   createEntryId: string;
@@ -349,13 +367,23 @@ export interface SessionAnswers {
 }
 
 export type SessionCall =
-  | { append: { expectedSeq?: number | null; transitions?: Array<Transition> | null } }
+  | {
+      append: {
+        expectedSeq?: number | null;
+        placement?: Placement | null;
+        transitions?: Array<Transition> | null;
+      };
+    }
+  | { appendFields: Record<symbol, never> }
   | { appendResults: { results: Array<unknown> } }
   | { moveLeaf: { id?: string | null } }
-  | { replaceHistory: { compaction: Partial<Compaction> } }
+  | { replaceHistory: { compaction: Partial<Compaction>; placement: Placement } }
   | { rewind: { id: string } }
   | { rewindResponse: Record<symbol, never> }
   | { refresh: Record<symbol, never> }
+  | { takeOver: Record<symbol, never> }
+  | { catchUp: Record<symbol, never> }
+  | { setBranching: { isBranching: boolean } }
   | { metadata: Record<symbol, never> }
   | { leafId: Record<symbol, never> }
   | { createEntryId: Record<symbol, never> }
@@ -443,6 +471,7 @@ export type Status = {
   openCalls: Array<OpenCall>;
   liveRuns: Array<string>;
   deadRuns: Array<string>;
+  awaitsModel: boolean;
   canContinue: boolean;
 };
 
@@ -547,6 +576,7 @@ export type ToolCall = {
   operationId?: string;
   reason?: string;
   result?: unknown;
+  terminates?: boolean;
 };
 
 export type ToolStatus =
@@ -565,7 +595,8 @@ export type Transition =
   | { setOperationId: { call: CallRef; operationId: string } }
   | { finishTool: { call: CallRef; result: unknown } }
   | { interruptTool: { call: CallRef } }
-  | { cancelTool: { call: CallRef; reason: string } };
+  | { cancelTool: { call: CallRef; reason: string } }
+  | { refuseTool: { call: CallRef; reason: string; terminates: boolean } };
 
 export type Turn = { id: string; runId: string; finished: boolean; checkpoint?: Checkpoint };
 

@@ -54,4 +54,6 @@ export interface ToolCall {
   /** What was said with the answer to an approval. */
   reason?: string;
   result?: unknown;
+  /** Whether the gate that refused it also asked for the run to end. */
+  terminates?: boolean;
 }

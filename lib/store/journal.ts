@@ -33,6 +33,8 @@ const filterRules: is.Rules = {
  */
 export class Journal {
   readonly #channel: SessionChannel;
+  /** The runs that the program itself has started on this handle. */
+  readonly #ownRuns = new Set<string>();
 
   /** @internal */
   constructor(channel: SessionChannel) {
@@ -41,15 +43,18 @@ export class Journal {
 
   /** The run counts as alive until it ends, or this handle is closed, or its process dies. */
   async startRun(options: { id?: string } = {}): Promise<Run> {
-    return this.#apply("run", {
-      startRun: { runId: is.checkOptions(options, idRules).id ?? crypto.randomUUID() },
-    });
+    const runId = is.checkOptions(options, idRules).id ?? crypto.randomUUID();
+    const run = await this.#apply("run", { startRun: { runId } });
+    this.#ownRuns.add(runId);
+    return run;
   }
 
   /** Also finishes the run's open turn. */
   async endRun(runId: string, outcome: RunOutcome): Promise<Run> {
     is.check("outcome", outcome, is.oneOf("completed", "cancelled", "interrupted"));
-    return this.#apply("run", { endRun: { runId: text("runId", runId), outcome } });
+    const run = await this.#apply("run", { endRun: { runId: text("runId", runId), outcome } });
+    this.#ownRuns.delete(runId);
+    return run;
   }
 
   async getRun(runId: string): Promise<Run | undefined> {
@@ -172,6 +177,14 @@ export class Journal {
   /** @internal Starts this run and ends dead ones, unless another run is live or waiting. */
   async claim(runId: string): Promise<Claim> {
     return this.#channel.call(journalCall("claim", { runId }));
+  }
+
+  /** @internal Like `claim`, beside the program's own runs. Undefined if it has none. */
+  async claimInside(runId: string): Promise<Claim | undefined> {
+    if (this.#ownRuns.size === 0) return undefined;
+    const outerRuns = (await this.getOpenRuns()).map(({ id }) => id).filter((id) => this.#ownRuns.has(id));
+    if (outerRuns.length === 0) return undefined;
+    return this.#channel.call(journalCall("claimInside", { runId, outerRuns }));
   }
 
   /** @internal Like `claim`, but a refused run keeps its place in the session's queue. */

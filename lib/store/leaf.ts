@@ -17,6 +17,7 @@ export class Leaf {
   #settings: string | undefined;
   /** How many queued calls may move the leaf. */
   #pendingMoves = 0;
+  #gains = 0;
 
   constructor(channel: SessionChannel, id: string | null | undefined, onBranched: () => void) {
     this.#channel = channel;
@@ -27,6 +28,11 @@ export class Leaf {
   /** The id that the next call will find, if that is known without waiting. */
   get knownId(): string | null | undefined {
     return this.#pendingMoves === 0 ? this.#id : undefined;
+  }
+
+  /** Rises whenever the leaf passes messages that others have added. */
+  get gains(): number {
+    return this.#gains;
   }
 
   id(): Promise<string | null> {
@@ -68,8 +74,8 @@ export class Leaf {
     });
   }
 
-  /** Makes a call that appends, and returns the leaf afterwards. It may throw rather than reject. */
-  write(call: Call<"session", AppendOutcome>, texts: string[] = []): string | null | Promise<string | null> {
+  /** Makes a call that appends. It may throw rather than reject. */
+  write(call: Call<"session", AppendOutcome>, texts: string[] = []): AppendOutcome | Promise<AppendOutcome> {
     const pause = yieldIfDue();
     const outcome = !pause && this.#channel.isIdle ? this.#channel.writeNow(call, texts) : undefined;
     if (outcome && !(outcome instanceof Promise)) return this.#follow(outcome, texts);
@@ -79,7 +85,7 @@ export class Leaf {
     });
   }
 
-  #follow(outcome: AppendOutcome, texts: string[]): string | null {
+  #follow(outcome: AppendOutcome, texts: string[]): AppendOutcome {
     this.#unusedId = outcome.nextId;
     if (outcome.added > 0 && outcome.extendsPath) {
       this.#id = outcome.leafId;
@@ -90,7 +96,17 @@ export class Leaf {
       this.#forget();
     }
     if (outcome.branched) this.#onBranched();
-    return outcome.leafId;
+    if (outcome.gainsContext) this.#gains++;
+    return outcome;
+  }
+
+  /** Follows what others have added. The cached path stays if there is nothing. */
+  catchUp(): Promise<void> {
+    return this.#move(async () => {
+      const { hasMoved, gainsContext } = await this.#channel.sendSmall(sessionCall("catchUp", {}));
+      if (hasMoved) this.#forget();
+      if (gainsContext) this.#gains++;
+    });
   }
 
   /** Makes a call, by `send`, that takes over another writer's leaf. */

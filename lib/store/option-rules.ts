@@ -2,7 +2,7 @@ import * as is from "../support/arguments.js";
 
 export const storeRules: is.Rules = {
   durability: is.optional(is.oneOf("process", "power")),
-  onConflict: is.optional(is.oneOf("branch", "reject")),
+  onConflict: is.optional(is.oneOf("follow", "branch", "reject")),
   readOnly: is.optional(is.boolean),
   busyTimeoutMs: is.optional(is.count),
   journalMode: is.optional(is.oneOf("auto", "wal", "rollback")),

@@ -14,6 +14,7 @@ import type {
   EntryCursor,
   HistoryOptions,
   HistoryReplacement,
+  NewEntry,
   SessionMetadata,
   SessionSettings,
   SessionStats,
@@ -28,6 +29,7 @@ export type OpenedSession = native.StoreAnswers["session"];
 type AppendOptions = Extract<native.SessionCall, { append: unknown }>["append"];
 
 const PLAIN_APPEND = sessionCall("append", {});
+const APPEND_FIELDS = sessionCall("appendFields", {});
 
 /**
  * One session: pi's `SessionStorage`, and more. Calls take effect in the order they are made.
@@ -37,23 +39,21 @@ const PLAIN_APPEND = sessionCall("append", {});
 export class StoredSession implements AsyncDisposable {
   readonly id: string;
   readonly journal: Journal;
-  /** @internal Each gives the journal transitions to commit along with an entry. */
-  readonly beforeAppend = new Set<(entry: EntryBase) => native.Transition[]>();
+  /** @internal Each may claim entries as its run's, and give the journal transitions to commit along with them. */
+  readonly beforeAppend = new Set<(entries: readonly EntryBase[]) => AppendOptions | undefined>();
   /** @internal For calls that leave the leaf where it is. */
   readonly channel: SessionChannel;
-  /** @internal Whether the store was opened with `onConflict: "reject"`. */
-  readonly rejectsConflicts: boolean;
   #metadata: SessionMetadata;
   /** Its own `metadata` as stored, since the caller may change the object. */
   #metadataText: string | undefined;
   readonly #key: number;
   readonly #leaf: Leaf;
+  #ownAppends = 0;
   #hasWarned = false;
 
   /** @internal */
   constructor({ handle, info }: OpenedSession, store: StoreChannel) {
     this.channel = new SessionChannel(handle, store);
-    this.rejectsConflicts = store.options.onConflict === "reject";
     this.#metadata = toMetadata(info.metadata);
     this.#metadataText = JSON.stringify(info.metadata.metadata);
     this.#key = info.key;
@@ -67,6 +67,11 @@ export class StoredSession implements AsyncDisposable {
   /** @internal The leaf that the next call will find, if that is known without waiting. */
   get nextLeafId(): string | null | undefined {
     return this.#leaf.knownId;
+  }
+
+  /** @internal Rises whenever the leaf passes messages that others have added, or `append` on this handle. */
+  get gains(): number {
+    return this.#leaf.gains + this.#ownAppends;
   }
 
   /** With every update so far, or as last seen once the session is deleted. */
@@ -91,8 +96,15 @@ export class StoredSession implements AsyncDisposable {
     return this.#leaf.unusedId();
   }
 
-  appendEntry<E extends EntryBase>(entry: E): Promise<void> {
-    return this.append([entry]);
+  /** Puts an entry behind the newest leaf, whoever has appended that, and returns its id. It fills in what is missing. */
+  async append<E extends NewEntry>(entry: E): Promise<string> {
+    const { first } = await this.#leaf.write(APPEND_FIELDS, [toJson(entry, "invalid_entry")]);
+    this.#ownAppends++;
+    return first?.id ?? "";
+  }
+
+  async appendEntry<E extends EntryBase>(entry: E): Promise<void> {
+    await this.write([entry]);
   }
 
   /** Stores all of the entries or none. `expectedSeq` is the entry count that the caller has seen. */
@@ -101,20 +113,19 @@ export class StoredSession implements AsyncDisposable {
     options: { expectedSeq?: number } = {},
   ): Promise<void> {
     if (!Array.isArray(entries)) throw is.invalid("entries", "an array", entries);
-    await this.append(entries, is.checkOptions(options, { expectedSeq: is.optional(is.count) }));
+    await this.write(entries, is.checkOptions(options, { expectedSeq: is.optional(is.count) }));
   }
 
   /** @internal Commits entries and journal transitions together. */
-  async append(entries: readonly EntryBase[], options?: AppendOptions): Promise<void> {
+  async write(entries: readonly EntryBase[], options?: AppendOptions): Promise<native.AppendOutcome> {
     const texts = [...entries].map((entry) => toJson(entry, "invalid_entry"));
     const isPlain = !options && this.beforeAppend.size === 0;
-    await this.#leaf.write(isPlain ? PLAIN_APPEND : this.#appendCall(entries, options), texts);
+    return this.#leaf.write(isPlain ? PLAIN_APPEND : this.#appendCall(entries, options), texts);
   }
 
   #appendCall(entries: readonly EntryBase[], options?: AppendOptions): Call<"session", native.AppendOutcome> {
-    const transitions =
-      options?.transitions ?? [...this.beforeAppend].flatMap((hook) => entries.flatMap(hook));
-    return sessionCall("append", { ...options, transitions });
+    const claims = options?.transitions ? [] : [...this.beforeAppend].map((hook) => hook(entries));
+    return sessionCall("append", { ...claims.find(Boolean), ...options });
   }
 
   /** @internal For a call that makes its own entries. */
@@ -123,7 +134,12 @@ export class StoredSession implements AsyncDisposable {
   }
 
   /** Stores a summary and a kept tail in place of the history, as one compaction, and returns its id. */
-  async replaceHistory(replacement: HistoryReplacement): Promise<string> {
+  replaceHistory(replacement: HistoryReplacement): Promise<string> {
+    return this.writeCompaction(replacement, "caller");
+  }
+
+  /** @internal */
+  async writeCompaction(replacement: HistoryReplacement, placement: native.Placement): Promise<string> {
     is.checkOptions(replacement, {
       summary: is.string,
       retainedTail: is.optional(is.arrayOf(is.object)),
@@ -132,7 +148,7 @@ export class StoredSession implements AsyncDisposable {
       usage: is.optional(is.object),
     });
     const compaction = { ...replacement, retainedTail: replacement.retainedTail?.slice() };
-    return (await this.#leaf.write(sessionCall("replaceHistory", { compaction }))) ?? "";
+    return (await this.#leaf.write(sessionCall("replaceHistory", { compaction, placement }))).first?.id ?? "";
   }
 
   async getEntry<E extends EntryBase = Entry>(id: string): Promise<E | undefined> {
@@ -232,6 +248,16 @@ export class StoredSession implements AsyncDisposable {
     await this.#leaf.refresh(() => this.channel.sendSmall(sessionCall("refresh", {})));
   }
 
+  /** @internal `refresh` on behalf of an agent, of which the program may know nothing. */
+  async takeOver(): Promise<void> {
+    await this.#leaf.refresh(() => this.channel.sendSmall(sessionCall("takeOver", {})));
+  }
+
+  /** @internal Follows what others have added, where the model can be shown that. */
+  catchUp(): Promise<void> {
+    return this.#leaf.catchUp();
+  }
+
   /** @internal Refreshes, and tells where the session stood at that moment. */
   async refreshStatus(): Promise<native.Status> {
     return this.#leaf.refresh(() => this.channel.send(sessionCall("refreshStatus", {})));
@@ -267,7 +293,7 @@ export class StoredSession implements AsyncDisposable {
     this.#hasWarned = true;
     process.emitWarning(
       `Another writer has appended to session ${this.#metadata.path}. Both chains are kept, as branches. ` +
-        'Call refresh() to follow the other, or open the store with onConflict: "reject".',
+        'To keep one chain, set neither `onConflict` nor `onLiveRun` to "branch".',
       { type: "SessionConflictWarning", code: "PI_SESSION_CONFLICT" },
     );
   }

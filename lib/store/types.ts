@@ -1,8 +1,8 @@
 export interface StoreOptions {
   /** What a resolved write survives: a power cut (the default on SQLite), or only the process's death. */
   durability?: "process" | "power";
-  /** What an append does after another handle's: go on as a branch (the default), or fail. */
-  onConflict?: "branch" | "reject";
+  /** What an append does after another handle's: go behind it where that is right (the default), branch, or fail. */
+  onConflict?: "follow" | "branch" | "reject";
   readOnly?: boolean;
   /** How long to wait for a locked database. 30,000 by default. */
   busyTimeoutMs?: number;
@@ -48,6 +48,14 @@ export interface EntryBase {
 
 export interface Entry extends EntryBase {
   [field: string]: unknown;
+}
+
+/** An entry that has no place yet. */
+export interface NewEntry {
+  type: string;
+  id?: string;
+  parentId?: undefined;
+  timestamp?: string;
 }
 
 export interface Message {
@@ -148,6 +156,7 @@ export interface WatchOptions {
 }
 
 export interface ContextMessage {
+  /** What a `context_edit` of this one message names. */
   entryId: string;
   message: Message;
 }

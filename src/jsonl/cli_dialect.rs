@@ -4,7 +4,7 @@
 
 use crate::base::{Json, Object, Result, Text, json};
 use crate::model::identity::written_tail::derived_id;
-use crate::model::{Entry, Tree, context, entry, id_or_null, tree};
+use crate::model::{Entry, Tree, context, entry, id_or_null, tree, view};
 
 /// A `leaf` entry as a node that the command passes over.
 pub(crate) fn inert_leaf(leaf: &Entry) -> String {
@@ -50,6 +50,16 @@ pub(crate) fn compaction(
         [("parentId", Some(id_or_null(parent.as_ref()))), ("firstKeptEntryId", Some(first_kept.to_json()))];
     output.push(entry.fields().edited(&links));
     Ok(output)
+}
+
+/// A `context_edit` that names the copy of its target, where a tail has been written out.
+pub(crate) fn edit(tree: &mut dyn Tree, edit: &Entry) -> Result<String> {
+    if let Some((compaction, index)) = view::retained_target(tree, edit)?
+        && !keeps_exactly(tree, &compaction, &json::items(compaction.retained_tail().unwrap_or_default()))?
+    {
+        return Ok(edit.fields().edited(&[("targetId", Some(derived_id(compaction.id(), index).to_json()))]));
+    }
+    Ok(edit.as_json().to_owned())
 }
 
 fn keeps_exactly(tree: &mut dyn Tree, compaction: &Entry, tail: &[&str]) -> Result<bool> {

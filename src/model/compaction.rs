@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use super::message::Message;
 use super::stats::Stats;
+use super::view::View;
 use super::{context, tokens};
 use crate::base::{ErrorKind, Json, Object, Result, Text, json};
 
@@ -71,19 +72,19 @@ pub struct CompactionPlan {
     pub tokens_before: u32,
 }
 
-/// None if the context of `path` is within the limits, or has nothing new to summarise.
-pub(crate) fn plan(path: &[Entry], limits: CompactionLimits) -> Result<Option<CompactionPlan>> {
-    let all: Vec<Json> = context::build(path)?.into_iter().map(|item| item.message).collect();
+/// None if `view`, which is that of `path`, is within the limits, or has nothing new to summarise.
+pub(crate) fn plan(path: &[Entry], view: View, limits: CompactionLimits) -> Option<CompactionPlan> {
+    let all: Vec<Json> = view.messages.into_iter().map(|item| item.message).collect();
     let since_rewrite = path.iter().rev().take_while(|entry| !context::rewrites_history(entry));
     let tokens_before = tokens::of_context(&all, since_rewrite.flat_map(context::messages_of).count());
     if tokens_before <= limits.above_tokens {
-        return Ok(None);
+        return None;
     }
     let has_role = |message: &Json, role| Message::new(message.as_str()).has_role(role);
     let mut replaced: Vec<Json> = all.into_iter().filter(|message| !has_role(message, "system")).collect();
     let retained_tail = replaced.split_off(cut_point(&replaced, limits.keep_tokens));
     let has_news = replaced.iter().any(|message| !has_role(message, "compactionSummary"));
-    Ok(has_news.then_some(CompactionPlan { replaced, retained_tail, tokens_before }))
+    has_news.then_some(CompactionPlan { replaced, retained_tail, tokens_before })
 }
 
 /// The index of the first message that stays.

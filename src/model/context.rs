@@ -1,12 +1,11 @@
-//! The messages that a path gives a model.
+//! The messages that an entry gives a model, and which entries a compaction leaves.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use serde::Serialize;
 
 use super::entry::Entry;
-use crate::base::{Json, Object, Result, Text, json};
+use crate::base::{Json, Object, Text, json};
 
 /// A message of the context, and the entry it came from.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -14,32 +13,12 @@ use crate::base::{Json, Object, Result, Text, json};
 #[non_exhaustive]
 #[cfg_attr(feature = "node", derive(ts_rs::TS))]
 pub struct ContextMessage {
-    /// For a summary or a message of a retained tail, the compaction's id.
+    /// What a `context_edit` of the message names. For a message of a retained tail it is the entry that the message was
+    /// kept from, or an id of its own if the session has no such entry.
     pub entry_id: Text,
     /// pi's `AgentMessage`.
     #[cfg_attr(feature = "node", ts(type = "{ role: string; [field: string]: unknown }"))]
     pub message: Json,
-}
-
-/// Honours the harness's `retainedTail`, and the `pi` command's `systemMessage` and `context_edit`.
-pub(crate) fn build(path: &[Entry]) -> Result<Vec<ContextMessage>> {
-    let entries = after_compaction(path);
-    let edits = entries.iter().filter(|entry| entry.is("context_edit"));
-    let edits: HashMap<Text, &str> = edits
-        .filter_map(|edit| Some((edit.fields().text("targetId")?, edit.fields().get("replacement")?)))
-        .collect();
-    let mut context = Vec::new();
-    for entry in entries {
-        for message in messages_of(entry) {
-            let message = match edits.get(entry.id()) {
-                Some(&"null") => continue,
-                Some(replacement) => edited(&message, replacement).map_or(message, Cow::Owned),
-                None => message,
-            };
-            context.push(ContextMessage { entry_id: entry.id().clone(), message: Json::parse(message)? });
-        }
-    }
-    Ok(context)
 }
 
 pub(crate) fn is_affected_by(entry: &Entry) -> bool {
@@ -53,7 +32,7 @@ pub(crate) fn rewrites_history(entry: &Entry) -> bool {
 }
 
 /// The last compaction, the entries it keeps, and those that follow it.
-fn after_compaction(path: &[Entry]) -> Vec<&Entry> {
+pub(crate) fn after_compaction(path: &[Entry]) -> Vec<&Entry> {
     let Some(at) = path.iter().rposition(|entry| entry.is("compaction")) else {
         return path.iter().collect();
     };
@@ -72,6 +51,13 @@ pub(crate) fn survives_compaction(entry: &Entry) -> bool {
 }
 
 pub(crate) fn messages_of(entry: &Entry) -> Vec<Cow<'_, str>> {
+    let mut messages = own_messages(entry);
+    messages.extend(json::items(entry.retained_tail().unwrap_or_default()).into_iter().map(Cow::Borrowed));
+    messages
+}
+
+/// Without a compaction's retained tail.
+pub(crate) fn own_messages(entry: &Entry) -> Vec<Cow<'_, str>> {
     let fields = entry.fields();
     let message = |role: &str, keys: &[&str]| {
         let mut members = vec![("role", Some(Text::from(role).to_json()))];
@@ -88,24 +74,10 @@ pub(crate) fn messages_of(entry: &Entry) -> Vec<Cow<'_, str>> {
         }
         "compaction" => {
             let summary = message("compactionSummary", &["summary", "tokensBefore"]);
-            let tail = json::items(entry.retained_tail().unwrap_or_default()).into_iter().map(Cow::Borrowed);
-            object("systemMessage").into_iter().chain([summary]).chain(tail).collect()
+            object("systemMessage").into_iter().chain([summary]).collect()
         }
         _ => Vec::new(),
     }
-}
-
-fn edited(message: &str, replacement: &str) -> Option<String> {
-    let message = Object::of_valid(message)?;
-    let content = Object::of_valid(replacement)?.borrow("content")?;
-    let content = match message.text("role")?.escaped() {
-        "assistant" | "toolResult" if content.starts_with('"') => {
-            format!(r#"[{{"type":"text","text":{content}}}]"#)
-        }
-        "assistant" | "toolResult" | "user" | "custom" => content.to_owned(),
-        _ => return None,
-    };
-    Some(message.edited(&[("content", Some(content))]))
 }
 
 /// The text of a message's `content`, which is a string or an array of blocks.

@@ -52,6 +52,40 @@ impl Entry {
         Self::parse(compose_json(kind, id, parent_id, &time::iso(time::now()), own_fields))
     }
 
+    /// An entry of `fields` that has no place yet, and whether they gave it its id.
+    pub(crate) fn draft(fields: &str) -> Result<(Self, bool)> {
+        json::check_limits("The entry", fields)?;
+        let fields = Object::of_valid(fields).ok_or_else(|| malformed("it is not an object"))?;
+        if fields.get("parentId").is_some() {
+            return Err(malformed("`parentId` must be left out, since it will be the newest leaf"));
+        }
+        let given = |key| fields.get(key).map(str::to_owned);
+        let links = [
+            ("type", given("type")),
+            ("id", given("id").or_else(|| Some(short_id(0).to_json()))),
+            ("parentId", Some(id_or_null(None))),
+            ("timestamp", given("timestamp").or_else(|| Some(time::iso(time::now()).to_json()))),
+        ];
+        let rest = fields.edited(&["type", "id", "timestamp"].map(|key| (key, None)));
+        let (links, rest) = (Object::compose(&links), rest.strip_prefix('{').unwrap_or_default());
+        let joint = if rest == "}" { "" } else { "," };
+        let entry = Self::parse([links.strip_suffix('}').unwrap_or_default(), joint, rest].concat())?;
+        Ok((entry, given("id").is_some()))
+    }
+
+    /// The same entry in another place.
+    pub(crate) fn relinked(&self, id: &Text, parent_id: Option<&Text>) -> Result<Self> {
+        let json =
+            self.fields.edited(&[("id", Some(id.to_json())), ("parentId", Some(id_or_null(parent_id)))]);
+        json::check_limits("The entry", &json)?;
+        Self::of_valid(json)
+    }
+
+    pub(crate) fn equals_apart_from(&self, other: &Self, keys: &[&str]) -> bool {
+        let removals: Vec<_> = keys.iter().map(|key| (*key, None)).collect();
+        json::equivalent(&self.fields.edited(&removals), &other.fields.edited(&removals))
+    }
+
     /// The entry's JSON text, on one line.
     pub fn as_json(&self) -> &str {
         self.fields.as_str()

@@ -2,11 +2,13 @@
 
 use super::context;
 use super::entry::Entry;
-use crate::base::{Json, Object, Result, Text, time};
+use crate::base::{Json, Object, Result, Text, json, time};
 
 /// A `toolCall` block of a response.
 #[derive(Debug, Clone)]
 pub(crate) struct CallBlock<'a> {
+    /// Its place in the response's content.
+    pub index: usize,
     pub id: Text,
     pub name: Text,
     pub json: &'a str,
@@ -32,6 +34,10 @@ impl<'a> Message<'a> {
         self.0.as_ref().is_some_and(|fields| fields.is("role", role))
     }
 
+    pub fn is_response(&self) -> bool {
+        self.has_role("assistant")
+    }
+
     pub fn stopped_with(&self, reason: &str) -> bool {
         self.has_role("assistant") && self.0.as_ref().is_some_and(|fields| fields.is("stopReason", reason))
     }
@@ -53,10 +59,11 @@ impl<'a> Message<'a> {
 
     pub fn calls(&self) -> Vec<CallBlock<'a>> {
         let content = self.get("content").filter(|_| self.has_role("assistant")).unwrap_or_default();
-        context::blocks(content)
-            .filter(|block| block.is("type", "toolCall"))
-            .filter_map(|block| {
+        (json::items(content).into_iter().enumerate())
+            .filter_map(|(index, block)| {
+                let block = Object::of_valid(block).filter(|block| block.is("type", "toolCall"))?;
                 Some(CallBlock {
+                    index,
                     id: block.text("id")?,
                     name: block.text("name")?,
                     json: block.into_source(),

@@ -6,6 +6,7 @@ mod call_options;
 pub(crate) mod compaction;
 pub(crate) mod context;
 mod cursor;
+pub(crate) mod edits;
 pub(crate) mod entry;
 mod filter;
 mod header;
@@ -17,6 +18,7 @@ mod message;
 pub(crate) mod recovery;
 mod reports;
 pub(crate) mod request;
+mod retained;
 mod search;
 mod settings;
 mod spend;
@@ -26,6 +28,7 @@ mod store_options;
 mod tokens;
 pub(crate) mod tree;
 mod unreadable;
+pub(crate) mod view;
 
 pub use call_options::{
     CopyOptions, Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions, ListOptions,
@@ -68,3 +71,4 @@ pub use tree::Position;
 pub(crate) use tree::{Node, Tree};
 pub(crate) use unreadable::CompressedUnreadable;
 pub use unreadable::Unreadable;
+pub(crate) use view::View;

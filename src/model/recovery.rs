@@ -5,12 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::context::ContextMessage;
 use super::journal::{ToolCall, ToolStatus};
 use super::message::{CallBlock, Message};
+use super::view::View;
 use crate::base::{Json, Result, Text};
 
 const UNKNOWN: &str = "The process stopped while this tool call may have been running, so its outcome is unknown. \
                        It was not run again. Check whether it took effect before you repeat it.";
 const CUT_OFF: &str = "The response was cut off, so this tool call may be incomplete and was not run";
 const NOT_APPROVED: &str = "The tool call was not approved";
+const OVERTAKEN: &str = "This tool call was not run, because a prompt came first";
 const NOT_RUN: &str = "This tool call was not run";
 
 /// What recovery has to know of the host's tools.
@@ -22,6 +24,8 @@ pub struct RecoveryOptions {
     pub idempotent_tools: Vec<Text>,
     /// Tools that make all the calls of their response run one after another.
     pub sequential_tools: Vec<Text>,
+    /// Whether a prompt is about to follow. A call that still awaits approval is then denied.
+    pub is_before_prompt: bool,
 }
 
 /// What to do with a call. Each `message` is the `toolResult` to store.
@@ -47,32 +51,55 @@ pub enum Verdict {
 pub(crate) struct Unanswered<'a> {
     pub response: &'a ContextMessage,
     pub calls: Vec<CallBlock<'a>>,
+    /// Whether a prompt or the like has come after the response.
+    pub is_overtaken: bool,
 }
 
-/// Whether a response's calls can still be answered after this message. The error that ended a run is no
-/// obstacle, but an abort is: whoever aborted wants nothing more to run.
-pub(crate) fn leaves_calls_open(message: &Message) -> bool {
-    message.has_role("toolResult") || message.has_role("system") || message.stopped_with("error")
+/// Whether the calls before this message can no longer be answered. The error that ended a run is no obstacle, but
+/// an abort is: whoever aborted wants nothing more to run.
+pub(crate) fn closes_calls(message: &Message) -> bool {
+    message.is_response() && !message.stopped_with("error")
 }
 
-pub(crate) fn find_unanswered(context: &[ContextMessage]) -> Option<Unanswered<'_>> {
-    let at = context.iter().rposition(|item| !leaves_calls_open(&Message::new(item.message.as_str())))?;
-    let response = Message::new(context[at].message.as_str());
+/// A message that is put into a conversation without asking or answering anything.
+fn is_aside(message: &Message) -> bool {
+    message.has_role("system") || message.has_role("custom")
+}
+
+pub(crate) fn last_response(context: &[ContextMessage]) -> Option<usize> {
+    context.iter().rposition(|item| closes_calls(&Message::new(item.message.as_str())))
+}
+
+pub(crate) fn find_unanswered(view: &View) -> Option<Unanswered<'_>> {
+    let at = last_response(&view.messages)?;
+    let response = Message::new(view.messages[at].message.as_str());
     let mut calls = if response.has_failed() { Vec::new() } else { response.calls() };
-    for id in context[at + 1..].iter().filter_map(|item| Message::new(item.message.as_str()).answered_call())
-    {
-        if let Some(answered) = calls.iter().position(|call| call.id == id) {
+    calls.retain(|call| !view.has_removed_result(at, &call.id));
+    let mut is_overtaken = false;
+    for message in view.messages[at + 1..].iter().map(|item| Message::new(item.message.as_str())) {
+        let id = message.answered_call();
+        if let Some(answered) = calls.iter().position(|call| Some(&call.id) == id.as_ref()) {
             calls.remove(answered);
         }
+        is_overtaken |= !(message.has_role("toolResult") || message.is_response() || is_aside(&message));
     }
-    if calls.is_empty() { None } else { Some(Unanswered { response: &context[at], calls }) }
+    if calls.is_empty() {
+        None
+    } else {
+        Some(Unanswered { response: &view.messages[at], calls, is_overtaken })
+    }
 }
 
-/// Whether a context ends with a prompt or a result, apart from system messages.
-pub(crate) fn awaits_model(context: &[ContextMessage]) -> bool {
-    let mut messages = context.iter().map(|item| Message::new(item.message.as_str()));
-    let last = messages.rfind(|message| !message.has_role("system"));
+/// Whether a context ends with a prompt or a result, apart from system and custom messages.
+pub(crate) fn awaits_model(view: &View) -> bool {
+    let mut messages = view.messages.iter().map(|item| Message::new(item.message.as_str()));
+    let last = messages.rfind(|message| !is_aside(message));
     last.is_some_and(|last| last.has_role("user") || last.has_role("toolResult"))
+}
+
+/// The reason for which a call that has not begun is refused once a prompt has come after it.
+pub(crate) fn overtaken() -> Text {
+    OVERTAKEN.into()
 }
 
 /// `record` is what the journal has of the call. With none, the call was made without a journal, or in a

@@ -29,7 +29,7 @@ impl Default for StoreOptions {
     fn default() -> Self {
         Self {
             durability: Durability::Auto,
-            on_conflict: OnConflict::Branch,
+            on_conflict: OnConflict::Follow,
             read_only: false,
             create: true,
             busy_timeout_ms: 30_000,
@@ -64,6 +64,8 @@ pub enum Durability {
 #[non_exhaustive]
 #[cfg_attr(feature = "node", derive(ts_rs::TS))]
 pub enum OnConflict {
+    /// Go behind what the other has added, or fail if the entry would be wrong there.
+    Follow,
     /// Go on from this handle's own leaf, which leaves two branches.
     Branch,
     /// Fail until the handle is refreshed.

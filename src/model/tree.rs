@@ -116,6 +116,38 @@ pub(crate) fn walk_up(
     climb(tree, leaf, ends, |parent| Err(ErrorKind::InvalidSession.missing_entry(parent)), take)
 }
 
+/// Shows `ends` each entry from `leaf` upwards, until it returns true or a parent is missing.
+pub(crate) fn visit_up(
+    tree: &mut dyn Tree,
+    leaf: Option<&Text>,
+    ends: impl FnMut(&Entry) -> bool,
+) -> Result<()> {
+    climb(tree, leaf, ends, |_| Ok(()), &mut drop)
+}
+
+/// Shows `visit` the entries of the path to `leaf` that were appended after the place `after`, leaf first. Returns
+/// the id that the path goes on with.
+pub(crate) fn visit_after(
+    tree: &mut dyn Tree,
+    leaf: Option<&Text>,
+    after: Option<Seq>,
+    mut visit: impl FnMut(&Entry),
+) -> Result<Option<Text>> {
+    let (mut next, mut child) = (leaf.cloned(), None);
+    while let Some(id) = &next {
+        let node = match child {
+            Some(child) => parent(tree, child, id)?,
+            None => tree.find(id)?,
+        };
+        // Going only to earlier places, it cannot be caught in a cycle.
+        let is_between = |(seq, _): &Node| Some(*seq) > after && child.is_none_or(|child| *seq < child);
+        let Some((seq, entry)) = node.filter(is_between) else { break };
+        visit(&entry);
+        (next, child) = (entry.parent_id().cloned(), Some(seq));
+    }
+    Ok(next)
+}
+
 fn root_first(walk: impl FnOnce(&mut dyn FnMut(Node)) -> Result<()>) -> Result<Vec<Node>> {
     let mut path = Vec::new();
     walk(&mut |node| path.push(node))?;
@@ -139,7 +171,8 @@ fn climb(
                 .about_entry(entry.id(), "is its own ancestor: its parents form a cycle"));
         }
         next = None;
-        if let Some(id) = entry.parent_id().filter(|_| !ends(&entry)) {
+        let is_last = ends(&entry);
+        if let Some(id) = entry.parent_id().filter(|_| !is_last) {
             next = parent(tree, seq, id)?;
             if next.is_none() {
                 on_missing_parent(id)?;

@@ -11,19 +11,28 @@ use crate::model::{
     Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Entry, Metadata, RecoveryOptions,
     RequestStep, Settings, Stats, Transition,
 };
-use crate::store::{Appended, RecoveryPlan, Session, SessionStorage, Status};
+use crate::store::{Appended, Link, Placement, RecoveryPlan, Session, SessionStorage, Status, Terms};
 
 calls! {
     SessionCall(session: &mut Session, entries: Vec<String>) -> SessionAnswers {
-        Append { expected_seq: Option<u32>, transitions: Option<Vec<Transition>> } -> Value<AppendOutcome> =
-            session.append_with_transitions(&parse(entries)?, expected_seq, &transitions.unwrap_or_default())?.into();
+        Append { expected_seq: Option<u32>, placement: Option<Placement>, transitions: Option<Vec<Transition>> } -> Value<AppendOutcome> = {
+            let (placement, transitions) = (placement.unwrap_or_default(), &transitions.unwrap_or_default());
+            session.append_on_terms(&parse(entries)?, Terms { placement, expected_count: expected_seq, transitions })?.into()
+        };
+        AppendFields {} -> Value<AppendOutcome> = session.append_fields(entries.first().map_or("", String::as_str))?.into();
         AppendResults { results: Vec<Json> } -> Value<AppendOutcome> = session.append_results(&results)?.into();
         MoveLeaf { id: Option<Text> } -> Value<AppendOutcome> = session.move_leaf(id.as_ref())?.into();
-        ReplaceHistory { compaction: Partial<Compaction> } -> Value<AppendOutcome> =
-            session.replace_history(&compaction.0)?.into();
+        ReplaceHistory { compaction: Partial<Compaction>, placement: Placement } -> Value<AppendOutcome> =
+            session.replace_history_as(&compaction.0, placement)?.into();
         Rewind { id: Text } -> Value<AppendOutcome> = session.rewind(&id)?.into();
         RewindResponse {} -> Value<AppendOutcome> = session.rewind_response()?.into();
         Refresh {} -> Value<()> = session.refresh()?;
+        TakeOver {} -> Value<()> = session.take_over()?;
+        CatchUp {} -> Value<CaughtUp> = {
+            let gains = session.catch_up()?;
+            CaughtUp { has_moved: gains.has_entries, gains_context: gains.has_context }
+        };
+        SetBranching { is_branching: bool } -> Value<()> = session.set_branching(is_branching);
 
         Metadata {} -> Value<Metadata> = session.current_metadata()?;
         LeafId {} -> Value<Option<Text>> = session.leaf_id()?;
@@ -65,19 +74,38 @@ fn parse(entries: Vec<String>) -> Result<Vec<Entry>> {
 /// What JavaScript needs of an [`Appended`] to keep its cached leaf, path and settings true.
 #[derive(Serialize, TS)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 struct AppendOutcome {
     added: usize,
     branched: bool,
     extends_path: bool,
     keeps_settings: bool,
+    gains_context: bool,
+    first: Option<Link>,
     leaf_id: Option<Text>,
     next_id: Text,
 }
 
 impl From<Appended> for AppendOutcome {
-    fn from(
-        Appended { added, branched, extends_path, keeps_settings, leaf_id, next_id, .. }: Appended,
-    ) -> Self {
-        Self { added, branched, extends_path, keeps_settings, leaf_id, next_id }
+    fn from(appended: Appended) -> Self {
+        let Appended {
+            added,
+            branched,
+            extends_path,
+            keeps_settings,
+            gains_context,
+            first,
+            leaf_id,
+            next_id,
+            ..
+        } = appended;
+        Self { added, branched, extends_path, keeps_settings, gains_context, first, leaf_id, next_id }
     }
+}
+
+#[derive(Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+struct CaughtUp {
+    has_moved: bool,
+    gains_context: bool,
 }

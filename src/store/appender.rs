@@ -3,20 +3,24 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use serde::Serialize;
+
 use super::lookup;
 use crate::base::{ErrorKind, Result, Text, json};
 use crate::engine::{Append, Snapshot};
-use crate::model::{Effects, Entry, SettingsSnapshot, State, id_or_null, tree};
+use crate::model::{Effects, Entry, Node, Seq, SettingsSnapshot, State, Tree, id_or_null, tree};
 
 /// What an append did.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Appended {
     /// How many entries were new.
     pub added: usize,
     /// The session's entry count afterwards.
     pub count: u32,
-    /// Whether another handle had appended since this one last looked.
+    /// Whether the entries branch off from what another handle had appended, as [`OnConflict::Branch`](crate::OnConflict)
+    /// has it.
     pub branched: bool,
     /// The handle's leaf afterwards.
     pub leaf_id: Option<Text>,
@@ -26,6 +30,23 @@ pub struct Appended {
     pub(crate) keeps_settings: bool,
     /// An id that no entry had afterwards, which saves the next append a transaction of its own.
     pub(crate) next_id: Text,
+    /// The first new entry, if the store has made or moved it.
+    pub(crate) first: Option<Link>,
+    /// Whether the entries went behind messages that their writer had not seen.
+    pub(crate) gains_context: bool,
+    /// Whether a caller's `leaf` entry is among them.
+    pub(crate) moves_leaf: bool,
+    /// Whether there were entries, and an earlier attempt had stored them all.
+    pub(crate) is_repeat: bool,
+}
+
+/// An entry's place in the tree.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub(crate) struct Link {
+    pub id: Text,
+    pub parent_id: Option<Text>,
 }
 
 /// Gathers new entries on top of a snapshot. Nothing is stored until the engine commits the result.
@@ -95,6 +116,7 @@ impl<'s, 'e> Appender<'s, 'e> {
             inherited.is_some_and(|settings| settings == self.state.last_settings && !settings.has_gap());
         self.outcome.extends_path &= tree::extends_path(self.leaf_id(), &entry);
         self.outcome.leaf_id = entry.leaf_after();
+        self.outcome.moves_leaf |= entry.is("leaf");
         let index = self.entries.len();
         if effects.settings.is_some() {
             self.last_settings_change = Some(index);
@@ -117,12 +139,33 @@ impl<'s, 'e> Appender<'s, 'e> {
 
     /// Repeats an entry at the leaf, under a new id.
     pub fn push_copy(&mut self, entry: &Entry) -> Result<()> {
-        let links =
-            [("id", Some(self.unused_id()?.to_json())), ("parentId", Some(id_or_null(self.leaf_id())))];
-        self.push_own(Entry::of_valid(entry.fields().edited(&links))?)
+        let copy = entry.relinked(&self.unused_id()?, self.leaf_id())?;
+        self.push_own(copy)
     }
 
-    fn push_own(&mut self, entry: Entry) -> Result<()> {
+    /// Notes that so many of the caller's entries are stored already.
+    pub fn skip(&mut self, count: usize) {
+        self.outcome.extends_path &= count == 0;
+        self.outcome.is_repeat = count > 0;
+    }
+
+    /// Puts the session's leaf back after entries that went on another branch. The handle's may stay on that branch.
+    pub fn return_to(&mut self, leaf: Option<&Text>, keeps_own_leaf: bool) -> Result<()> {
+        let Appended { leaf_id, moves_leaf, .. } = self.outcome.clone();
+        if !self.entries.is_empty() {
+            self.push_leaf(leaf)?;
+        }
+        self.outcome.moves_leaf = moves_leaf;
+        if keeps_own_leaf {
+            self.outcome.leaf_id = leaf_id;
+        }
+        Ok(())
+    }
+
+    pub fn push_own(&mut self, entry: Entry) -> Result<()> {
+        if self.entries.is_empty() {
+            self.outcome.first = Some(Link { id: entry.id().clone(), parent_id: entry.parent_id().cloned() });
+        }
         self.push(Cow::Owned(entry))?;
         // The caller does not have this entry, so it cannot add it to a path that it keeps.
         self.outcome.extends_path = false;
@@ -145,7 +188,8 @@ impl<'s, 'e> Appender<'s, 'e> {
     pub fn finish(mut self) -> Result<(Option<Append<'e>>, Appended)> {
         let next_id = self.unused_id()?;
         let Self { entries, state, outcome, .. } = self;
-        let outcome = Appended { added: entries.len(), count: state.count, next_id, ..outcome };
+        let is_repeat = outcome.is_repeat && entries.is_empty();
+        let outcome = Appended { added: entries.len(), count: state.count, next_id, is_repeat, ..outcome };
         let append = if entries.is_empty() { None } else { Some(Append { entries, state }) };
         Ok((append, outcome))
     }
@@ -155,6 +199,23 @@ impl<'s, 'e> Appender<'s, 'e> {
             Some(Some(change)) => Ok(self.entries[change].1.settings.clone()),
             Some(None) => Ok(Some(self.snapshot.state().last_settings.clone())),
             None => lookup::stored_settings(self.snapshot, id),
+        }
+    }
+}
+
+/// The session as it will be, for rules that judge the result.
+impl Tree for Appender<'_, '_> {
+    fn at(&mut self, seq: Seq) -> Result<Entry> {
+        match self.entries.iter().find(|(_, effects)| effects.seq == seq) {
+            Some((entry, _)) => Ok(entry.clone().into_owned()),
+            None => self.snapshot.at(seq),
+        }
+    }
+
+    fn find(&mut self, id: &Text) -> Result<Option<Node>> {
+        match self.by_id.get(id).map(|pending| &self.entries[pending.index]) {
+            Some((entry, effects)) => Ok(Some((effects.seq, entry.clone().into_owned()))),
+            None => self.snapshot.find(id),
         }
     }
 }

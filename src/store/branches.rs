@@ -1,13 +1,12 @@
-//! Going back in a session, and finding the branches that this leaves behind.
+//! Finding a session's branches, and reading along them.
 
 use std::collections::VecDeque;
 
-use super::appender::Appended;
 use super::lookup;
 use super::session::Session;
-use crate::base::{ErrorKind, Result, Text, json};
+use crate::base::{ErrorKind, Result, Text};
 use crate::engine::Snapshot;
-use crate::model::{Entry, Message, Seq, Settings, context, recovery, tree};
+use crate::model::{Entry, Seq, tree};
 
 impl Session {
     /// The entries whose parent is this one, or the roots, in append order and without `leaf` entries.
@@ -87,48 +86,6 @@ impl Session {
         }
         Ok(below)
     }
-
-    /// Moves the leaf to just before an entry, so that the next one appended takes its place.
-    pub fn rewind(&mut self, id: &Text) -> Result<Appended> {
-        self.append(None, &[], |appender| {
-            let (_, entry) =
-                appender.snapshot.find(id)?.ok_or_else(|| ErrorKind::NotFound.missing_entry(id))?;
-            lookup::require_leaf(appender.snapshot, entry.parent_id())?;
-            appender.push_leaf(entry.parent_id())
-        })
-    }
-
-    /// Moves the leaf to before the model's last response, so that the model can be asked again. It never goes
-    /// back past a tool call, and settings that were changed since come along.
-    /// Fails as `Conflict` unless it is then the model's turn.
-    pub fn rewind_response(&mut self) -> Result<Appended> {
-        self.append(None, &[], |appender| {
-            let leaf = appender.leaf_id().cloned();
-            let path = tree::entries(tree::walk(appender.snapshot, leaf.as_ref(), stays_on_retry)?);
-            let last_kept = path.first().filter(|entry| stays_on_retry(entry));
-            let mut context = lookup::end_of_context(appender.snapshot, last_kept.map(Entry::id))?;
-            let shortened = last_kept.and_then(|entry| Some((entry, tail_without_responses(entry)?)));
-            if shortened.is_some() {
-                while context.pop_if(|last| Message::new(last.message.as_str()).is_final_response()).is_some() {}
-            }
-            if !recovery::awaits_model(&context) || recovery::find_unanswered(&context).is_some() {
-                return Err(ErrorKind::Conflict.because(
-                    "there is nothing to ask the model again: it has no prompt, or a tool call lacks its result",
-                ));
-            }
-            let first_dropped = match (shortened, path.iter().position(is_final_response)) {
-                (Some((compaction, tail)), _) => {
-                    let copy = |key| (key, compaction.fields().get(key).map(str::to_owned));
-                    let fields = [copy("summary"), copy("tokensBefore"), ("retainedTail", Some(tail)), copy("systemMessage")];
-                    appender.push_new("compaction", compaction.parent_id(), &fields).map(|()| 0)?
-                }
-                (None, Some(at)) => appender.push_leaf(path[at].parent_id()).map(|()| at)?,
-                (None, None) => return Ok(()),
-            };
-            // Whoever picks another model and then asks again means that model.
-            path[first_dropped..].iter().filter(|entry| Settings::are_set_by(entry)).try_for_each(|entry| appender.push_copy(entry))
-        })
-    }
 }
 
 /// Only an entry that was appended while its parent was missing can come before that parent.
@@ -137,20 +94,4 @@ fn first_possible_child(snapshot: &mut dyn Snapshot, parent: &Text) -> Result<Se
         lookup::place_of(snapshot, parent)?.ok_or_else(|| ErrorKind::NotFound.missing_entry(parent))?;
     let changes = snapshot.derived()?.settings_changes;
     Ok(changes.range(..place).find(|(_, settings)| settings.ends_at(parent)).map_or(place, |(seq, _)| *seq))
-}
-
-fn is_final_response(entry: &Entry) -> bool {
-    Message::of(entry).is_some_and(|message| message.is_final_response())
-}
-
-fn stays_on_retry(entry: &Entry) -> bool {
-    let is_system = Message::of(entry).is_some_and(|message| message.has_role("system"));
-    context::is_affected_by(entry) && !is_system && !is_final_response(entry)
-}
-
-/// A compaction's retained tail without the responses at its end. None if it has none there.
-fn tail_without_responses(compaction: &Entry) -> Option<String> {
-    let tail = json::items(compaction.retained_tail()?);
-    let responses = tail.iter().rev().take_while(|message| Message::new(message).is_final_response()).count();
-    (responses > 0).then(|| format!("[{}]", tail[..tail.len() - responses].join(",")))
 }

@@ -36,7 +36,13 @@ impl Journal<'_> {
     /// Starts the run `run_id`, and ends dead runs as interrupted, unless another run is live or waiting. That
     /// is one atomic step across all processes. Refresh the session afterwards, to catch up with the last run.
     pub fn claim(&mut self, run_id: &Text) -> Result<Claim> {
-        self.try_claim(run_id, false)
+        self.try_claim(run_id, false, &[])
+    }
+
+    /// Like [`Journal::claim`], for a run inside runs of the caller's own. Those do not stand in its way, and
+    /// neither does the queue, which waits for them.
+    pub(crate) fn claim_inside(&mut self, run_id: &Text, outer_runs: &[Text]) -> Result<Claim> {
+        self.try_claim(run_id, false, outer_runs)
     }
 
     /// Like [`Journal::claim`], but a refused run keeps its place in the session's queue. Call this again until
@@ -49,7 +55,7 @@ impl Journal<'_> {
                 return Ok(queue.refusal());
             }
         }
-        self.try_claim(run_id, true)
+        self.try_claim(run_id, true, &[])
     }
 
     /// Blocks until [`Journal::claim_in_turn`] is granted. An [`AbortHandle`](crate::AbortHandle) ends the wait.
@@ -71,7 +77,7 @@ impl Journal<'_> {
         self.session.owners.remove(run_id);
     }
 
-    fn try_claim(&mut self, run_id: &Text, may_queue: bool) -> Result<Claim> {
+    fn try_claim(&mut self, run_id: &Text, may_queue: bool, outer_runs: &[Text]) -> Result<Claim> {
         let start = Transition::StartRun { run_id: run_id.clone() };
         limits::check_transition(&start)?;
         let owner = match self.session.owners.get(run_id) {
@@ -79,7 +85,10 @@ impl Journal<'_> {
             None => recording::new_owner(self.session)?,
         };
         let claim = self.session.write(|snapshot| {
-            let queue = Queue::read(snapshot.journal(), owner.id())?;
+            let mut queue = Queue::read(snapshot.journal(), owner.id())?;
+            if queue.runs.live.extract_if(.., |run| outer_runs.contains(run)).count() > 0 {
+                queue.ahead = 0;
+            }
             let mut change = Change { dead_owners: queue.dead_waiters.clone(), ..Change::default() };
             if !queue.is_free() {
                 if may_queue && !queue.is_member {

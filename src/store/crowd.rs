@@ -33,7 +33,10 @@ impl Store {
         // These also keep the owner of a run that ends alive until its end is committed.
         let before: Vec<_> = sessions
             .iter()
-            .map(|session| (session.leaf.clone(), session.seen, session.owners.clone()))
+            .map(|session| {
+                let Session { leaf, seen, unseen, carried_to, owners, .. } = &**session;
+                (leaf.clone(), *seen, *unseen, carried_to.clone(), owners.clone())
+            })
             .collect();
         let mut answers = Vec::new();
         let Err(error) = self.engine.write_together(&mut || {
@@ -42,7 +45,7 @@ impl Store {
             return Some(answers);
         };
         for (session, before) in sessions.iter_mut().zip(before) {
-            (session.leaf, session.seen, session.owners) = before;
+            (session.leaf, session.seen, session.unseen, session.carried_to, session.owners) = before;
         }
         (error.kind() == ErrorKind::Busy)
             .then(|| sessions.iter().map(|session| Err(session.name_in_error(error.clone()))).collect())

@@ -79,6 +79,9 @@ fn lines_for_command(session: &Session, entry: &Entry) -> Result<Vec<String>> {
             let model = lookup::settings(snapshot, entry.id())?.model;
             cli_dialect::compaction(snapshot, entry, tail, model.as_ref())
         }),
+        None if entry.is("context_edit") => {
+            session.read(|snapshot| Ok(vec![cli_dialect::edit(snapshot, entry)?]))
+        }
         None if entry.is("leaf") => Ok(vec![cli_dialect::inert_leaf(entry)]),
         None => Ok(vec![entry.as_json().to_owned()]),
     }

@@ -6,7 +6,7 @@ use super::session::Session;
 use super::store_handle::Store;
 use crate::base::{Error, Result, time};
 use crate::engine::Publication;
-use crate::model::{ForkOptions, Header, NewSession, tree};
+use crate::model::{ForkOptions, Header, NewSession, tree, view};
 
 impl Store {
     /// Forks a session. One of this store shares its entries with the fork; another's are copied.
@@ -22,7 +22,12 @@ impl Store {
         };
         let target = options.entry_id.filter(|id| !id.is_empty());
         let path = target
-            .map(|id| source.read(|snapshot| tree::fork_path(snapshot, &id, options.position)))
+            .map(|id| {
+                source.read(|snapshot| {
+                    let path = tree::fork_path(snapshot, &id, options.position)?;
+                    view::with_edited_origins(snapshot, path)
+                })
+            })
             .transpose()?;
         let header = Header::new(&session, now)?;
         if self.key_of(&header.id)?.is_some() {

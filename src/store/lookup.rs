@@ -3,7 +3,7 @@
 use crate::base::{ErrorKind, Result, Text};
 use crate::engine::Snapshot;
 use crate::model::{
-    ContextMessage, Entry, Message, Seq, Settings, SettingsSnapshot, context, recovery, short_id, tree,
+    Entry, Message, Seq, Settings, SettingsSnapshot, View, context, recovery, short_id, tree,
 };
 
 /// An entry's place in the append order.
@@ -48,19 +48,25 @@ pub(super) fn unused_entry_id(snapshot: &mut dyn Snapshot) -> Result<Text> {
     }
 }
 
-/// The context from its last prompt or response on, or all of it if that part has been compacted or edited.
-pub(super) fn end_of_context(
-    snapshot: &mut dyn Snapshot,
-    leaf: Option<&Text>,
-) -> Result<Vec<ContextMessage>> {
+/// Whether an earlier attempt has stored this entry, under its own parent or behind a newer leaf.
+pub(super) fn has_stored(snapshot: &mut dyn Snapshot, entry: &Entry) -> Result<bool> {
+    let Some((_, stored)) = snapshot.find(entry.id())? else { return Ok(false) };
+    let mut place = |entry: &Entry| entry.parent_id().map(|id| place_of(snapshot, id)).transpose();
+    let may_be_same = stored.parent_id() == entry.parent_id() || place(&stored)? > place(entry)?;
+    Ok(may_be_same && stored.equals_apart_from(entry, &["parentId"]))
+}
+
+/// The context from its last response on, or all of it if that part has been compacted or edited.
+pub(super) fn end_of_context(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<View> {
     require_leaf(snapshot, leaf)?;
     let is_far_enough = |entry: &Entry| {
         context::rewrites_history(entry)
-            || Message::of(entry).is_some_and(|message| !recovery::leaves_calls_open(&message))
+            || Message::of(entry).is_some_and(|message| recovery::closes_calls(&message))
     };
-    let mut path = tree::walk(snapshot, leaf, is_far_enough)?;
-    if path.first().is_some_and(|(_, entry)| context::rewrites_history(entry)) {
-        path = tree::live_path(snapshot, leaf)?;
+    let path = tree::entries(tree::walk(snapshot, leaf, is_far_enough)?);
+    if path.first().is_some_and(context::rewrites_history) {
+        View::at(snapshot, leaf)
+    } else {
+        View::of(snapshot, &path)
     }
-    context::build(&tree::entries(path))
 }

@@ -4,6 +4,7 @@
 
 mod append;
 mod appender;
+mod approval;
 mod branches;
 mod builder;
 mod check;
@@ -19,6 +20,7 @@ mod journal;
 mod list;
 mod lookup;
 pub(crate) mod open;
+mod placement;
 mod read;
 mod recording;
 mod recovery;
@@ -26,6 +28,7 @@ mod repeats;
 mod repo;
 mod request;
 mod resume;
+mod rewind;
 mod search;
 mod search_sessions;
 mod session;
@@ -34,9 +37,12 @@ mod store_handle;
 mod update;
 mod usage;
 
+pub(crate) use append::Terms;
 pub use appender::Appended;
+pub(crate) use appender::Link;
 pub use claim::Claim;
 pub use journal::Journal;
+pub(crate) use placement::Placement;
 pub use recovery::{OpenCall, PlannedCall, RecoveryPlan, Status};
 pub use session::Session;
 pub use storage::SessionStorage;

@@ -6,7 +6,7 @@ use super::lookup;
 use super::session::Session;
 use crate::base::{ErrorKind, Result, Text};
 use crate::model::{
-    CompactionLimits, CompactionPlan, ContextMessage, Entry, Seq, Settings, compaction, context, tree,
+    CompactionLimits, CompactionPlan, ContextMessage, Entry, Seq, Settings, View, compaction, context, tree,
 };
 
 impl Session {
@@ -43,19 +43,24 @@ impl Session {
 
     /// The messages that a model is given at the leaf.
     pub fn context(&self) -> Result<Vec<ContextMessage>> {
-        context::build(&self.live_path_of_leaf()?)
+        Ok(self.view()?.messages)
+    }
+
+    pub(super) fn view(&self) -> Result<View> {
+        self.read(|snapshot| {
+            lookup::require_leaf(snapshot, self.leaf.as_ref())?;
+            View::at(snapshot, self.leaf.as_ref())
+        })
     }
 
     /// Where to cut the context at the leaf, if it is due for [`Session::replace_history`].
     pub fn plan_compaction(&self, limits: CompactionLimits) -> Result<Option<CompactionPlan>> {
-        compaction::plan(&self.live_path_of_leaf()?, limits)
-    }
-
-    fn live_path_of_leaf(&self) -> Result<Vec<Entry>> {
-        self.read(|snapshot| {
+        let (view, path) = self.read(|snapshot| {
             lookup::require_leaf(snapshot, self.leaf.as_ref())?;
-            tree::live_path(snapshot, self.leaf.as_ref()).map(tree::entries)
-        })
+            let path = tree::entries(tree::live_path(snapshot, self.leaf.as_ref())?);
+            Ok((View::of(snapshot, &path)?, path))
+        })?;
+        Ok(compaction::plan(&path, view, limits))
     }
 
     /// Whether the leaf is `earlier`, or follows it by entries that add nothing to the context, such as labels.

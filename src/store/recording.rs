@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::approval;
 use super::session::Session;
 use crate::base::{Result, Text};
 use crate::engine::{Owner, Snapshot};
@@ -27,7 +28,7 @@ impl<'a> Recording<'a> {
     }
 
     /// Fails if the journal's rules refuse any of the transitions.
-    pub fn steps(&self, snapshot: &dyn Snapshot) -> Result<Vec<JournalStep>> {
+    pub fn steps(&self, snapshot: &mut dyn Snapshot) -> Result<Vec<JournalStep>> {
         let mut batch = JournalBatch::new(snapshot.journal());
         for transition in self.transitions {
             let owner = match transition {
@@ -36,7 +37,9 @@ impl<'a> Recording<'a> {
             };
             batch.push(transition.clone(), owner)?;
         }
-        Ok(batch.steps)
+        let steps = batch.steps;
+        steps.iter().try_for_each(|step| approval::check(snapshot, &step.stored.transition))?;
+        Ok(steps)
     }
 
     /// For after the commit.

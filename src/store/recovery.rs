@@ -5,15 +5,18 @@
 
 use serde::Serialize;
 
+use super::append::Terms;
 use super::appender::Appended;
 use super::claim::OpenRuns;
 use super::lookup;
+use super::placement::{Placement, Role};
 use super::session::Session;
 use crate::base::{Json, Result, Text};
 use crate::engine::{Change, Snapshot};
+use crate::model::recovery::Unanswered;
 use crate::model::{
     CallBlock, CallRef, ContextMessage, Entry, JournalBatch, Message, RecoveryOptions, ToolCall, ToolStatus,
-    Transition, Verdict, recovery, tool_call, tree,
+    Transition, Verdict, View, recovery, tool_call, tree,
 };
 
 /// Where a session stands.
@@ -28,7 +31,9 @@ pub struct Status {
     pub live_runs: Vec<Text>,
     /// Runs that have not ended, although their handle is gone.
     pub dead_runs: Vec<Text>,
-    /// Whether it is the model's turn: the context ends with a prompt or a full set of results, and no run is live.
+    /// Whether the context ends with a prompt, or with a full set of results that did not end their run.
+    pub awaits_model: bool,
+    /// Whether it awaits the model, and no run is live.
     pub can_continue: bool,
 }
 
@@ -84,26 +89,37 @@ impl Session {
 
     /// [`Session::refresh`] and [`Session::status`] at one moment, so that no run can end between the two.
     pub fn refresh_status(&mut self) -> Result<Status> {
-        let status;
-        (status, self.leaf, self.seen) = self.read(|snapshot| {
+        let (status, leaf, count) = self.read(|snapshot| {
             let (leaf, count) = (snapshot.state().leaf.clone(), snapshot.state().count);
             Ok((status_at(snapshot, leaf.as_ref())?, leaf, count))
         })?;
+        self.carry_to(leaf, count);
         Ok(status)
     }
 
     /// Judges the open calls, if there are any, and journals those that may have started as interrupted. The
     /// caller must hold the session's only live run.
     pub fn plan_recovery(&mut self, options: &RecoveryOptions) -> Result<Option<RecoveryPlan>> {
-        let context = self.read(|snapshot| lookup::end_of_context(snapshot, self.leaf.as_ref()))?;
-        let Some(open) = recovery::find_unanswered(&context) else { return Ok(None) };
+        let view = self.read(|snapshot| lookup::end_of_context(snapshot, self.leaf.as_ref()))?;
+        let Some(open) = self.read(|snapshot| open_calls(snapshot, &view))? else { return Ok(None) };
         let (entry_id, response) = (&open.response.entry_id, Message::new(open.response.message.as_str()));
         let is_sequential = response.calls().iter().any(|call| options.sequential_tools.contains(&call.name));
         let calls = self.write(|snapshot| {
             let (mut batch, mut calls) = (JournalBatch::new(snapshot.journal()), Vec::new());
             let mut is_held_up = false;
             for call in &open.calls {
-                let record = tool_call(&batch, entry_id, &call.id)?;
+                let mut record = tool_call(&batch, entry_id, &call.id)?;
+                let is_too_late = match record.as_ref().map(|record| record.status) {
+                    Some(ToolStatus::AwaitingApproval) => open.is_overtaken || options.is_before_prompt,
+                    Some(ToolStatus::Requested) => open.is_overtaken,
+                    _ => false,
+                };
+                if is_too_late {
+                    let (reference, reason) = (CallRef::new(entry_id, &call.id), recovery::overtaken());
+                    batch
+                        .push(Transition::RefuseTool { call: reference, reason, terminates: false }, None)?;
+                    record = tool_call(&batch, entry_id, &call.id)?;
+                }
                 let verdict = if is_held_up {
                     Verdict::AwaitApproval
                 } else {
@@ -127,7 +143,7 @@ impl Session {
     pub fn append_results(&mut self, results: &[Json]) -> Result<Appended> {
         let is_no_error =
             |entry: &Entry| !Message::of(entry).is_some_and(|message| message.stopped_with("error"));
-        self.append(None, &[], |appender| {
+        self.append_at_leaf(Terms::placed(Placement::Run), Role::Answer, |appender| {
             let leaf = appender.leaf_id().cloned();
             let path = tree::walk(appender.snapshot, leaf.as_ref(), is_no_error)?;
             let mut parent = path.first().map(|(_, entry)| entry.id().clone());
@@ -145,17 +161,50 @@ impl Session {
 }
 
 fn status_at(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<Status> {
-    let context = lookup::end_of_context(snapshot, leaf)?;
-    let open_calls = recovery::find_unanswered(&context).map_or_else(Vec::new, |open| {
+    let view = lookup::end_of_context(snapshot, leaf)?;
+    let open_calls = open_calls(snapshot, &view)?.map_or_else(Vec::new, |open| {
         open.calls.iter().map(|call| open_call(&open.response.entry_id, call)).collect()
     });
+    let awaits_model =
+        open_calls.is_empty() && recovery::awaits_model(&view) && !has_terminated(snapshot, &view)?;
     let OpenRuns { live, dead } = OpenRuns::read(snapshot.journal())?;
     Ok(Status {
-        can_continue: open_calls.is_empty() && live.is_empty() && recovery::awaits_model(&context),
+        can_continue: awaits_model && live.is_empty(),
+        awaits_model,
         open_calls,
         live_runs: live,
         dead_runs: dead.into_iter().map(|(id, _)| id).collect(),
     })
+}
+
+/// Behind a prompt, only the calls that the journal knows count. Whoever made the others has given them up.
+fn open_calls<'v>(snapshot: &dyn Snapshot, view: &'v View) -> Result<Option<Unanswered<'v>>> {
+    let Some(mut open) = recovery::find_unanswered(view) else { return Ok(None) };
+    if open.is_overtaken {
+        for call in std::mem::take(&mut open.calls) {
+            open.calls
+                .extend(tool_call(snapshot.journal(), &open.response.entry_id, &call.id)?.map(|_| call));
+        }
+    }
+    Ok((!open.calls.is_empty()).then_some(open))
+}
+
+/// Whether the context ends with results that all have `terminate`, at which pi ends a run.
+fn has_terminated(snapshot: &dyn Snapshot, view: &View) -> Result<bool> {
+    let mut messages = view.messages.iter().map(|item| Message::new(item.message.as_str()));
+    let ends_with_result =
+        messages.rfind(|last| !last.has_role("system")).is_some_and(|last| last.has_role("toolResult"));
+    let Some(response) = recovery::last_response(&view.messages).filter(|_| ends_with_result) else {
+        return Ok(false);
+    };
+    let ContextMessage { entry_id, message } = &view.messages[response];
+    let calls = Message::new(message.as_str()).calls();
+    for call in &calls {
+        if !tool_call(snapshot.journal(), entry_id, &call.id)?.is_some_and(|record| record.ends_run()) {
+            return Ok(false);
+        }
+    }
+    Ok(!calls.is_empty())
 }
 
 fn open_call(entry_id: &Text, call: &CallBlock) -> OpenCall {

@@ -4,50 +4,62 @@ use std::collections::HashMap;
 
 use super::session::Session;
 use crate::base::{Json, Result, Text};
-use crate::model::{CallBlock, ContextMessage, Message, RequestStep, recovery, request, tool_call};
+use crate::model::{CallBlock, ContextMessage, Message, RequestStep, View, recovery, request, tool_call};
 
 impl Session {
     /// The messages as every provider accepts them. Nothing stored changes.
     ///
     /// An empty prompt or result gets a placeholder, and an empty response is left out, as is a failed one with
     /// tool calls. A result moves up behind its call, or is left out if it has none. A call with no result gets
-    /// the one in the journal, or else an error that says what is known.
+    /// the one in the journal, or else an error that says what is known. A call whose id an earlier one has gets
+    /// another, which stays the same as the conversation grows.
     pub fn valid_request(&self, messages: &[Json]) -> Result<Vec<Json>> {
         request::apply(messages, self.plan_request(messages)?)
     }
 
     pub(crate) fn plan_request(&self, messages: &[Json]) -> Result<Vec<RequestStep>> {
-        let mut entry_ids = None;
+        let mut sources = None;
         request::plan(messages, |response, call| {
-            let entry_ids = match &mut entry_ids {
+            let sources = match &mut sources {
                 Some(known) => known,
-                unknown => unknown.insert(self.entries_of_calls()?),
+                unknown => unknown.insert(self.sources_of_calls()?),
             };
-            let record = match entry_ids.get(&call_key(response, call)) {
-                Some(Some(entry_id)) => {
-                    self.read(|snapshot| tool_call(snapshot.journal(), entry_id, &call.id))?
+            let record = match sources.get(&call_key(response, call)) {
+                Some(Source::Entry(id)) => {
+                    self.read(|snapshot| tool_call(snapshot.journal(), id, &call.id))?
                 }
-                _ => None,
+                Some(Source::Removed) => return call.error_message(&View::removal_notice()),
+                Some(Source::Ambiguous) | None => None,
             };
             recovery::stand_in_result(call, record.as_ref())
         })
     }
 
-    /// The entry that made each call of the context, or none where two calls cannot be told apart.
-    fn entries_of_calls(&self) -> Result<HashMap<CallKey, Option<Text>>> {
+    fn sources_of_calls(&self) -> Result<HashMap<CallKey, Source>> {
         self.require_blocking_allowed()?;
-        let mut entry_ids = HashMap::new();
-        for ContextMessage { entry_id, message } in self.context()? {
+        let (view, mut sources) = (self.view()?, HashMap::new());
+        for (index, ContextMessage { entry_id, message }) in view.messages.iter().enumerate() {
             let response = Message::new(message.as_str());
             for call in response.calls() {
-                entry_ids
+                let is_removed = view.has_removed_result(index, &call.id);
+                sources
                     .entry(call_key(&response, &call))
-                    .and_modify(|id| *id = None)
-                    .or_insert(Some(entry_id.clone()));
+                    .and_modify(|source| *source = Source::Ambiguous)
+                    .or_insert(if is_removed { Source::Removed } else { Source::Entry(entry_id.clone()) });
             }
         }
-        Ok(entry_ids)
+        Ok(sources)
     }
+}
+
+/// Where to look for the result that a call of the context lacks.
+enum Source {
+    /// In the journal, under the entry that made the call.
+    Entry(Text),
+    /// Nowhere: it was taken out on purpose.
+    Removed,
+    /// Two calls cannot be told apart.
+    Ambiguous,
 }
 
 /// A message in a request no longer names its entry, so a call is known by its id and its response's time.

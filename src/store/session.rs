@@ -1,13 +1,43 @@
 //! A handle on one session, and how its calls reach the engine.
 
 use std::collections::HashMap;
+use std::ops::BitOr;
 use std::sync::Arc;
 
 use crate::base::{Error, ErrorKind, Result, Text};
 use crate::engine::{
     Change, Engine, OpenedSession, Owner, SessionAccess, SessionRecord, Snapshot, WaitPolicy,
 };
-use crate::model::{Metadata, Seq};
+use crate::model::{Metadata, OnConflict, Seq};
+
+/// What others have put between two entries of a path.
+#[derive(Debug, Clone, Copy, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
+pub(crate) struct Gains {
+    pub has_entries: bool,
+    /// Something that changes what the model sees.
+    pub has_context: bool,
+    /// A response or a result.
+    pub has_answer: bool,
+    /// A tool call or a result.
+    pub has_tool_use: bool,
+    /// The leaf has been moved, so that the first entry is not on the path at all.
+    pub is_elsewhere: bool,
+}
+
+impl BitOr for Gains {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            has_entries: self.has_entries | other.has_entries,
+            has_context: self.has_context | other.has_context,
+            has_answer: self.has_answer | other.has_answer,
+            has_tool_use: self.has_tool_use | other.has_tool_use,
+            is_elsewhere: self.is_elsewhere | other.is_elsewhere,
+        }
+    }
+}
 
 /// One session of a [`Store`](crate::Store).
 ///
@@ -20,6 +50,11 @@ pub struct Session {
     pub(super) leaf: Option<Text>,
     /// The entry count when this handle last appended or refreshed.
     pub(super) seen: Seq,
+    /// What the leaf has passed since this handle's last message, on the way to a remark.
+    pub(super) unseen: Gains,
+    /// The last leaf of another's that this handle went on from without its caller asking for that.
+    pub(super) carried_to: Option<Text>,
+    pub(super) on_conflict: OnConflict,
     /// By run id, the proof of life of each run that this handle has started or queued and not yet ended.
     pub(super) owners: HashMap<Text, Arc<dyn Owner>>,
     access: Box<dyn SessionAccess>,
@@ -34,6 +69,9 @@ impl Session {
             record: opened.record,
             leaf: opened.state.leaf,
             seen: opened.state.count,
+            unseen: Gains::default(),
+            carried_to: None,
+            on_conflict: engine.info().options.on_conflict,
             owners: HashMap::new(),
             access: opened.access,
             wait: WaitPolicy::Full,
@@ -42,9 +80,32 @@ impl Session {
 
     /// Takes over the leaf of whoever appended last.
     pub fn refresh(&mut self) -> Result<()> {
-        (self.leaf, self.seen) =
-            self.read(|snapshot| Ok((snapshot.state().leaf.clone(), snapshot.state().count)))?;
+        self.take_over()?;
+        self.carried_to = None;
         Ok(())
+    }
+
+    /// The same, on behalf of an agent. The program may still name the old leaf as a parent, and mean no branch.
+    pub(crate) fn take_over(&mut self) -> Result<()> {
+        let (leaf, count) =
+            self.read(|snapshot| Ok((snapshot.state().leaf.clone(), snapshot.state().count)))?;
+        self.carry_to(leaf, count);
+        Ok(())
+    }
+
+    pub(super) fn carry_to(&mut self, leaf: Option<Text>, count: Seq) {
+        if leaf != self.leaf {
+            self.carried_to.clone_from(&leaf);
+        }
+        (self.leaf, self.seen, self.unseen) = (leaf, count, Gains::default());
+    }
+
+    /// Has this handle branch where the store would have it follow, or ends that.
+    pub(crate) fn set_branching(&mut self, is_branching: bool) {
+        self.on_conflict = match self.engine.info().options.on_conflict {
+            OnConflict::Follow if is_branching => OnConflict::Branch,
+            usual => usual,
+        };
     }
 
     /// Runs one call only if it needs no waiting, syncing or large read. Otherwise it returns none,

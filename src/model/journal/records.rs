@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Json, Text, json};
+use crate::base::{Json, Object, Text, json};
 
 /// One piece of the journal's state.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -166,6 +166,18 @@ pub struct ToolCall {
     /// What it finished with.
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     pub result: Option<Json>,
+    /// Whether the gate that refused it also asked for the run to end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "node", ts(as = "Option<bool>"))]
+    pub terminates: bool,
+}
+
+impl ToolCall {
+    /// Whether its result has pi's `terminate`.
+    pub(crate) fn ends_run(&self) -> bool {
+        let result = self.result.as_ref().and_then(|result| Object::of_valid(result.as_str()));
+        self.terminates || result.is_some_and(|result| result.get("terminate") == Some("true"))
+    }
 }
 
 /// How far a tool call came.

@@ -73,6 +73,7 @@ pub fn reduce(records: &impl Records, transition: &Transition, at: &Text) -> Res
                 operation_id,
                 reason,
                 result,
+                terminates: false,
             };
             Ok(vec![new(records, Record::Call(call))?])
         }
@@ -104,6 +105,12 @@ pub fn reduce(records: &impl Records, transition: &Transition, at: &Text) -> Res
             call.status = Denied;
             call.reason = Some(reason);
         }),
+        Transition::RefuseTool { call, reason, terminates } => {
+            advance(records, call, &[Requested, AwaitingApproval, Approved, Denied], |call| {
+                call.reason = call.reason.take().filter(|_| call.status == Denied).or(Some(reason));
+                (call.status, call.terminates) = (Denied, terminates);
+            })
+        }
         Transition::InterruptTool { call } => {
             advance(records, call, &[Started], |call| call.status = Interrupted)
         }

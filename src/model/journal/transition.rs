@@ -38,6 +38,8 @@ pub enum Transition {
     InterruptTool { call: CallRef },
     /// A requested or approved call was called off before it started, and counts as denied.
     CancelTool { call: CallRef, reason: Text },
+    /// A call that never started has got an error for its result, and counts as denied even if it awaited approval.
+    RefuseTool { call: CallRef, reason: Text, terminates: bool },
 }
 
 /// How a run ends.
@@ -74,6 +76,7 @@ impl Transition {
             | Self::SetOperationId { call, .. }
             | Self::FinishTool { call, .. }
             | Self::CancelTool { call, .. }
+            | Self::RefuseTool { call, .. }
             | Self::InterruptTool { call } => Some(call),
             _ => None,
         }

@@ -7,7 +7,8 @@ use crate::base::{ErrorKind, Result};
 use crate::model::{Durability, StoreOptions};
 
 /// Version n is the result of the first n. A released migration never changes.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/0001_initial.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/0001_initial.sql"), include_str!("../migrations/0002_refused_calls.sql")];
 
 /// "piSq" in ASCII: the first half of the advisory lock that migrations take.
 const LOCK_CLASS: i32 = 0x7069_5371;
@@ -29,7 +30,11 @@ pub(crate) fn prepare(
     match find(pool, address)?.store {
         Some((id, version)) if version == MIGRATIONS.len() => Ok(id),
         _ if may_migrate && options.create && !options.read_only => migrate(pool, address),
-        _ => Err(ErrorKind::NotFound.because(format!(
+        Some((_, version)) => Err(ErrorKind::NotFound.because(format!(
+            "The store has schema version {version}, and this release needs {}. Connect once with `migrate` on and without `readOnly`, as a role that may create tables",
+            MIGRATIONS.len()
+        ))),
+        None => Err(ErrorKind::NotFound.because(format!(
             "There is no store at {}. Connect once with `migrate` on, as a role that may create tables",
             address.name
         ))),

@@ -8,8 +8,11 @@ use crate::base::{Error, ErrorKind, Result};
 const APPLICATION_ID: i32 = 0x7069_5371;
 
 /// Format version n is the result of the first n. A released migration never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/0001_initial.sql"), include_str!("../migrations/0002_shared_sessions.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_initial.sql"),
+    include_str!("../migrations/0002_shared_sessions.sql"),
+    include_str!("../migrations/0003_refused_calls.sql"),
+];
 
 /// Fills the new tables that SQL alone cannot, given the version that the store had.
 pub(crate) type Backfill = fn(&Transaction, usize) -> Result<()>;

@@ -9,7 +9,7 @@ use super::sources::SourceFile;
 use crate::base::{ErrorKind, Object, Result, Text, json};
 use crate::engine::{Change, ImportChange, ImportCursor, SessionRecord, Snapshot};
 use crate::jsonl::{Mended, Outline};
-use crate::model::{CompressedUnreadable, Entry, Imported, State, context, identity, short_id, tree};
+use crate::model::{CompressedUnreadable, Entry, Imported, State, View, identity, short_id};
 use crate::store::appender::Appender;
 use crate::store::session::Session;
 use crate::store::update;
@@ -220,7 +220,7 @@ fn with_free_id(
 
 /// A compaction with the last `length` messages before it as its retained tail.
 fn with_tail(snapshot: &mut dyn Snapshot, compaction: &Entry, length: usize) -> Result<Entry> {
-    let context = context::build(&tree::entries(tree::live_path(snapshot, compaction.parent_id())?))?;
+    let context = View::at(snapshot, compaction.parent_id())?.messages;
     let is_kept = |message: &&str| {
         Object::of_valid(*message)
             .is_some_and(|message| !message.is("role", "system") && !message.is("role", "compactionSummary"))

@@ -1,0 +1,1 @@
+-- No table changes. A journal may now have the transition `refuseTool`, which an earlier release takes for damage.
