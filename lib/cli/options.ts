@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InvalidArgumentError } from "commander";
 import { cutoff, localTimeZone } from "../store/dates.js";
+import { hasCode } from "../support/errors.js";
 import { resemblesPostgresUrl } from "../support/urls.js";
 
 export function wholeNumber(text: string): number {
@@ -9,16 +10,10 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
-/** A day, a time, or for an age the time that long ago. Checked here, so that a mistake is reported under the option's name. */
-export function moment(text: string): string | Date {
-  try {
-    const time = cutoff("moment", text);
-    return /^\d{4}-/.test(text) ? text : new Date(time);
-  } catch {
-    throw new InvalidArgumentError(
-      "Give a day such as 2026-03-01, a time such as 2026-03-01T09:00Z, or an age such as 7d.",
-    );
-  }
+/** Only checked here, so that a mistake is reported under the option's name. The call reads it, in its time zone. */
+export function moment(text: string): string {
+  dateOf(text, "Give a day such as 2026-03-01, a time such as 2026-03-01T09:00Z, or an age such as 7d.");
+  return text;
 }
 
 export function timeZone(text: string): string {
@@ -27,12 +22,14 @@ export function timeZone(text: string): string {
 
 /** Fixed to a moment, so that no session comes of age while a question waits. */
 export function age(text: string): Date {
+  return dateOf(text, "Give an age such as 90d (s, min, h, d, w, y), or a day such as 2026-03-01.");
+}
+
+function dateOf(text: string, advice: string): Date {
   try {
-    return new Date(cutoff("age", text));
-  } catch {
-    throw new InvalidArgumentError(
-      "Give an age such as 90d (s, min, h, d, w, y), or a day such as 2026-03-01.",
-    );
+    return new Date(cutoff(text));
+  } catch (error) {
+    throw hasCode(error, "invalid_argument") ? new InvalidArgumentError(advice) : error;
   }
 }
 

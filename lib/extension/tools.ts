@@ -2,7 +2,6 @@
 
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { titleOf } from "../cli/render/format.js";
-import { cutoff } from "../store/dates.js";
 import type { Entry, SessionMatch, SessionStore } from "../store.js";
 import { currentId, type Library, scopeOf } from "./library.js";
 import { isSaid, label, shorten, speakerOf, textOf } from "./text.js";
@@ -110,7 +109,7 @@ async function search(
   signal?: AbortSignal,
 ): Promise<string> {
   const [count, scope] = [clamp(limit, 1, MAX_SESSIONS), scopeOf(context)];
-  const options = { ...scope, since: since ? cutoff("since", since) : undefined, limit: count + 1, signal };
+  const options = { ...scope, since: since || undefined, limit: count + 1, signal };
   // The current session has the very question that is being asked.
   const current = await currentId(store, context);
   const others = (await store.searchSessions(query, options)).filter(({ id }) => id !== current);

@@ -33,6 +33,7 @@ export const startCall = encoder<"start", native.StartCall, native.StartAnswers>
 export const storeCall = encoder<"store", native.StoreCall, native.StoreAnswers>("store");
 export const sessionCall = encoder<"session", native.SessionCall, native.SessionAnswers>("session");
 export const journalCall = encoder<"journal", native.JournalCall, native.JournalAnswers>("journal");
+export const dateCall = encoder<"date", native.DateCall, native.DateAnswers>("date");
 
 /** The answer to `call`, or its error thrown. This is the one place where a reply is given its type. */
 export function answerTo<Answer>(

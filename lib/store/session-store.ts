@@ -4,7 +4,7 @@ import type { SearchOptions as NativeSearchOptions, Summary } from "../native/ge
 import { StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
-import { asDay, cutoff, periodOf } from "./dates.js";
+import { cutoff, periodOf } from "./dates.js";
 import { checkedFilter, checkedPatch } from "./metadata.js";
 import {
   connectRules,
@@ -134,7 +134,7 @@ export class SessionStore implements AsyncDisposable {
     const { olderThan, metadata, dryRun } = is.checkOptions<Partial<PruneByMetadataOptions>>(options, rules);
     if (!metadata) is.check("olderThan", olderThan, is.anything);
     const request = {
-      cutoff: olderThan === undefined ? null : cutoff("olderThan", olderThan),
+      cutoff: olderThan === undefined ? null : cutoff(olderThan),
       metadata: checkedFilter(metadata),
       dryRun,
     };
@@ -208,7 +208,7 @@ export class SessionStore implements AsyncDisposable {
   usage(options?: CalendarUsageOptions): Promise<DetailedUsageRow[]>;
   usage(options?: UsageOptions): Promise<UsageRow[]>;
   async usage(options: CalendarUsageOptions = {}): Promise<DetailedUsageRow[]> {
-    const { by, cwd, followLinks, timeZone, since, until } = is.checkOptions(options, {
+    const { by, cwd, followLinks, timeZone } = is.checkOptions(options, {
       by: is.optional(is.oneOf("day", "week", "month", "model", "cwd", "session")),
       ...folderRules,
       ...filterRules,
@@ -216,11 +216,9 @@ export class SessionStore implements AsyncDisposable {
       timeZone: is.optional(is.string),
       ...longWorkRules,
     });
-    const [period, firstDay, lastDay] = [periodOf({ since, until }), asDay(since), asDay(until)];
     const call = storeCall("usage", {
-      scope: { cwd, followLinks, metadata: checkedFilter(options.metadata), timeZone, firstDay, lastDay },
-      // Only the core knows when a day starts in the time zone.
-      options: { by, since: firstDay ? null : period.since, until: lastDay ? null : period.until },
+      scope: { cwd, followLinks, metadata: checkedFilter(options.metadata), timeZone },
+      options: { by, ...periodOf(options) },
     });
     return (await this.#channel.call(call, options)).map(toUsageRow);
   }

@@ -214,7 +214,7 @@ export interface SearchOptions extends LongWorkOptions {
   metadata?: MetadataFilter;
   /** A message's role, or another entry's type. */
   role?: string;
-  /** Only in entries from this moment on: a date, an ISO string, or milliseconds since 1970. */
+  /** Only in entries from this moment on: a date, an ISO string (in UTC if it has no offset), an age, or milliseconds since 1970. */
   since?: Date | string | number;
   /** Only in entries before this moment. A day such as `"2026-03-02"` counts to its end, in UTC. */
   until?: Date | string | number;
@@ -250,11 +250,11 @@ export interface UsageOptions extends LongWorkOptions {
   cwd?: string;
   /** With `cwd`, also the same folder of this machine under another name, through a symbolic link. */
   followLinks?: boolean;
-  /** An IANA name such as `"Europe/Berlin"`, for the rows and for days in `since` and `until`. UTC by default. */
+  /** An IANA name such as `"Europe/Berlin"`, for the rows, and for `since` and `until` if they have no offset. UTC by default. */
   timeZone?: string;
   /** Only what the matching sessions have paid, deleted ones with `keepUsage` too. */
   metadata?: MetadataFilter;
-  /** The first moment counted: a date, an ISO string, or milliseconds since 1970. */
+  /** The first moment counted: a date, an ISO string, an age, or milliseconds since 1970. */
   since?: Date | string | number;
   /** The first moment not counted. A day such as `"2026-03-02"` is counted to its end. */
   until?: Date | string | number;
@@ -278,7 +278,7 @@ export interface DetailedUsageRow extends UsageRow {
 }
 
 export interface PruneOptions {
-  /** An age, such as `"30d"` or a number of milliseconds, or a date or ISO string. */
+  /** An age, such as `"30d"` or a number of milliseconds, or a date or ISO string (in UTC if it has no offset). */
   olderThan: Date | string | number;
   dryRun?: boolean;
 }

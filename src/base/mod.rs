@@ -3,6 +3,7 @@
 pub(crate) mod abort;
 pub(crate) mod atomic_file;
 pub(crate) mod compression;
+pub(crate) mod dates;
 mod error;
 pub(crate) mod files;
 pub(crate) mod json;

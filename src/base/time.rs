@@ -1,10 +1,8 @@
 //! Timestamps, as microseconds since 1970 and as JavaScript writes them.
 
-use std::ops::Range;
-
 use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
+use jiff::civil::{DateTime, date};
+use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use super::error::{ErrorKind, Result};
 use super::text::Text;
@@ -22,9 +20,8 @@ pub(crate) fn from_millis(millis: i64) -> Micros {
     millis.saturating_mul(1000)
 }
 
-/// Between two times in milliseconds, of which either may be left open.
-pub(crate) fn period(since: Option<i64>, until: Option<i64>) -> Range<Micros> {
-    since.map_or(Micros::MIN, from_millis)..until.map_or(Micros::MAX, from_millis)
+pub(crate) fn to_millis(time: Micros) -> i64 {
+    time.div_euclid(1000)
 }
 
 pub(crate) fn parse(timestamp: &Text) -> Option<Micros> {
@@ -61,16 +58,19 @@ impl Calendar {
             .into()
     }
 
-    /// From the start of a day such as `2026-03-02` to the start of the next.
-    pub fn span_of(&self, day: &Text) -> Result<Range<Micros>> {
-        let date: Date = day.escaped().parse().map_err(|_| {
-            ErrorKind::InvalidArgument.because(format!("{day:?} is no day. Give one such as \"2026-03-02\""))
-        })?;
-        // Only the last days of the year 9999 have no start or no next.
-        let start = |date: Option<Date>| {
-            date.and_then(|date| date.to_zoned_datetime(self.0.clone()).ok())
-                .map_or(Micros::MAX, |start| start.timestamp().as_microsecond())
-        };
-        Ok(start(Some(date))..start(date.tomorrow().ok()))
+    /// When the clocks show this. A time that they skip or repeat is read by the offset from before the change.
+    pub fn time_of(&self, clock: DateTime) -> Micros {
+        let (AmbiguousOffset::Unambiguous { offset }
+        | AmbiguousOffset::Gap { before: offset, .. }
+        | AmbiguousOffset::Fold { before: offset, .. }) = self.0.to_ambiguous_timestamp(clock).offset();
+        // Not through a `Timestamp`, which ends a day before `9999-12-31`, a common way to say "no end".
+        let in_utc = clock.duration_since(date(1970, 1, 1).at(0, 0, 0, 0)).as_micros();
+        Micros::try_from(in_utc).unwrap_or_default() - Micros::from(offset.seconds()) * SECOND
+    }
+}
+
+impl From<TimeZone> for Calendar {
+    fn from(zone: TimeZone) -> Self {
+        Self(zone)
     }
 }

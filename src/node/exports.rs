@@ -4,11 +4,14 @@
 
 use napi_derive::napi;
 
+use super::calls;
+use super::date_calls::DateCall;
 use super::declarations::Declarations;
 use super::journal_calls::JournalCall;
+use super::reply::Reply;
 use super::session_calls::SessionCall;
 use super::store_calls::{StartCall, StoreCall};
-use crate::base::{Error, Progress};
+use crate::base::{Error, Progress, time};
 use crate::store::open;
 
 /// For the end of the process, where nothing else would fold the write-ahead logs in.
@@ -25,9 +28,18 @@ pub fn declare_calls() -> String {
     StoreCall::declare(&mut declarations);
     SessionCall::declare(&mut declarations);
     JournalCall::declare(&mut declarations);
+    DateCall::declare(&mut declarations);
     declarations.add::<Error>();
     declarations.add::<Progress>();
     declarations.finish()
+}
+
+/// Answers at once, so that an age counts from the moment of the call.
+#[napi(catch_unwind)]
+#[allow(clippy::needless_pass_by_value, reason = "napi passes strings by value")]
+pub fn read_dates(call: String) -> Reply {
+    let answer = calls::parse::<DateCall>(&call).and_then(|call| call.answer(time::now()));
+    answer.unwrap_or_else(|error| Reply::failure(&error))
 }
 
 /// How many of a terminal's columns a line takes.

@@ -5,6 +5,7 @@
 //! `lib/native` is the other side, and gives each handle one call at a time, in order.
 
 mod calls;
+mod date_calls;
 mod declarations;
 mod exports;
 mod feed;

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::store_handle::Store;
-use crate::base::{Error, OnProgress, Result, Text, abort, time, unless_damaged};
+use crate::base::dates::{self, Moment};
+use crate::base::{Error, OnProgress, Result, Text, abort, unless_damaged};
 use crate::engine::{Candidate, Holder, SearchScope, SearchSnapshot};
 use crate::model::{Document, Entry, Hit, Lexicon, Place, Query, SearchOptions};
 
@@ -17,10 +18,10 @@ impl Store {
             self.key_of(id)?.ok_or_else(|| Error::session_not_found(id))?;
         }
         let query = Query::parse(text)?;
+        let scope = self.search_scope(options)?;
         if query.is_empty() {
             return Ok(Vec::new());
         }
-        let scope = self.search_scope(options)?;
         let mut search = Search {
             query: &query,
             options,
@@ -35,6 +36,8 @@ impl Store {
     }
 
     pub(super) fn search_scope<'a>(&self, options: &'a SearchOptions) -> Result<SearchScope<'a>> {
+        let [since, until] = [options.since, options.until].map(|end| end.map(Moment::from_millis));
+        let period = dates::period(since.as_ref(), until.as_ref())?;
         Ok(SearchScope {
             cwds: options
                 .cwd
@@ -43,7 +46,7 @@ impl Store {
                 .transpose()?,
             session_id: options.session_id.as_ref(),
             metadata: options.metadata.as_ref(),
-            period: options.since.or(options.until).map(|_| time::period(options.since, options.until)),
+            period: options.since.or(options.until).map(|_| period),
         })
     }
 }

@@ -25,12 +25,12 @@ impl Store {
         on_progress: OnProgress,
     ) -> Result<Vec<SessionMatch>> {
         let question = Question::parse(text)?;
-        if question.terms.is_empty() {
-            return Ok(Vec::new());
-        }
         let SessionSearchOptions { cwd, follow_links, metadata, since, until, limit } = options.clone();
         let filters = SearchOptions { cwd, follow_links, metadata, since, until, ..SearchOptions::default() };
         let scope = self.search_scope(&filters)?;
+        if question.terms.is_empty() {
+            return Ok(Vec::new());
+        }
         let sessions = self
             .list_in(scope.cwds.as_deref(), ListQuery { metadata: scope.metadata, ..ListQuery::default() })?;
         let mut search = SessionSearch::new(&question, &scope, &sessions);

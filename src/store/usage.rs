@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::folder::Folder;
 use super::repeats;
 use super::store_handle::Store;
+use crate::base::dates::{self, Moment};
 use crate::base::time::Calendar;
 use crate::base::{Micros, OnProgress, Result, Text, time};
 use crate::engine::{Holder, SpendSnapshot};
@@ -68,14 +69,15 @@ impl Store {
 }
 
 fn period_of(scope: &UsageScope, options: UsageOptions, calendar: &Calendar) -> Result<Range<Micros>> {
-    let mut period = time::period(options.since, options.until);
-    if let Some(day) = &scope.first_day {
-        period.start = period.start.max(calendar.span_of(day)?.start);
-    }
-    if let Some(day) = &scope.last_day {
-        period.end = period.end.min(calendar.span_of(day)?.end);
-    }
-    Ok(period)
+    let day = |option, day: Option<&Text>| {
+        day.map(|day| Moment::parse(option, day, calendar, time::now())).transpose()
+    };
+    let starts = [options.since.map(Moment::from_millis), day("first_day", scope.first_day.as_ref())?];
+    let ends = [options.until.map(Moment::from_millis), day("last_day", scope.last_day.as_ref())?];
+    dates::period(
+        starts.iter().flatten().max_by_key(|since| since.start),
+        ends.iter().flatten().min_by_key(|until| until.end()),
+    )
 }
 
 /// Gives tallies that cover what was paid in `period`, once.

@@ -7,6 +7,7 @@ mod claims;
 mod engines;
 mod journal_replay;
 mod long_paths;
+mod periods;
 mod recovery;
 mod replay_parity;
 mod requests;
