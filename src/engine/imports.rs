@@ -32,6 +32,9 @@ pub(crate) struct Source {
 pub(crate) struct ImportCursor {
     /// The file when it was last read to its end.
     pub stamp: FileStamp,
+    /// Which revision of the import's repairs it was read with.
+    #[serde(default)]
+    pub repairs: u8,
     /// How many sessions the file had then.
     pub sessions: usize,
     pub last_line: u32,

@@ -57,7 +57,11 @@ fn break_cycles(outline: &mut Outline) {
         }
         for at in suspects {
             if matches!(outline.nodes[at].parent, Link::To(parent) if parent >= at) {
-                follow_entry_before(outline, at, "The entry's parents form a cycle");
+                outline.nodes[at].parent = outline.before(at);
+                outline.warn_at(
+                    at,
+                    "The entry's parents form a cycle; it now follows the entry before".to_owned(),
+                );
             }
         }
     }
@@ -82,19 +86,26 @@ fn nodes_on_cycles(outline: &Outline) -> Vec<usize> {
 }
 
 /// A fork cut at a compaction rightly lacks its first parent: it starts with a compaction that has a
-/// tail, or with a first kept entry. Those are left alone, unless resuming would walk past them.
+/// tail, or with a first kept entry. Those are left alone, unless resuming some branch would walk past them.
 fn adopt_orphans(outline: &mut Outline) -> bool {
     let kept: HashSet<usize> = (0..outline.len()).filter_map(|at| first_kept(outline, at)).collect();
-    let blocker = orphan_that_blocks_resuming(outline);
-    let mut heirs: HashMap<Text, usize> = HashMap::new();
+    let needed = lost_parents_that_resuming_needs(outline, &kept);
+    let (mut heirs, mut first_cuts) = (HashMap::new(), HashMap::new());
     for at in 0..outline.len() {
-        let node = &outline.nodes[at];
-        let is_cut =
-            node.shape == Shape::Compaction { has_tail: true } || (kept.contains(&at) && blocker != Some(at));
-        if let (Link::Absent(parent), false) = (node.parent.clone(), is_cut) {
-            follow_entry_before(outline, at, &format!("The parent {parent} is missing"));
-            heirs.entry(parent).or_insert(at);
+        let Link::Absent(parent) = outline.nodes[at].parent.clone() else { continue };
+        let mut place = at;
+        let has_tail = outline.nodes[at].shape == Shape::Compaction { has_tail: true };
+        if has_tail || kept.contains(&at) {
+            // If they are stored already, one stand-in for the parent serves them all. So they stay siblings.
+            place = *first_cuts.entry(parent.clone()).or_insert(at);
+            if has_tail || !needed.contains(&parent) {
+                continue;
+            }
+            outline.false_cuts.push(at);
         }
+        outline.nodes[at].parent = outline.before(place);
+        outline.warn_at(at, format!("The parent {parent} is missing; it now follows the entry before"));
+        heirs.entry(parent).or_insert(at);
     }
     for at in 0..outline.len() {
         if let Some(Link::Absent(lost)) = outline.references.get(&(at, FIRST_KEPT)).cloned()
@@ -107,18 +118,40 @@ fn adopt_orphans(outline: &mut Outline) -> bool {
     !heirs.is_empty()
 }
 
-fn orphan_that_blocks_resuming(outline: &Outline) -> Option<usize> {
-    let (mut link, mut child, mut stop) = (leaf(outline), None, None);
+/// Those parents of `kept` entries that the walk from the leaf, or from the end of any branch, would miss.
+fn lost_parents_that_resuming_needs(outline: &Outline, kept: &HashSet<usize>) -> HashSet<Text> {
+    if !kept.iter().any(|&at| matches!(outline.nodes[at].parent, Link::Absent(_))) {
+        return HashSet::new();
+    }
+    let mut is_end = vec![true; outline.len()];
+    for node in &outline.nodes {
+        if let Link::To(parent) = node.parent {
+            is_end[parent] = false;
+        }
+    }
+    let ends = (0..outline.len()).filter(|&at| is_end[at]).map(Link::To).chain([leaf(outline)]);
+    let mut is_walked = vec![false; outline.len()];
+    ends.filter_map(|end| orphan_above(outline, end, &mut is_walked))
+        .filter(|(orphan, _)| kept.contains(orphan))
+        .map(|(_, lost)| lost)
+        .collect()
+}
+
+/// Where resuming at `link` fails, with the missing id. None also if an earlier walk has gone the rest of the way.
+fn orphan_above(outline: &Outline, mut link: Link, is_walked: &mut [bool]) -> Option<(usize, Text)> {
+    let (mut child, mut stop) = (None, None);
     while let Link::To(at) = link {
         match outline.nodes[at].shape {
             _ if stop == Some(at) => return None,
             Shape::Compaction { has_tail: true } => return None,
-            Shape::Compaction { .. } => stop = first_kept(outline, at),
-            Shape::Plain | Shape::Leaf => {}
+            // How far this walk goes from here depends on the compaction that it came through.
+            Shape::Plain | Shape::Leaf if stop.is_some() => {}
+            _ if std::mem::replace(&mut is_walked[at], true) => return None,
+            _ => stop = first_kept(outline, at),
         }
         (link, child) = (outline.nodes[at].parent.clone(), Some(at));
     }
-    child.filter(|_| link != Link::Nowhere)
+    if let Link::Absent(lost) = link { Some((child?, lost)) } else { None }
 }
 
 fn first_kept(outline: &Outline, at: usize) -> Option<usize> {
@@ -126,9 +159,4 @@ fn first_kept(outline: &Outline, at: usize) -> Option<usize> {
         (Shape::Compaction { .. }, &Link::To(kept)) => Some(kept),
         _ => None,
     }
-}
-
-fn follow_entry_before(outline: &mut Outline, at: usize, fault: &str) {
-    outline.nodes[at].parent = outline.before(at);
-    outline.warn_at(at, format!("{fault}; it now follows the entry before"));
 }

@@ -42,6 +42,8 @@ pub(crate) struct Outline {
     pub warnings: Vec<Warning>,
     /// The fingerprint of its first message.
     pub opening: Option<u64>,
+    /// The nodes that would pass for the start of a fork, were there no branch that needs their lost parent.
+    pub false_cuts: Vec<usize>,
     pub(super) nodes: Vec<Node>,
     /// Links other than the parent, by node and field.
     pub(super) references: BTreeMap<(usize, &'static str), Link>,
@@ -61,6 +63,7 @@ impl Outline {
             header: opening.header,
             given_name: None,
             opening: None,
+            false_cuts: Vec::new(),
             trailing_name: TrailingName::default(),
             version: opening.version,
             warnings: opening.repairs.into_iter().map(|message| Warning { line, message }).collect(),
@@ -226,6 +229,10 @@ impl Outline {
 
     pub fn id(&self, at: usize) -> &Text {
         &self.nodes[at].id
+    }
+
+    pub fn parent_id(&self, at: usize) -> Option<&Text> {
+        if let Link::To(parent) = self.nodes[at].parent { Some(self.id(parent)) } else { None }
     }
 
     pub fn line(&self, at: usize) -> u32 {

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 
 use super::merge::{Action, Leaf, Merge};
 use super::sources::SourceFile;
+use super::stand_ins;
 use crate::base::{ErrorKind, Object, Result, Text, json};
 use crate::engine::{Change, ImportChange, ImportCursor, SessionRecord, Snapshot};
 use crate::jsonl::{Mended, Outline};
@@ -32,6 +33,8 @@ pub(super) struct IncrementalImport {
     batch_bytes: usize,
     unreadable: Vec<CompressedUnreadable>,
     added: usize,
+    /// The lines of stored entries whose lost parent has been given a stand-in.
+    mended_lines: Vec<u32>,
     /// Whether anything about the session is different now.
     has_changed: bool,
 }
@@ -57,6 +60,7 @@ impl IncrementalImport {
             batch_bytes: 0,
             unreadable: Vec::new(),
             added: 0,
+            mended_lines: Vec::new(),
             has_changed: false,
         }
     }
@@ -86,8 +90,8 @@ impl IncrementalImport {
     /// Returns the report, and whether anything changed.
     pub fn finish(mut self, outline: &mut Outline) -> Result<(Imported, bool)> {
         self.commit(outline, outline.len(), true)?;
-        let warnings =
-            outline.warnings.drain(..).filter(|warning| warning.line >= self.first_new_line).collect();
+        let is_new = |line| line >= self.first_new_line || self.mended_lines.contains(&line);
+        let warnings = outline.warnings.drain(..).filter(|warning| is_new(warning.line)).collect();
         let report =
             Imported { id: self.session.metadata.id, file: self.file.name, entries: self.added, warnings };
         Ok((report, self.has_changed))
@@ -102,7 +106,7 @@ impl IncrementalImport {
 
     /// Stores the batch, which brings the import to the file's first `records` records.
     fn commit(&mut self, outline: &mut Outline, records: usize, is_last: bool) -> Result<()> {
-        let (cursor, added, has_changed) = self.session.write(|snapshot| {
+        let (cursor, added, mended_lines, has_changed) = self.session.write(|snapshot| {
             let mut cursor = self.merge.cursor.clone();
             let State { leaf: stored_leaf, count, last_id, .. } = snapshot.state().clone();
             // What the session has gained may be another process's import of this file.
@@ -113,6 +117,7 @@ impl IncrementalImport {
                 cursor.diverged = true;
             }
             let (mut appender, mut added) = (Appender::new(snapshot, stored_leaf.clone()), 0);
+            let mended_lines = stand_ins::add(&mut appender, outline)?;
             for (at, record) in &self.batch {
                 let mut entry = with_free_id(&mut appender, outline, *at, record, &mut cursor)?;
                 if let Action::AddWithTail(length) = self.merge.action(*at) {
@@ -124,6 +129,7 @@ impl IncrementalImport {
                 _ if cursor.diverged => stored_leaf,
                 Leaf::Stays => stored_leaf,
                 Leaf::MovesTo(record) if is_last => record.map(|at| outline.id(at).clone()),
+                Leaf::MovesTo(_) | Leaf::Follows if added == 0 => stored_leaf,
                 Leaf::MovesTo(_) | Leaf::Follows => appender.state.leaf.clone(),
             };
             if appender.state.leaf != leaf {
@@ -146,9 +152,10 @@ impl IncrementalImport {
             if is_last {
                 let current = record.clone().map_or_else(|| snapshot.record(), Ok)?;
                 record = self.changed_record(current, outline, name.is_some())?.or(record);
-                let ImportCursor { stamp, sessions, last_line, header, .. } = self.at_end.clone();
+                let ImportCursor { stamp, repairs, sessions, last_line, header, .. } = self.at_end.clone();
                 cursor = ImportCursor {
                     stamp,
+                    repairs,
                     sessions,
                     last_line,
                     header,
@@ -161,11 +168,13 @@ impl IncrementalImport {
                 reread_line: Some(self.first_new_line).filter(|_| is_last && self.has_one_file),
                 unreadable: if is_last { &self.unreadable } else { &[] },
             };
-            let outcome = (import.source.cursor.clone(), added, append.is_some() || record.is_some());
+            let outcome =
+                (import.source.cursor.clone(), added, mended_lines, append.is_some() || record.is_some());
             Ok((Change { append, record, import: Some(import), ..Change::default() }, outcome))
         })?;
         (self.merge.cursor, self.batch, self.batch_bytes) = (cursor, Vec::new(), 0);
         self.added += added;
+        self.mended_lines.extend(mended_lines);
         self.has_changed |= has_changed;
         Ok(())
     }

@@ -7,5 +7,6 @@ mod reading;
 mod recognition;
 mod run;
 mod sources;
+mod stand_ins;
 mod target;
 mod tombstones;

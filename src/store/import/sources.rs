@@ -11,6 +11,9 @@ use crate::jsonl::{Found, Outline, Plan};
 use crate::model::Unreadable;
 use crate::store::store_handle::Store;
 
+/// Raised when the import learns to mend what is already stored, so that each file is read once more.
+const REPAIRS: u8 = 1;
+
 /// A session file as it is now.
 #[derive(Debug, Clone)]
 pub(crate) struct SourceFile {
@@ -27,6 +30,7 @@ impl SourceFile {
     pub fn new_cursor(&self, plan: &Plan, outline: &Outline) -> ImportCursor {
         ImportCursor {
             stamp: self.stamp,
+            repairs: REPAIRS,
             sessions: plan.sessions(),
             last_line: plan.last_line,
             header: Json::parse(outline.header.fields.as_str()).ok(),
@@ -140,7 +144,9 @@ impl Store {
 
 fn unchanged_ids(sources: &[Source], stamp: FileStamp, restore_deleted: bool) -> Option<Vec<Text>> {
     let is_current = |source: &&Source| {
-        source.record.cursor.stamp == stamp && (source.session.is_some() || !restore_deleted)
+        let cursor = &source.record.cursor;
+        cursor.stamp == stamp
+            && if source.session.is_some() { cursor.repairs >= REPAIRS } else { !restore_deleted }
     };
     let id_of = |source: &Source| {
         source.session.as_ref().map_or(&source.record.origin, |session| &session.id).clone()
