@@ -13,6 +13,7 @@ import { assistant, entry, header, ids, jsonl, said, textOf, usage } from "../su
 import { hasNewerNode, MODEL, node, PI } from "../support/newer-node.js";
 import { holdLock, root } from "../support/processes.js";
 import { openStore, scratch } from "../support/scratch.js";
+import { canTrace, logSyncs, tracer } from "../support/syncs.js";
 
 const BARE = [...MODEL, "--no-mcp", "-nc", "-nbt"];
 
@@ -59,8 +60,9 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
       answer("The vault uses 9911.", 10),
     );
 
-    function pi(args, env) {
-      const { status, stdout, stderr } = spawnSync(node, [PI, ...args], {
+    function pi(args, env, wrapper = []) {
+      const [command, ...rest] = [...wrapper, node, PI, ...args];
+      const { status, stdout, stderr } = spawnSync(command, rest, {
         cwd: shop,
         env: { ...base, ...env },
         input: "",
@@ -72,11 +74,15 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
     pi(["install", unpacked]);
 
     /** What the tool calls returned. */
-    function ask(calls, env, flags = []) {
-      const { stdout, stderr } = pi([...BARE, ...flags, "-p", "What was the staging database port, zebra?"], {
-        SCRIPT: JSON.stringify(calls),
-        ...env,
-      });
+    function ask(calls, env, flags = [], wrapper = []) {
+      const { stdout, stderr } = pi(
+        [...BARE, ...flags, "-p", "What was the staging database port, zebra?"],
+        {
+          SCRIPT: JSON.stringify(calls),
+          ...env,
+        },
+        wrapper,
+      );
       return { results: JSON.parse(stdout), stderr };
     }
 
@@ -133,6 +139,20 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
       "bank-1-2",
       [],
     ]);
+  });
+
+  test("a search's `since` is in UTC, wherever the machine is", () => {
+    const from = (since) => ["session_search", { query: "staging", since }];
+    const calls = ["2026-03-02T09:00", "2026-03-02T09:01", "500y"].map(from);
+    const { results } = newUser().ask(calls, { TZ: "Asia/Tokyo" });
+    expect(results.map((text) => text.includes("shop-1"))).toEqual([true, false, true]);
+  });
+
+  test.skipIf(!canTrace)("taking in pi's files does not wait for the disk (needs strace)", () => {
+    const [{ ask, addSession, shop }, { wrapper, calls }] = [newUser(), tracer()];
+    for (let at = 0; at < 30; at++) addSession(`more-${at}`, shop, said("a", null, `kettle ${at}`));
+    expect(ask([["session_search", { query: "kettle" }]], {}, [], wrapper).results[0]).toContain("more-");
+    expect(logSyncs(calls(), "sessions.db")).toBeLessThan(30);
   });
 
   test("the user's settings widen the scope, and a project's do not", () => {

@@ -139,11 +139,17 @@ test("options that cannot work are refused by name", async () => {
     [{ leaseMs: 5 }, "leaseMs"],
     [{ schema: "x".repeat(64) }, "schema"],
     [{ create: true }, "Unknown option"],
-    [{ durability: "power" }, "fsync"],
   ])
     expect(await failureOf(newLocation(), options)).toMatch(new RegExp(`^invalid_argument: .*${cause}`));
   expect(await failureOf("mysql://localhost")).toContain("postgres://");
   await expect((await openStore()).backup(join(scratch(), "copy.db"))).rejects.toThrow(/pg_dump.*copyTo/);
+});
+
+test('a server that does not sync is refused only if "power" is asked for', async () => {
+  expect(await query(process.env.TEST_POSTGRES, "SHOW fsync")).toEqual([{ fsync: "off" }]);
+  for (const options of [{}, { durability: "process" }])
+    expect(await failureOf(newLocation(), options)).toMatch(/^connected/);
+  expect(await failureOf(newLocation(), { durability: "power" })).toMatch(/^invalid_argument: .*fsync/);
 });
 
 test("a store uses no more connections than it is given", async () => {

@@ -1,15 +1,18 @@
 // A write that resolves is stored, and one that fails changes nothing.
 
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { ids, said } from "../support/entries.js";
 import { can, holdLock, run, start } from "../support/processes.js";
 import { openStore, scratch } from "../support/scratch.js";
 
+/** Only a write that need not sync is tried on the JavaScript thread, so each fails in its own way. */
+const DURABILITIES = ["power", "process"];
+
 const FILL = `
-  const session = await (await SessionStore.open(args[0])).create({ cwd: "/a", id: "s" });
+  const session = await (await SessionStore.open(args[0], { durability: args[1] })).create({ cwd: "/a", id: "s" });
   const text = () => crypto.getRandomValues(Buffer.alloc(30000)).toString("base64");
   let count = 0, failure;
   await session.getPathToRoot(null); // From here on the path is cached.
@@ -19,8 +22,8 @@ const FILL = `
   await session.appendEntry(said("e" + count, "e" + (count - 1), text()));
   process.stdin.destroy();`;
 
-async function fillsAndRecovers(path, wrapper, free, cause) {
-  const writer = start(FILL, [path], wrapper);
+async function fillsAndRecovers(path, durability, wrapper, free, cause) {
+  const writer = start(FILL, [path, durability], wrapper);
   const { count, ...failure } = await writer.heard();
   expect(failure).toEqual({ code: "disk_full", message: expect.stringMatching(cause), path: count });
   free(writer.child.pid);
@@ -31,12 +34,13 @@ async function fillsAndRecovers(path, wrapper, free, cause) {
   await store.close();
 }
 
-test.skipIf(!can("prlimit", "--version"))(
-  "a file-size limit is named, changes nothing, and is survived (needs prlimit)",
-  async () => {
+test.skipIf(!can("prlimit", "--version")).each(DURABILITIES)(
+  "with %s, a file-size limit is named, changes nothing, and is survived (needs prlimit)",
+  async (durability) => {
     const lift = (pid) => execFileSync("prlimit", [`--pid=${pid}`, "--fsize=unlimited"]);
     await fillsAndRecovers(
       join(scratch(), "s.db"),
+      durability,
       ["prlimit", "--fsize=1000000:unlimited"],
       lift,
       /File too large/,
@@ -68,11 +72,11 @@ test.skipIf(!can("prlimit", "--version"))(
   },
 );
 
-test.skipIf(!can("prlimit", "--version"))(
-  "a log that hits a size limit is folded in, so the next try works while the database has room (needs prlimit)",
-  async () => {
+test.skipIf(!can("prlimit", "--version")).each(DURABILITIES)(
+  "with %s, a log that hits a size limit is folded in, so the next try works while the database has room (needs prlimit)",
+  async (durability) => {
     const source = `
-    const session = await (await SessionStore.open(args[0])).create({ cwd: "/a" });
+    const session = await (await SessionStore.open(args[0], { durability: args[1] })).create({ cwd: "/a" });
     for (let i = 0; i < 500; i++) {
       const append = () => session.appendEntry(said("e" + i, null));
       await append().catch((error) => { if (error.code !== "disk_full") throw error; return append(); });
@@ -80,9 +84,9 @@ test.skipIf(!can("prlimit", "--version"))(
     say(await session.getEntryCount());
     say((await import("node:fs")).statSync(args[0] + "-wal").size);`;
     const path = () => join(scratch(), "s.db");
-    const [, unlimitedLog] = await run(source, [path()]);
+    const [, unlimitedLog] = await run(source, [path(), durability]);
     expect(unlimitedLog).toBeGreaterThan(1_000_000);
-    const [entries] = await run(source, [path()], ["prlimit", "--fsize=1000000"]);
+    const [entries] = await run(source, [path(), durability], ["prlimit", "--fsize=1000000"]);
     expect(entries).toBe(500);
   },
 );
@@ -94,42 +98,19 @@ test("a full disk is named, changes nothing, and is survived (needs the right to
   if (!can("mount", "-t", "tmpfs", "-o", "size=6m", "tmpfs", disk)) skip();
   onTestFinished(() => void execFileSync("umount", ["--lazy", disk]));
   writeFileSync(join(disk, "ballast"), Buffer.alloc(4 << 20));
-  await fillsAndRecovers(join(disk, "s.db"), [], () => rmSync(join(disk, "ballast")), /no space left/i);
+  await fillsAndRecovers(
+    join(disk, "s.db"),
+    "power",
+    [],
+    () => rmSync(join(disk, "ballast")),
+    /no space left/i,
+  );
 });
-
-test.skipIf(!can("strace", "true")).each([
-  ["power", 3],
-  ["process", 0],
-])(
-  "in %s mode, %i of three appends are synced before they resolve (needs strace)",
-  async (durability, expected) => {
-    const folder = scratch();
-    const source = `
-    const store = await SessionStore.open(args[0], { durability: args[1] });
-    const session = await store.create({ cwd: "/a" });
-    for (const id of ["a", "b", "c"]) { say("begin"); await session.appendEntry(said(id, null)); say("resolved"); }
-    await store.close();`;
-    await run(
-      source,
-      [join(folder, "s.db"), durability],
-      ["strace", "-fy", "-e", "trace=fsync,fdatasync,write,pwrite64", "-o", join(folder, "trace")],
-    );
-    const trace = readFileSync(join(folder, "trace"), "utf8");
-    const appends = [...trace.matchAll(/begin([\s\S]*?)resolved/g)].map(([, calls]) => calls);
-    expect(appends).toHaveLength(3);
-    expect(
-      appends.filter((calls) => /sync\(\d+<[^>]*-wal>/.test(calls.slice(calls.lastIndexOf("pwrite64(")))),
-    ).toHaveLength(expected);
-    // Each line starts with its thread, and the JavaScript thread is the one that says "begin".
-    const [, main] = /^(\d+) .*begin/m.exec(trace);
-    expect(trace).not.toMatch(new RegExp(`^${main} +f(data)?sync`, "m"));
-  },
-);
 
 test.skipIf(!can("python3", "-c", "import sqlite3"))(
   "a locked database is waited out off the JavaScript thread, and then busy (needs python3)",
   async () => {
-    const store = await openStore();
+    const store = await openStore(undefined, { durability: "process" });
     const session = await store.create({ cwd: "/a", id: "s" });
     const holder = await holdLock(store.path);
     const patient = session.appendEntry(said("a", null));

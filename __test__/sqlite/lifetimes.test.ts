@@ -23,7 +23,7 @@ test("workers share a database, and terminating them mid-write neither hangs nor
   const path = join(scratch(), "s.db");
   const work = `
     import { parentPort, workerData } from "node:worker_threads";
-    const session = await (await SessionStore.open(workerData)).create({ cwd: "/a" });
+    const session = await (await SessionStore.open(workerData, { durability: "process" })).create({ cwd: "/a" });
     for (let i = 0; ; i++) { await session.appendEntry(said("e" + i, null, "x".repeat(i % 2 ? 200000 : 9))); if (i === 9) parentPort.postMessage(0); }`;
   const source = `
     import { Worker } from "node:worker_threads";

@@ -40,7 +40,8 @@ test("the log stays bounded under steady writes while another process keeps read
   const sampler = setInterval(() => {
     largest = Math.max(largest, statSync(`${store.path}-wal`).size);
   }, 5);
-  await run(WRITER, [store.path, "s", "w", 6000, 40_000]).finally(() => clearInterval(sampler));
+  // A writer that does not wait for the disk is the one that can outrun the checkpoints.
+  await run(WRITER, [store.path, "s", "w", 6000, 40_000, "process"]).finally(() => clearInterval(sampler));
   await reader.kill();
   expect(largest).toBeGreaterThan(0);
   expect(largest).toBeLessThan(100e6);

@@ -11,7 +11,11 @@ test.each([0, 4])(
     const sessionIds = Array.from({ length: 16 }, (_, writer) =>
       writer < sharing ? "shared" : `s${writer}`,
     );
-    await Promise.all(sessionIds.map((id, writer) => run(WRITER, [path, id, writer, APPENDS, 1000])));
+    await Promise.all(
+      sessionIds.map((id, writer) =>
+        run(WRITER, [path, id, writer, APPENDS, 1000, writer % 2 ? "power" : "process"]),
+      ),
+    );
     const store = await openStore(path);
     expect(await store.check()).toMatchObject({ ok: true, entries: 16 * APPENDS });
     for (const [writer, id] of sessionIds.entries()) {

@@ -10,7 +10,7 @@ const KILLS = process.env.STRESS === "full" ? 1000 : 30;
 const WRITER = `
   let seed = Number(args[1]);
   const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-  const store = await engine.open(args[0]);
+  const store = await engine.open(args[0], { durability: args[2] });
   const session = await store.session("main");
   const forks = (await store.list()).map(({ id }) => id).filter((id) => id !== "main");
   say("ready");
@@ -46,7 +46,7 @@ test(`${KILLS} kills amid appends, batches, forks, deletes and packing lose noth
       await fresh.create({ cwd: "/a", id: "main" });
       await fresh.close();
     }
-    const writer = start(WRITER, [path, 1_000_003 * (round + 1)]);
+    const writer = start(WRITER, [path, 1_000_003 * (round + 1), round % 2 ? "power" : "process"]);
     await writer.heard();
     await sleep(delay);
     const { values, signal } = await writer.kill();

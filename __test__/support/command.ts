@@ -23,7 +23,10 @@ export function newUser() {
     const { status, stdout, stderr } = spawnSync(command, args, options);
     return { status, stdout, stderr };
   }
-  const withoutDb = (args, options) => exec(process.execPath, [bin, ...args], options);
+  function withoutDb(args, { wrapper = [], ...options } = {}) {
+    const [command, ...rest] = [...wrapper, process.execPath, bin, ...args];
+    return exec(command, rest, options);
+  }
   const attempt = (args, options) => withoutDb(["--db", db, ...args], options);
   function text(...args) {
     const { status, stdout, stderr } = attempt(args);

@@ -75,9 +75,9 @@ export function can(command, ...args) {
   }
 }
 
-/** Takes a location, a session id, a name for itself, a count of entries and their size. */
+/** Takes a location, a session id, a name for itself, a count of entries, their size, and perhaps a durability. */
 export const WRITER = `
-  const store = await engine.open(args[0]);
+  const store = await engine.open(args[0], { durability: args[5] });
   const session = await store.create({ cwd: "/a", id: args[1] }).catch((error) => {
     if (error.code !== "already_exists") throw error;
     return store.session(args[1]);

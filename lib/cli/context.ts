@@ -36,10 +36,10 @@ export async function withStore(
   } = command.optsWithGlobals<{ db: string; json?: boolean; sync: boolean }>();
   const db = expandHome(given);
   const isOptional = access === "read" || access === "search";
-  const isSynced = isOptional && sync && resolve(db) === resolve(defaultDatabase());
-  const folders = isSynced
-    ? piSessionsFolders(process.cwd(), warn).filter((folder) => existsSync(folder))
-    : [];
+  // All that such a command writes can be had from pi's files again, so it need not wait for the disk.
+  const onlyMirrors = isOptional && resolve(db) === resolve(defaultDatabase());
+  const folders =
+    onlyMirrors && sync ? piSessionsFolders(process.cwd(), warn).filter((folder) => existsSync(folder)) : [];
   const create = access === "create" || folders.length > 0;
   if (!create && !resemblesPostgresUrl(db) && !existsSync(db)) {
     throw new Error(
@@ -65,7 +65,7 @@ export async function withStore(
     }
   }
   if (access === "inspect" || (access === "read" && !create)) return run({ readOnly: true });
-  await run({ create }).catch((error) => {
+  await run({ create, durability: onlyMirrors ? "process" : undefined }).catch((error) => {
     if (!isOptional || !hasCode(error, "read_only")) throw error;
     return run({ readOnly: true });
   });

@@ -45,7 +45,9 @@ export class Library {
   }
 
   #open(): Promise<SessionStore> {
-    this.#store ??= openLocation(process.env.PI_SESSIONS_DB || defaultDatabase()).catch((error) => {
+    const location = process.env.PI_SESSIONS_DB || defaultDatabase();
+    // What a power cut undoes is taken in again from pi's files.
+    this.#store ??= openLocation(location, { durability: "process" }).catch((error) => {
       this.#store = undefined;
       throw error;
     });

@@ -1,4 +1,5 @@
-//! After a power cut a store is sound, and has lost no more than its durability allows.
+//! After a power cut a store is sound, and has lost no more than its durability allows. By default that is
+//! nothing, and so no tool runs twice.
 //!
 //! A VFS records a workload's writes and syncs. For many moments of that recording, a simulated disk drops,
 //! tears and reorders what was not synced, and the store is opened on what is left.
@@ -10,6 +11,7 @@
 mod disk;
 mod model;
 mod moments;
+mod reruns;
 mod tally;
 mod tape;
 mod trial;
@@ -19,8 +21,9 @@ mod workload;
 
 use pi_session_sqlite::Durability::{Power, Process};
 use pi_session_sqlite::JournalMode::{Rollback, Wal};
+use pi_session_sqlite::StoreOptions;
 
-use moments::AFTER_TRUNCATION;
+use moments::{AFTER_TRUNCATION, WHILE_TOOL_RUNS};
 use tally::Tally;
 use tape::Syncs;
 use trial::{Failure, LOST_LAST_WRITES, Trial};
@@ -38,10 +41,16 @@ fn a_power_cut_takes_no_more_than_the_durability_allows() {
     let cuts =
         std::env::var("POWER_CUTS").map_or(QUICK_CUTS, |cuts| cuts.parse().expect("POWER_CUTS is no number"));
     assert!(cuts >= QUICK_CUTS, "POWER_CUTS must be at least {QUICK_CUTS}");
-    let setups = [(Power, Wal), (Power, Rollback), (Process, Wal), (Process, Rollback)];
+    let defaults = StoreOptions::default();
+    let setups = [
+        Trial { promise: Power, ..Trial::new(defaults.durability, defaults.journal_mode) },
+        Trial::new(Power, Rollback),
+        Trial::new(Process, Wal),
+        Trial::new(Process, Rollback),
+    ];
     let (mut total, mut seeds) = (Tally::default(), 1..);
-    for ((durability, journal_mode), cuts) in setups.into_iter().zip(shares(cuts, setups.len())) {
-        let (setup, mut tally) = (Trial::new(durability, journal_mode), Tally::default());
+    for (setup, cuts) in setups.into_iter().zip(shares(cuts, setups.len())) {
+        let mut tally = Tally::default();
         for cuts in shares(cuts, cuts.div_ceil(CUTS_PER_ROUND)) {
             let flooded = cuts / FLOODED_ONE_IN;
             for (script, cuts) in [(Script::Mixed, cuts - flooded), (Script::Flooded, flooded)] {
@@ -93,7 +102,17 @@ fn without_syncs_process_is_damaged() {
 #[test]
 fn process_does_not_keep_the_promise_of_power() {
     let faults = faults_of(Trial { promise: Power, ..Trial::new(Process, Wal) });
-    assert!(!faults.is_empty() && faults.iter().all(|fault| matches!(fault, Fault::Lost(_))), "{faults:?}");
+    let is_loss = |fault: &Fault| matches!(fault, Fault::Lost(_) | Fault::RunAgain(_));
+    assert!(!faults.is_empty() && faults.iter().all(is_loss), "{faults:?}");
+}
+
+#[test]
+fn with_process_a_tool_can_run_twice() {
+    let trial = Trial { promise: Power, ..Trial::new(Process, Wal) };
+    let failures = trial.run_at(&[WHILE_TOOL_RUNS], 200, &mut Tally::default());
+    let reruns = failures.iter().filter(|failure| matches!(failure.fault, Fault::RunAgain(_))).count();
+    assert!(reruns > 0);
+    println!("{reruns} of 200 cuts would run a tool again");
 }
 
 fn faults_of(trial: Trial) -> Vec<Fault> {
@@ -123,6 +142,9 @@ fn require_coverage(setup: Trial, tally: &Tally) {
         [Script::Mixed, Script::Flooded].into_iter().flat_map(|script| Trial { script, ..setup }.targets()),
     );
     wanted.extend((setup.durability == Process && setup.journal_mode == Wal).then_some(LOST_LAST_WRITES));
+    if setup.promise == Power {
+        wanted.extend([reruns::HELD_BACK, reruns::REPEATED]);
+    }
     for what in wanted {
         assert!(tally.count(what) > 0, "the count of \"{what}\" is 0 in {setup:?}: {tally}");
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use crate::tape::{Change, Event, Role};
-use crate::workload::Recording;
+use crate::workload::{Kind, Recording};
 
 pub const IN_BACKGROUND: &str = "in background work";
 /// A checkpoint has restarted the log without emptying it, so old frames lie beyond the new ones.
@@ -13,6 +13,7 @@ pub const IN_REUSED_LOG: &str = "in a reused log";
 /// What a truncation removes is in no journal, so it must not overtake the commit.
 pub const AFTER_TRUNCATION: &str = "just after a truncation";
 pub const AFTER_ACKNOWLEDGEMENT: &str = "just after an acknowledgement";
+pub const WHILE_TOOL_RUNS: &str = "while a tool runs";
 
 /// A point between two steps of a tape.
 #[derive(Debug, Clone, Copy, Default)]
@@ -63,7 +64,13 @@ impl Moments {
                 _ => (now.begun > now.acknowledged).then(|| operations[now.begun - 1].label()),
             };
             let truncated = matches!(step.event, Event::Change(_, Change::Truncate(_)));
-            let also = [truncated.then_some(AFTER_TRUNCATION), log_is_reused.then_some(IN_REUSED_LOG)];
+            let tool_runs =
+                group == Some(AFTER_ACKNOWLEDGEMENT) && operations[now.begun - 1] == Kind::ToolStart;
+            let also = [
+                truncated.then_some(AFTER_TRUNCATION),
+                log_is_reused.then_some(IN_REUSED_LOG),
+                tool_runs.then_some(WHILE_TOOL_RUNS),
+            ];
             for group in also.into_iter().chain([group]).flatten() {
                 groups.entry(group).or_default().push(now);
             }

@@ -5,8 +5,9 @@ use pi_session_sqlite::{Durability, JournalMode, StoreOptions};
 
 use crate::disk::{Disk, Image};
 use crate::moments::{
-    AFTER_ACKNOWLEDGEMENT, AFTER_TRUNCATION, IN_BACKGROUND, IN_REUSED_LOG, Moment, Moments,
+    AFTER_ACKNOWLEDGEMENT, AFTER_TRUNCATION, IN_BACKGROUND, IN_REUSED_LOG, Moment, Moments, WHILE_TOOL_RUNS,
 };
+use crate::reruns;
 use crate::tally::Tally;
 use crate::tape::Syncs;
 use crate::verdict::{Fault, Judge};
@@ -60,18 +61,24 @@ impl Trial {
                     Kind::Pack,
                     Kind::Vacuum,
                     Kind::Transitions,
+                    Kind::ToolStart,
                     Kind::HostValue,
                     Kind::Search,
                 ];
                 (
-                    [&kinds.map(Kind::label)[..], &[AFTER_ACKNOWLEDGEMENT; 2], &[AFTER_TRUNCATION; 2]]
-                        .concat(),
+                    [
+                        &kinds.map(Kind::label)[..],
+                        &[AFTER_ACKNOWLEDGEMENT; 2],
+                        &[AFTER_TRUNCATION; 2],
+                        &[WHILE_TOOL_RUNS],
+                    ]
+                    .concat(),
                     Kind::Close.label(),
                 )
             }
             Script::Flooded => (vec![IN_BACKGROUND, Kind::Flood.label(), IN_BACKGROUND], IN_REUSED_LOG),
         };
-        targets.extend((self.journal_mode == JournalMode::Wal).then_some(with_log));
+        targets.extend((self.journal_mode != JournalMode::Rollback).then_some(with_log));
         targets
     }
 
@@ -95,15 +102,21 @@ impl Trial {
             // Now and then all reaches the disk, and then neither durability may lose anything.
             let is_intact = rng.u8(..20) == 0;
             let image = if is_intact { disk.intact() } else { disk.cut(&mut rng, tally) };
-            let least = if is_intact || self.promise == Durability::Power {
-                moment.acknowledged
-            } else {
-                moment.settled
+            let keeps_all = is_intact || self.promise == Durability::Power;
+            let least = if keeps_all { moment.acknowledged } else { moment.settled };
+            // Each examination writes to its store, and so gets files of its own.
+            let restored = || {
+                let folder = tempfile::tempdir().unwrap();
+                image.save(folder.path());
+                folder
             };
-            let folder = tempfile::tempdir().unwrap();
-            image.save(folder.path());
             tally.add(group);
-            match judge.examine(folder.path(), least..=moment.begun, rng.u8(..10) == 0) {
+            let mut outcome = judge.examine(restored().path(), least..=moment.begun, rng.u8(..10) == 0);
+            if keeps_all && matches!(outcome, Ok(_) | Err(Fault::Lost(_))) {
+                let acknowledged = &recording.history[moment.acknowledged];
+                outcome = reruns::require_none(restored().path(), &options, acknowledged, tally).and(outcome);
+            }
+            match outcome {
                 Ok(kept) if kept < moment.acknowledged => tally.add(LOST_LAST_WRITES),
                 Ok(_) => {}
                 Err(fault) => failures.push(Failure { fault, group, moment, image }),

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::{fmt, slice};
 
-use pi_session_sqlite::{Error, NewSession, SessionStorage, Store, StoreOptions};
+use pi_session_sqlite::{Error, NewSession, SessionStorage, Store, StoreOptions, Text};
 
 use crate::model::{Contents, Questions};
 use crate::tape::Role;
@@ -19,6 +19,8 @@ pub enum Fault {
     Lost(usize),
     /// The contents are not those after any number of the operations that had begun.
     NoPrefix,
+    /// Recovery would run this call, whose start had been acknowledged.
+    RunAgain(Text),
 }
 
 impl fmt::Display for Fault {
@@ -27,6 +29,7 @@ impl fmt::Display for Fault {
             Self::Damaged(how) => write!(f, "the store is damaged: {how}"),
             Self::Lost(kept) => write!(f, "only {kept} operations survived"),
             Self::NoPrefix => f.write_str("the contents match no prefix of the operations"),
+            Self::RunAgain(call) => write!(f, "the tool of call {call} would run a second time"),
         }
     }
 }

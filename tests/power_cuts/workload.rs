@@ -3,8 +3,8 @@
 use std::ops::ControlFlow::Continue;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{slice, thread};
 
 use fastrand::Rng;
 use pi_session_sqlite::journal::{CallRef, Checkpoint, Outcome, Record, ToolStatus, Transition};
@@ -36,6 +36,8 @@ pub enum Kind {
     /// `optimize` after a deletion.
     Vacuum,
     Transitions,
+    /// The record after which a tool may have its effect.
+    ToolStart,
     /// A turn event, or the host's state.
     HostValue,
     /// It writes the index.
@@ -58,6 +60,7 @@ impl Kind {
             Self::Pack => "in packing",
             Self::Vacuum => "in vacuums",
             Self::Transitions => "in journal transitions",
+            Self::ToolStart => "in starts of tools",
             Self::HostValue => "in journal values",
             Self::Search => "in indexing",
             Self::Close => "in closing",
@@ -137,6 +140,7 @@ impl<'a> Workload<'a> {
             (2, Self::delete),
             (2, Self::optimize),
             (9, Self::transitions),
+            (2, Self::call_tool),
             (5, Self::host_value),
             (1, Self::search),
             (1, Self::reopen),
@@ -144,7 +148,7 @@ impl<'a> Workload<'a> {
         let mut deck: Vec<_> = deck.into_iter().flat_map(|(copies, card)| vec![card; copies]).collect();
         self.rng.shuffle(&mut deck);
         // The fixed ends make sure of one `optimize` that vacuums, and one that does not.
-        let start = [Self::create, Self::batch, Self::optimize];
+        let start = [Self::create, Self::batch, Self::optimize, Self::call_tool];
         let end = [Self::group, Self::delete, Self::optimize, Self::append];
         start.into_iter().chain(deck).chain(end).for_each(|operation| operation(self));
     }
@@ -313,11 +317,45 @@ impl<'a> Workload<'a> {
             session.record(&transition);
             transitions.push(transition);
         }
+        self.journal(Kind::Transitions, &id, &transitions);
+    }
+
+    /// Starts a tool that is not safe to repeat, and then one that is.
+    fn call_tool(&mut self) {
+        let (id, _) = self.pick_journal();
+        for idempotent in [false, true] {
+            let (entry_id, call_id) = (self.new_id(), self.new_id());
+            let call = CallRef { call_id: call_id.clone(), entry_id: Some(entry_id.clone()) };
+            let request = Transition::RequestTool { entry_id, call_id, tool_name: "bash".into() };
+            self.journal(Kind::Transitions, &id, &[request]);
+            self.journal(
+                Kind::ToolStart,
+                &id,
+                &[Transition::StartTool { call, idempotent, operation_id: None }],
+            );
+        }
+    }
+
+    /// A call is first given the response that makes it, which is where recovery finds it.
+    fn journal(&mut self, kind: Kind, id: &Text, transitions: &[Transition]) {
+        for transition in transitions {
+            let Transition::RequestTool { entry_id, call_id, tool_name } = transition else { continue };
+            let block = json!({ "type": "toolCall", "id": call_id, "name": tool_name, "arguments": {} });
+            let message = json!({ "role": "assistant", "content": [block], "stopReason": "toolUse" });
+            let leaf = self.contents()[id].leaf.as_ref();
+            let response = entry(entry_id, leaf, json!({ "type": "message", "message": message }));
+            self.edit(
+                Kind::Append,
+                id,
+                |real| real.append_entries(slice::from_ref(&response), None),
+                |model| model.push(Rc::new(response.clone())),
+            );
+        }
         self.edit(
-            Kind::Transitions,
-            &id,
-            |real| real.journal().record(&transitions),
-            |model| *model = session,
+            kind,
+            id,
+            |real| real.journal().record(transitions),
+            |model| transitions.iter().for_each(|transition| model.record(transition)),
         );
     }
 
@@ -348,7 +386,9 @@ impl<'a> Workload<'a> {
                     turn_id: turn.id,
                     checkpoint: Checkpoint { next_action: id, data: Some(value) },
                 },
-                _ => Transition::RequestTool { entry_id: turn.id, call_id: id, tool_name: "bash".into() },
+                _ => {
+                    Transition::RequestTool { entry_id: self.new_id(), call_id: id, tool_name: "bash".into() }
+                }
             },
             Some(Record::Run(run)) if run.last_turn_id.is_some() && self.rng.bool() => {
                 Transition::EndRun { run_id: run.id, outcome: Outcome::Completed }

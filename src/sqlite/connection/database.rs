@@ -122,7 +122,8 @@ impl Database {
         if group::is_open(self.address()) {
             return group::join(work);
         }
-        let may_sync = self.info.options.durability != Durability::Process || !self.has_written.load(Relaxed);
+        let syncs_commits = self.file.is_some() && self.info.options.durability != Durability::Process;
+        let may_sync = syncs_commits || !self.has_written.load(Relaxed);
         let must_checkpoint =
             || if wait == WaitPolicy::Brief { self.wal.is_due() } else { self.wal.is_overdue() };
         if wait == WaitPolicy::Never && (may_sync || must_checkpoint()) {
