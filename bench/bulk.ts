@@ -69,7 +69,7 @@ async function unchangedFiles(): Promise<void> {
     writeSessionFile(`${folder}/sessions/--home-dev-project-${index % 40}--/${name}`, id, 4, start);
   }
   async function sync(): Promise<number> {
-    await using store = await SessionStore.open(`${folder}/sessions.db`);
+    await using store = await SessionStore.open(`${folder}/sessions.db`, { durability: "process" });
     return await time(() => store.importJsonl(`${folder}/sessions`));
   }
   await sync();
@@ -108,9 +108,10 @@ export async function transfer(): Promise<void> {
 export async function loop(): Promise<void> {
   const [file, folder] = [sessionFile(100_000), newFolder()];
   const store = await SessionStore.open(`${folder}/sessions.db`);
-  const repo = harnessPeers[0].repo(folder);
+  const repo = harnessPeers[0].repo(folder, "process");
   const works: Record<string, () => Promise<unknown>> = {
-    "20,000 appends, with their checkpoints and packing": async () => fill(await repo.create(), 0, 20_000),
+    '20,000 appends with `"process"`, with their checkpoints and packing': async () =>
+      fill(await repo.create(), 0, 20_000),
     "Import of 100,000 entries": () => store.importJsonl(file),
     "Fork of them": () => store.fork("large", { id: "fork" }),
     "Delete of both": () => store.delete("large").then(() => store.delete("fork")),

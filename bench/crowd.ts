@@ -101,7 +101,7 @@ export async function crowd(): Promise<void> {
     "Threads of the process",
     "Speed against one",
   );
-  await appends("20,000 appends", 20_000, {}, 1);
-  await appends('4,000 appends with `durability: "power"`', 4000, { durability: "power" }, 4);
+  await appends("4,000 appends, each synced (the default)", 4000, {}, 4);
+  await appends('20,000 appends, `"process"`', 20_000, { durability: "process" }, 1);
   await watchers();
 }

@@ -27,12 +27,12 @@ const peer = harnessPeers.find(({ name }) => name === argument) ?? harnessPeers[
 const figures: number[] = [];
 if (probe === "resume") {
   const before = await settled();
-  const session = await peer.repo(folder).open(JSON.parse(reference));
+  const session = await peer.repo(folder, "process").open(JSON.parse(reference));
   await session.buildContext();
   figures.push((await settled()) - before);
   await session.buildContext();
 } else if (probe === "append") {
-  const repo = peer.repo(folder);
+  const repo = peer.repo(folder, "process");
   const session = await repo.create();
   for (let done = 0; done < 1_000_000; done += 100_000) {
     await fill(session, done, 100_000, true);

@@ -24,12 +24,12 @@ const [ours] = harnessPeers;
 export async function scale(): Promise<void> {
   const [small, large] = [newFolder(), newFolder()];
   const memory = probeMemory("append", large);
-  const seeding = ours.repo(small);
+  const seeding = ours.repo(small, "process");
   await fill(await seeding.create(), 0, 10_000);
   await seeding.close();
   const sessions = [];
   for (const folder of [small, large]) {
-    const repo = ours.repo(folder);
+    const repo = ours.repo(folder, "process");
     const [reference] = await repo.list();
     const session = await repo.open(reference);
     // The same live path in both.
@@ -50,7 +50,7 @@ export async function scale(): Promise<void> {
     ),
   );
   reportGrowth(
-    "1,000 appends, the same",
+    '1,000 appends with `"process"`, the same',
     await interleave(sessions, 15, ({ session }) => time(() => fill(session, 0, 1000))),
   );
   for (const { repo } of sessions) await repo.close();
@@ -69,7 +69,7 @@ export async function scale(): Promise<void> {
 async function listPages(): Promise<number[][]> {
   const stores = [];
   for (const count of [1000, 100_000]) {
-    const store = await SessionStore.open(`${newFolder()}/sessions.db`);
+    const store = await SessionStore.open(`${newFolder()}/sessions.db`, { durability: "process" });
     for (let made = 0; made < count; made++) await store.create({ cwd: `/project/${made % 20}` });
     stores.push({ store, cursor: (await store.list({ limit: count / 2 })).at(-1)?.cursor });
   }
@@ -84,7 +84,7 @@ async function listPages(): Promise<number[][]> {
 async function recoveries(): Promise<number[][]> {
   const stores = [];
   for (const runs of [10, 20_000]) {
-    const store = await SessionStore.open(`${newFolder()}/sessions.db`);
+    const store = await SessionStore.open(`${newFolder()}/sessions.db`, { durability: "process" });
     const { journal } = await store.create({ cwd: "/bench", id: "agent" });
     for (let done = 0; done < runs; done++) {
       const run = await journal.startRun();

@@ -36,7 +36,7 @@ export async function startup(): Promise<void> {
   const stored = [];
   for (const peer of harnessPeers) {
     const sessionsRoot = newFolder();
-    const repo = peer.repo(sessionsRoot);
+    const repo = peer.repo(sessionsRoot, "process");
     const session = await repo.create();
     await fill(session, 0, 100);
     await repo.close();

@@ -19,7 +19,7 @@ function exchange(from: number, count: number): Entry[] {
 
 /** Every message of every user has the word that is searched for. */
 async function storeOf(sessions: number): Promise<SessionStore> {
-  const store = await SessionStore.open(`${newFolder()}/sessions.db`);
+  const store = await SessionStore.open(`${newFolder()}/sessions.db`, { durability: "process" });
   for (let made = 0; made < sessions; made++) {
     const user = made % (sessions / OWN_CHATS) === 0 ? metadata.user : `user ${made % 997}`;
     await using session = await store.create({ cwd: "/", metadata: { ...metadata, user } });

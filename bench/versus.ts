@@ -20,7 +20,15 @@ import {
   verdict,
 } from "./measure.js";
 import { loadPeers } from "./peers/index.js";
-import { append, fill, type Handle, harnessPeers, type Peer, type Repo } from "./peers/peer.js";
+import {
+  append,
+  type Durability,
+  fill,
+  type Handle,
+  harnessPeers,
+  type Peer,
+  type Repo,
+} from "./peers/peer.js";
 
 interface Stored {
   peer: Peer;
@@ -30,7 +38,7 @@ interface Stored {
 
 /** How many times as fast ours is to be as the JSONL store, and as the faster hand-written one. */
 interface Targets {
-  jsonl: number;
+  jsonl?: number;
   handWritten?: number;
 }
 
@@ -44,14 +52,14 @@ function begin(title: string, peers: Peer[]): Report {
     row(
       work,
       ...samples.map((peer) => spread(peer, unit)),
-      againstTarget(jsonl / ours, targets.jsonl),
+      Number.isFinite(jsonl) ? againstTarget(jsonl / ours, targets.jsonl) : "–",
       Number.isFinite(handWritten) ? againstTarget(handWritten / ours, targets.handWritten) : "–",
     );
   };
 }
 
 async function inRepo<T>(peer: Peer, folder: string, work: (repo: Repo) => Promise<T>): Promise<T> {
-  const repo = peer.repo(folder);
+  const repo = peer.repo(folder, "process");
   return work(repo).finally(() => repo.close());
 }
 
@@ -84,11 +92,15 @@ const resume = (stored: Stored): Promise<number> => fromClosed(stored, (session)
 
 export async function everyday(): Promise<void> {
   const peers = await loadPeers();
-  const inNewSession = (work: (session: Handle) => Promise<void>) => (peer: Peer) =>
-    inRepo(peer, newFolder(), async (repo) => {
+  /** A store that cannot sync as the others do is left out. */
+  const inNewSession =
+    (durability: Durability, work: (session: Handle) => Promise<void>) => async (peer: Peer) => {
+      if (peer.syncs === (durability === "process" ? "always" : "never")) return Number.NaN;
+      const repo = peer.repo(newFolder(), durability);
       const session = await repo.create();
-      return time(() => work(session));
-    });
+      return time(() => work(session)).finally(() => repo.close());
+    };
+  const appends = (session: Handle): Promise<void> => fill(session, 0, 2000);
   async function turns(session: Handle): Promise<void> {
     for (let turn = 0; turn < 200; turn++) {
       await session.buildContext();
@@ -99,18 +111,27 @@ export async function everyday(): Promise<void> {
   }
   const report = begin("Everyday work", peers);
   report(
-    "2,000 `appendMessage` calls",
-    await interleave(
-      peers,
-      21,
-      inNewSession((session) => fill(session, 0, 2000)),
-    ),
+    "2,000 `appendMessage` calls, each synced (the default)",
+    await interleave(peers, 7, inNewSession(undefined, appends)),
+    {},
+  );
+  report(
+    '2,000 `appendMessage` calls, `"process"`',
+    await interleave(peers, 21, inNewSession("process", appends)),
     { jsonl: 2, handWritten: 1.2 },
   );
-  report("200 turns", await interleave(peers, 31, inNewSession(turns)), { jsonl: 1.5, handWritten: 1.2 });
+  report(
+    "200 turns, each append synced (the default)",
+    await interleave(peers, 11, inNewSession(undefined, turns)),
+    {},
+  );
+  report('200 turns, `"process"`', await interleave(peers, 31, inNewSession("process", turns)), {
+    jsonl: 1.5,
+    handWritten: 1.2,
+  });
 
   const open = (await store(peers, 100)).map(({ peer, folder, reference }) => ({
-    repo: peer.repo(folder),
+    repo: peer.repo(folder, "process"),
     reference,
   }));
   const reopen = await interleave(open, 101, async ({ repo, reference }) => {

@@ -4,7 +4,7 @@
 import { randomUUID } from "node:crypto";
 import { createRequire } from "node:module";
 import { Session, type SessionStorage, type SessionTreeEntry } from "@earendil-works/pi-agent-core";
-import { type Handle, type Peer, type Repo, toHandle } from "./peer.js";
+import { type Durability, type Handle, type Peer, type Repo, toHandle } from "./peer.js";
 
 const require = createRequire(import.meta.url);
 
@@ -25,7 +25,7 @@ interface Row {
 }
 
 const SCHEMA = `
-  PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+  PRAGMA journal_mode = WAL;
   CREATE TABLE IF NOT EXISTS sessions (key INTEGER PRIMARY KEY, id TEXT UNIQUE, createdAt TEXT, leaf TEXT,
     messages INTEGER DEFAULT 0, tokens REAL DEFAULT 0, cost REAL DEFAULT 0);
   CREATE TABLE IF NOT EXISTS entries (session INTEGER, id TEXT, parent TEXT, stops INTEGER, json TEXT,
@@ -39,8 +39,13 @@ const LIVE_PATH = `
     WHERE NOT path.stops)
   SELECT json FROM path`;
 
-function openRepo(db: Database): Repo {
+function openRepo(db: Database, durability: Durability): Repo {
   db.exec(SCHEMA);
+  db.exec(
+    durability === "process"
+      ? "PRAGMA synchronous = NORMAL"
+      : "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON",
+  );
   const find = db.prepare("SELECT * FROM sessions WHERE id = ?");
   const taken = db.prepare("SELECT 1 FROM entries WHERE session = ? AND id = ?");
   const insert = db.prepare("INSERT INTO entries VALUES (?, ?, ?, ?, ?)");
@@ -109,7 +114,11 @@ function openRepo(db: Database): Repo {
 
 function toPeer(name: string, Database: new (file: string) => Database): Peer {
   new Database(":memory:").close();
-  return { name, isHandWritten: true, repo: (folder) => openRepo(new Database(`${folder}/sessions.db`)) };
+  return {
+    name,
+    isHandWritten: true,
+    repo: (folder, durability) => openRepo(new Database(`${folder}/sessions.db`), durability),
+  };
 }
 
 export async function betterSqlite3(): Promise<Peer> {

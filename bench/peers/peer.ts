@@ -9,10 +9,15 @@ import { NodeExecutionEnv } from "@earendil-works/pi-agent-core/node";
 import { SqliteSessionRepo } from "pi-session-sqlite";
 import { isCompaction, messageAt, SUMMARY, tailBefore } from "../data.js";
 
+/** Ours syncs every write by default. With `"process"` it syncs none, like the JSONL store. */
+export type Durability = "process" | undefined;
+
 export interface Peer {
   name: string;
   isHandWritten?: boolean;
-  repo(folder: string): Repo;
+  /** Set if it ignores `durability`. */
+  syncs?: "always" | "never";
+  repo(folder: string, durability: Durability): Repo;
 }
 
 export interface Repo {
@@ -74,6 +79,13 @@ function toRepo(repo: JsonlSessionRepoApi & { close?(): Promise<void> }): Repo {
 const fs = new NodeExecutionEnv({ cwd: process.cwd() });
 
 export const harnessPeers: [Peer, Peer] = [
-  { name: "pi-session-sqlite", repo: (sessionsRoot) => toRepo(new SqliteSessionRepo({ fs, sessionsRoot })) },
-  { name: "JSONL 0.83", repo: (sessionsRoot) => toRepo(new JsonlSessionRepo({ fs, sessionsRoot })) },
+  {
+    name: "pi-session-sqlite",
+    repo: (sessionsRoot, durability) => toRepo(new SqliteSessionRepo({ fs, sessionsRoot, durability })),
+  },
+  {
+    name: "JSONL 0.83",
+    syncs: "never",
+    repo: (sessionsRoot) => toRepo(new JsonlSessionRepo({ fs, sessionsRoot })),
+  },
 ];

@@ -67,6 +67,7 @@ export async function piBackend(): Promise<Peer> {
 
   return {
     name: "pi's SQLite backend 0.87.1",
+    syncs: "always",
     repo(directory) {
       const repo = new SqliteSessionRepo({
         directory,
