@@ -6,6 +6,9 @@ export declare function closeIdleConnections(): void;
 /** The TypeScript types of every call's arguments and answer, for the build. */
 export declare function declareCalls(): string;
 
+/** Answers at once, so that an age counts from the moment of the call. */
+export declare function readDates(call: string): Reply;
+
 /** How many of a terminal's columns a line takes. */
 export declare function terminalWidth(text: string): number;
 
@@ -144,6 +147,15 @@ export type CopyReport = { copied: Array<string>; unchanged: Array<string>; fail
 
 export type Cursor = { after: string; limit?: string };
 
+export interface DateAnswers {
+  period: Period;
+  cutoff: number;
+}
+
+export type DateCall =
+  | { period: { since?: GivenMoment | null; until?: GivenMoment | null; timeZone?: string | null } }
+  | { cutoff: { olderThan: GivenMoment } };
+
 export type Dialect = "harness" | "cli";
 
 export type Durability = "auto" | "process" | "power";
@@ -187,6 +199,8 @@ export type ForkOptions = {
   entryId?: string | null;
   position: Position;
 };
+
+export type GivenMoment = { text: string } | { time: number } | { age: number };
 
 export type Grouping = "day" | "model" | "cwd" | "session" | "week" | "month";
 
@@ -286,6 +300,8 @@ export type OpenCall = { entryId: string; callId: string; toolName: string };
 export type Optimized = { bytesBefore: number; bytesAfter: number };
 
 export type Outcome = "completed" | "cancelled" | "interrupted";
+
+export type Period = { since: number | null; until: number | null };
 
 export type Placement = "caller" | "given" | "newest" | "run" | "aside";
 
