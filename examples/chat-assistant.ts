@@ -33,7 +33,6 @@ function wasPlaced(callId: string): boolean {
 }
 
 export const persistOptions: PersistOptions = {
-  onLiveRun: "wait",
   systemPrompt: "agent",
   resolveInterrupted: (call) => (wasPlaced(call.callId) ? receipt(call.arguments.item) : "retry"),
   // A real server asks a model here, and returns its `usage` too.

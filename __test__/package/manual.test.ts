@@ -137,6 +137,15 @@ test("every program has a name of its own, and is run or imported", () => {
   expect([...languages].sort()).toEqual(["console", "diff", "js", "sh", "sql", "text"]);
 });
 
+test("no example needs an option to be safe", () => {
+  const examples = readdirSync(join(root, "examples")).map((name) => ({
+    name,
+    code: readFileSync(join(root, "examples", name), "utf8"),
+  }));
+  const needy = [...files, ...examples].filter(({ code }) => /onLiveRun|onConflict|durability/.test(code));
+  expect(needy.map(({ name }) => name)).toEqual([]);
+});
+
 test("what a diff adds is in a program that is run", () => {
   const added = pages.flatMap(({ blocks }) =>
     blocks.filter(({ language }) => language === "diff").flatMap(({ code }) => code.match(/(?<=^\+).*/gm)),
