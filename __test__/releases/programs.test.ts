@@ -31,8 +31,14 @@ test("the programs of release 0.1 still compile", () => {
   expect(typeErrorsIn(filesIn(folder))).toEqual([]);
 });
 
+/** A message of a retained tail no longer has its compaction's id, by which an edit changed the whole tail. */
+const corrected = ([what, answer]) => [
+  what,
+  what === "getContext" ? answer.with(1, [true, true, false]) : answer,
+];
+
 test.each(PROGRAMS)("its %s program gets the same answers, to which fields may have been added", (name) => {
-  expect(answersOf(name, folder)).toMatchObject(recorded(name));
+  expect(answersOf(name, folder)).toMatchObject(recorded(name).map(corrected));
 });
 
 test.skipIf(!released)("the release itself compiles them, and gives the recorded answers", () => {
