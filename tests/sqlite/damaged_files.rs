@@ -61,6 +61,38 @@ fn check_finds_and_repairs_wrong_derived_state() {
     }
 }
 
+fn hits(store: &Store) -> usize {
+    let options = SearchOptions { limit: Some(1000), ..SearchOptions::default() };
+    store.search("text", &options, &mut |_| Continue(())).unwrap().len()
+}
+
+#[test]
+fn check_takes_no_merge_of_the_search_index_for_damage() {
+    let (_folder, path) = tampered("");
+    let store = open(&path);
+    assert_eq!(hits(&store), 200);
+    store.session(&"a".into()).unwrap().append_entry(&said(100, "text")).unwrap();
+    assert_eq!(hits(&store), 201);
+    tamper(&path, "INSERT INTO search (search) VALUES ('optimize')");
+    assert_eq!(check(&store, false), (true, 0));
+}
+
+#[test]
+fn check_finds_and_repairs_damage_to_the_search_index() {
+    for sql in [
+        "DELETE FROM search_data WHERE id > 10",
+        "UPDATE search_data SET block = substr(block, 1, 40) WHERE id > 10",
+        "UPDATE search_data SET block = x'00000000ffffffff' WHERE id = 10",
+    ] {
+        let (_folder, path) = tampered("");
+        let store = open(&path);
+        assert_eq!(hits(&store), 200);
+        tamper(&path, sql);
+        let rounds = [check(&store, false), check(&store, true), check(&store, false)];
+        assert_eq!((rounds, hits(&store)), ([(false, 1), (true, 1), (true, 0)], 200), "{sql}");
+    }
+}
+
 #[test]
 fn check_finds_a_head_that_is_intact_but_from_another_history() {
     let (_folder, path) = tampered("");

@@ -42,6 +42,12 @@ pub(crate) fn profiles(tx: &Transaction, log: SessionKey, with_times: bool) -> R
     })
 }
 
+/// Has the connection forget its list of the index's segments, if another has changed them since. FTS5 does so
+/// when a query starts, but not for an integrity check, which then misses the segments that were merged away.
+pub(crate) fn refresh(tx: &Transaction) -> Result<()> {
+    tx.value::<Pos>("SELECT rowid FROM search WHERE rowid = 0", []).map(drop)
+}
+
 pub(crate) fn discard(tx: &Transaction) -> Result<()> {
     tx.script("INSERT INTO search (search) VALUES ('delete-all'); DELETE FROM search_profiles; UPDATE logs SET searched = 0")
 }

@@ -13,8 +13,11 @@ use crate::sqlite::tables::{PayerRow, kept_spend, metadata_terms, payers, search
 impl Maintenance for Database {
     fn check_storage(&self, repair: bool) -> Result<Vec<Problem>> {
         let faults = || -> Result<Vec<String>> {
-            let faults: Vec<String> =
-                self.read(WaitPolicy::Full, |tx| tx.column("PRAGMA integrity_check(20)", []))?;
+            let faults: Vec<String> = self.read(WaitPolicy::Full, |tx| {
+                // Any damage that this meets is for the check to describe.
+                _ = search_index::refresh(tx);
+                tx.column("PRAGMA integrity_check(20)", [])
+            })?;
             Ok(faults.into_iter().filter(|fault| fault != "ok").collect())
         };
         let found = faults()?;
