@@ -28,7 +28,7 @@ async function keptAfter(source, wrapper) {
   return { ok, entries, values };
 }
 
-describe.skipIf(process.platform !== "linux")("on Linux", () => {
+describe.skipIf(!["linux", "darwin"].includes(process.platform))("on Linux and macOS", () => {
   describe.skipIf(!hasNewerNode).each(Object.keys(SQLITES))("%s (needs Node 22)", (name) => {
     test("may open, read and close a live store", async () => {
       const source = `${SQLITES[name]} ${APPEND}
@@ -106,7 +106,7 @@ describe.skipIf(process.platform !== "linux")("on Linux", () => {
         const store = await SessionStore.open(args[0]);
         await (await store.session("s")).appendEntry(said("e" + round, null));
         await store.close();
-        if (round % 100 === 99) say(readdirSync("/proc/self/fd").length);
+        if (round % 100 === 99) say(readdirSync("/dev/fd").length);
       }`;
     const [halfway, atEnd] = await run(source, [store.path]);
     expect(atEnd - halfway).toBeLessThan(4);

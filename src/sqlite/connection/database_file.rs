@@ -50,7 +50,10 @@ pub(crate) fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
-    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    #[cfg(all(
+        any(target_os = "linux", target_os = "macos"),
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    ))]
     super::file_locks::install();
     let _no_file_is_created = OPENING.lock();
     Connection::open_with_flags(path, flags)

@@ -4,7 +4,10 @@ mod background;
 mod database;
 pub(crate) mod database_file;
 mod errors;
-#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(all(
+    any(target_os = "linux", target_os = "macos"),
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
 mod file_locks;
 mod group;
 mod owner_lock;

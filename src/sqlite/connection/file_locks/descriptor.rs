@@ -5,7 +5,6 @@
 //! again, so their number does not grow.
 
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use libc::c_int;
@@ -47,9 +46,10 @@ pub(super) fn reuse(path: &Path, flags: c_int) -> Option<RawFd> {
     if set_aside.is_empty() || flags & (libc::O_EXCL | libc::O_TRUNC) != 0 {
         return None;
     }
-    let found = path.symlink_metadata().ok()?;
+    let found = rustix::fs::lstat(path).ok()?;
     let at = set_aside.iter().position(|(file, fd)| {
-        *file == (found.dev(), found.ino()) && system::access_mode(fd.as_raw_fd()) == flags & libc::O_ACCMODE
+        *file == (found.st_dev, found.st_ino)
+            && system::access_mode(fd.as_raw_fd()) == flags & libc::O_ACCMODE
     })?;
     Some(set_aside.swap_remove(at).1.into_raw_fd())
 }

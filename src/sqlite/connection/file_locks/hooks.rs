@@ -46,17 +46,35 @@ impl OpenFiles {
     }
 }
 
+/// SQLite calls `fcntl` as a variadic function, which stable Rust cannot define. On these targets a variadic
+/// argument is passed like any other.
+#[cfg(not(all(target_os = "macos", target_arch = "aarch64")))]
+const VARIADIC_FCNTL: *const () = fcntl as _;
+
+/// Apple's arm64 passes a variadic argument on the stack, so it is first moved to the third argument's register.
+#[cfg(all(target_os = "macos", target_arch = "aarch64"))]
+const VARIADIC_FCNTL: *const () = {
+    // SAFETY: SQLite always gives one variadic argument, which has the 8 bytes at the top of the stack. The stack
+    // and the return address are left as they are, so `fcntl` returns straight to SQLite.
+    #[unsafe(naked)]
+    unsafe extern "C" fn from_stack() {
+        std::arch::naked_asm!("ldr x2, [sp]", "b {}", sym fcntl)
+    }
+    from_stack as _
+};
+
 /// Must run before the store first opens a database.
 pub(crate) fn install() {
     type SystemCall = unsafe extern "C" fn();
     static ONCE: Once = Once::new();
     // SAFETY: the "unix" VFS is a static of SQLite's. It casts each pointer back to the call's C type, which the
-    // function here has; on these targets a variadic argument is passed like any other. `close` goes in first, so
-    // that no descriptor is registered and then closed behind our back.
+    // function here can be called as. `close` goes in first, so that no descriptor is registered and then closed
+    // behind our back.
     ONCE.call_once(|| unsafe {
         let vfs = ffi::sqlite3_vfs_find(c"unix".as_ptr());
         let Some(replace) = vfs.as_ref().and_then(|vfs| vfs.xSetSystemCall) else { return };
-        for (name, function) in [(c"close", close as *const ()), (c"fcntl", fcntl as _), (c"open", open as _)]
+        for (name, function) in
+            [(c"close", close as *const ()), (c"fcntl", VARIADIC_FCNTL), (c"open", open as _)]
         {
             replace(vfs, name.as_ptr(), Some(transmute::<*const (), SystemCall>(function)));
         }
@@ -95,20 +113,18 @@ unsafe extern "C" fn fcntl(fd: c_int, command: c_int, argument: *mut c_void) -> 
     }
     let given = argument.cast::<libc::flock>();
     // SAFETY: these commands come with a `flock`, in which SQLite has set every field but `l_pid`.
-    let mut request =
-        unsafe { system::lock_request((*given).l_type.into(), (*given).l_start, (*given).l_len) };
+    let mut request = unsafe { system::lock_request((*given).l_type, (*given).l_start, (*given).l_len) };
     let outcome = match file_to_lock(fd, locked_file::is_first_call(command, &request)) {
         Some(file) => file.locks.lock().lock_call(&file.descriptor, command, &mut request),
         None => system::lock_call(fd, command, &mut request),
     };
-    // SAFETY: `given` is writable, as `F_GETLK` answers in it, and `errno` belongs to this thread.
-    unsafe {
-        if let Err(error) = outcome {
-            *libc::__errno_location() = error.raw_os_error().unwrap_or(libc::EIO);
-            return -1;
-        } else if command == libc::F_GETLK {
-            given.write(request);
-        }
+    if let Err(error) = outcome {
+        errno::set_errno(errno::Errno(error.raw_os_error().unwrap_or(libc::EIO)));
+        return -1;
+    }
+    if command == libc::F_GETLK {
+        // SAFETY: `given` is writable, as `F_GETLK` answers in it.
+        unsafe { given.write(request) };
     }
     0
 }

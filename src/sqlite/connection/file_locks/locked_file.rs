@@ -10,6 +10,7 @@ use libc::{c_int, flock};
 
 use super::descriptor::Descriptor;
 use super::system;
+use super::system::kind;
 
 /// The byte of a database that SQLite locks first, and the byte of a `-shm` file that it tests first. Both are
 /// part of its file format.
@@ -29,7 +30,7 @@ pub(super) struct LockedFile {
 pub(super) fn is_first_call(command: c_int, request: &flock) -> bool {
     match command {
         libc::F_GETLK => request.l_start == SHM_IN_USE_BYTE,
-        _ => request.l_start == PENDING_BYTE && c_int::from(request.l_type) == libc::F_RDLCK,
+        _ => request.l_start == PENDING_BYTE && request.l_type == kind::READ,
     }
 }
 
@@ -62,7 +63,7 @@ impl LockedFile {
         system::lock_call(carrier.raw(), ofd_command, request)?;
         if let Some(held) = self.read_locks.as_mut().filter(|_| command != libc::F_GETLK) {
             held.retain(|lock| !covers(request, lock));
-            if c_int::from(request.l_type) == libc::F_RDLCK {
+            if request.l_type == kind::READ {
                 held.push(*request);
             }
         }
@@ -86,7 +87,7 @@ impl LockedFile {
             _ = system::lock_call(
                 carrier.raw(),
                 libc::F_OFD_SETLK,
-                &mut system::lock_request(libc::F_UNLCK, 0, 0),
+                &mut system::lock_request(kind::UNLOCK, 0, 0),
             );
         }
     }

@@ -9,7 +9,15 @@ use std::os::fd::RawFd;
 use libc::{c_int, c_short, flock};
 
 /// A device and an inode.
-pub(super) type FileId = (u64, u64);
+pub(super) type FileId = (libc::dev_t, libc::ino_t);
+
+/// The values of `flock::l_type`, which Linux declares with another type than the field's.
+#[allow(clippy::cast_possible_truncation, clippy::unnecessary_cast, reason = "they are below 4")]
+pub(super) mod kind {
+    pub const READ: libc::c_short = libc::F_RDLCK as libc::c_short;
+    pub const WRITE: libc::c_short = libc::F_WRLCK as libc::c_short;
+    pub const UNLOCK: libc::c_short = libc::F_UNLCK as libc::c_short;
+}
 
 pub(super) fn file_id(fd: RawFd) -> Option<FileId> {
     let mut status = MaybeUninit::<libc::stat>::uninit();
@@ -25,9 +33,9 @@ pub(super) fn access_mode(fd: RawFd) -> c_int {
 }
 
 /// A length of 0 reaches to the end of the file.
-pub(super) fn lock_request(kind: c_int, start: i64, length: i64) -> flock {
-    let short = |value| c_short::try_from(value).unwrap_or_default();
-    flock { l_type: short(kind), l_whence: short(libc::SEEK_SET), l_start: start, l_len: length, l_pid: 0 }
+pub(super) fn lock_request(kind: c_short, start: i64, length: i64) -> flock {
+    let l_whence = c_short::try_from(libc::SEEK_SET).unwrap_or_default();
+    flock { l_type: kind, l_whence, l_start: start, l_len: length, l_pid: 0 }
 }
 
 /// `command` is one that sets or tests a lock.
@@ -41,7 +49,7 @@ pub(super) fn lock_call(fd: RawFd, command: c_int, request: &mut flock) -> io::R
 
 /// Whether anyone but `fd` itself has a lock on its file. It fails where the kernel lacks OFD locks.
 pub(super) fn is_locked_by_others(fd: RawFd) -> io::Result<bool> {
-    let mut request = lock_request(libc::F_WRLCK, 0, 0);
+    let mut request = lock_request(kind::WRITE, 0, 0);
     lock_call(fd, libc::F_OFD_GETLK, &mut request)?;
-    Ok(c_int::from(request.l_type) != libc::F_UNLCK)
+    Ok(request.l_type != kind::UNLOCK)
 }
