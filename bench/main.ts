@@ -5,6 +5,7 @@ import { cpus, totalmem } from "node:os";
 import { loop, transfer } from "./bulk.js";
 import { crowd } from "./crowd.js";
 import { corpus } from "./data.js";
+import { huge } from "./huge.js";
 import { locks } from "./locks.js";
 import { postgres } from "./postgres.js";
 import { prune } from "./prune.js";
@@ -29,6 +30,7 @@ const sections: Record<string, () => Promise<void>> = {
   locks,
   transfer,
   search,
+  huge,
   recall,
   postgres,
 };

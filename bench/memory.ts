@@ -39,6 +39,10 @@ if (probe === "resume") {
     figures.push(await settled());
   }
   await repo.close();
+} else if (probe === "search") {
+  await using store = await SessionStore.open(`${folder}/sessions.db`);
+  const before = await settled();
+  figures.push(before + (await addedAtPeak(() => store.search("closing lines"))));
 } else {
   const store = await SessionStore.open(`${folder}/sessions.db`);
   figures.push(

@@ -9,7 +9,7 @@ use super::position::{Pos, log_of, seq_of};
 use super::record::SessionKey;
 use super::sharing::{Holding, firsts};
 use crate::base::Micros;
-use crate::model::{Document, Entry, Lexicon, Profile};
+use crate::model::{Document, Entry, Profile, Tokenizer};
 
 /// For the entries from a position on, a byte of profile and eight of time each. The times may be left out.
 pub(crate) type ProfileRow = (Pos, Vec<u8>, Vec<u8>);
@@ -21,15 +21,15 @@ pub(crate) struct IndexedPage {
 }
 
 impl IndexedPage {
-    pub fn of(lexicon: &mut Lexicon, page: &[(Pos, Entry)]) -> Self {
+    pub fn of(tokenizer: &mut Tokenizer, page: &[(Pos, Entry)]) -> Self {
         let (mut documents, mut rows) = (Vec::new(), Vec::new());
         for neighbours in page.chunk_by(|(left, _), (right, _)| left + 1 == *right) {
             let (mut profiles, mut times) = (Vec::new(), Vec::new());
             for (pos, entry) in neighbours {
                 let profile = Document::of(entry).map(|document| {
-                    let (tokens, words) = lexicon.tokens(&document);
+                    let (tokens, profile) = tokenizer.tokens(&document);
                     documents.push((*pos, tokens));
-                    Profile::new(&document.role, words)
+                    profile
                 });
                 profiles.push(profile.unwrap_or_default().0);
                 times.extend(entry.time().unwrap_or_default().to_le_bytes());

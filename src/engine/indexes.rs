@@ -44,7 +44,7 @@ pub(crate) struct Candidate<'a> {
 /// Hears of some entries of a session.
 pub(crate) type TakeSightings<'a> = &'a mut dyn FnMut(SessionKey, &[(Place, Profile)]);
 
-/// The entries in a scope at one moment. An index holds [`Lexicon::tokens`](crate::model::Lexicon::tokens) of each.
+/// The entries in a scope at one moment. An index holds the [tokens](crate::model::Tokenizer::tokens) of each.
 pub(crate) trait SearchSnapshot {
     /// Offers the indexed entries that have every clause: either with a score, best first, until `offer` returns
     /// false, or all of them with none.

@@ -89,5 +89,5 @@ pub(crate) fn text_parts(content: &str) -> Vec<Cow<'_, str>> {
 }
 
 pub(crate) fn blocks(content: &str) -> impl Iterator<Item = Object<&str>> {
-    json::items(content).into_iter().filter_map(Object::of_valid)
+    json::each_item(content).filter_map(Object::of_valid)
 }

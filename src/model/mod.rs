@@ -60,6 +60,7 @@ pub use reports::{
 pub(crate) use request::RequestStep;
 pub(crate) use search::{
     Clause, Document, Evidence, Lexicon, Lookup, Place, Profile, Query, Question, Ranking, Scored, Sighting,
+    Tokenizer, oversize_clauses,
 };
 pub use settings::Settings;
 pub(crate) use settings::SettingsSnapshot;

@@ -6,7 +6,7 @@ use super::store_handle::Store;
 use crate::base::dates::{self, Moment};
 use crate::base::{Error, OnProgress, Result, Text, abort, unless_damaged};
 use crate::engine::{Candidate, Holder, SearchScope, SearchSnapshot};
-use crate::model::{Document, Entry, Hit, Lexicon, Place, Query, SearchOptions};
+use crate::model::{Document, Entry, Hit, Lexicon, Place, Query, SearchOptions, oversize_clauses};
 
 const DEFAULT_LIMIT: u32 = 20;
 
@@ -69,7 +69,7 @@ impl Search<'_> {
         if self.hits.len() < self.limit && loose != exact {
             index.candidates(&loose, &mut |candidate| self.offer(candidate))?;
         }
-        index.unindexed(&mut |candidate| self.offer(candidate).map(drop))?;
+        offer_unindexed(index, self.options.role.as_ref(), &mut |candidate| self.offer(candidate).map(drop))?;
         self.keep_best();
         Ok(())
     }
@@ -112,6 +112,19 @@ impl Search<'_> {
             Some(hit(holder, &entry, role, found.snippet, exact_first(score, found.is_exact)))
         }))
     }
+}
+
+/// Offers the entries whose words the index lacks: those that have too many, and those that it has not reached.
+/// Some of them may have another `role`.
+pub(super) fn offer_unindexed(
+    index: &mut dyn SearchSnapshot,
+    role: Option<&Text>,
+    offer: &mut dyn FnMut(Candidate) -> Result<()>,
+) -> Result<()> {
+    index.candidates(&oversize_clauses(role), &mut |candidate| {
+        offer(Candidate { score: None, ..candidate }).map(|()| true)
+    })?;
+    index.unindexed(offer)
 }
 
 /// The entry's text, if it has any and is of the scope's time.

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::search::{document_within, exact_first, hit};
+use super::search::{document_within, exact_first, hit, offer_unindexed};
 use super::store_handle::Store;
 use crate::base::{OnProgress, Result, abort, unless_damaged};
 use crate::engine::{Holder, ListQuery, ListedSession, SearchScope, SearchSnapshot, SessionKey};
@@ -123,7 +123,8 @@ impl<'a> SessionSearch<'a> {
                 })?;
             }
         }
-        index.unindexed(&mut |candidate| {
+        offer_unindexed(index, None, &mut |candidate| {
+            abort::check()?;
             let document =
                 unless_damaged(candidate.entry)?.and_then(|entry| document_within(self.scope, &entry));
             if let Some((Document { role, text }, &session)) =

@@ -69,7 +69,12 @@ pub(crate) fn one_line(text: String) -> String {
 
 /// The items of an array; none for any other value.
 pub(crate) fn items(json: &str) -> Vec<&str> {
-    scan::children(json, b'[').unwrap_or_default().into_iter().filter_map(|item| json.get(item)).collect()
+    each_item(json).collect()
+}
+
+/// Like [`items`], without holding them all at once.
+pub(crate) fn each_item(json: &str) -> impl Iterator<Item = &str> {
+    scan::Children::of(json, b'[').into_iter().flatten().filter_map(|item| json.get(item))
 }
 
 /// A string's content for people to read, with U+FFFD for lone surrogates.

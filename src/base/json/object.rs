@@ -1,5 +1,6 @@
 //! One level of a JSON object.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -111,6 +112,29 @@ impl<'a> Object<&'a str> {
             .collect()
     }
 
+    /// The values of [`Object::members`] in their order, in a fraction of its memory.
+    pub fn into_values(self) -> impl Iterator<Item = &'a str> {
+        let Self { source, mut parts, has_escaped_key } = self;
+        let key = |[key, _]: &[Range<usize>; 2]| -> Cow<str> {
+            match source.get(key.clone()).filter(|_| has_escaped_key).and_then(Text::from_json) {
+                Some(text) => text.escaped().to_owned().into(),
+                None => source.get(key.start + 1..key.end - 1).unwrap_or_default().into(),
+            }
+        };
+        let (pairs, _) = parts.as_chunks_mut();
+        pairs.sort_unstable_by(|left, right| {
+            key(left).cmp(&key(right)).then(left[0].start.cmp(&right[0].start))
+        });
+        // Of equal keys the last counts, so the values of the others are emptied.
+        for at in 1..pairs.len() {
+            if key(&pairs[at - 1]) == key(&pairs[at]) {
+                pairs[at - 1][1] = 0..0;
+            }
+        }
+        let values = parts.into_iter().skip(1).step_by(2).filter(|value| !value.is_empty());
+        values.filter_map(|value| source.get(value))
+    }
+
     /// The patch that [`Object::merged`] needs to make `later` of this object.
     pub fn changes_to(&self, later: &Self) -> String {
         let mut before = self.members();
@@ -141,5 +165,18 @@ fn spells(json: &str, plain: &str, may_be_escaped: bool) -> bool {
         Text::from_json(json).is_some_and(|text| text.escaped() == plain)
     } else {
         json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) == Some(plain)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Object;
+
+    #[test]
+    fn values_come_as_the_members_have_them() {
+        for json in [r#"{"b":1,"a!":2,"a":3,"b":4,"":5}"#, r#"{"b":1,"\u0061":2,"a\n":3,"\u0062":4}"#, "{}"] {
+            let object = Object::of_valid(json).unwrap();
+            assert!(object.members().into_values().eq(object.into_values()), "{json}");
+        }
     }
 }

@@ -5,23 +5,45 @@
 
 use std::ops::Range;
 
-/// The values of an array, or the keys and values of an object in turn, if `json` starts with `opener`.
-pub(super) fn children(json: &str, opener: u8) -> Option<Vec<Range<usize>>> {
-    let bytes = json.as_bytes();
-    let mut at =
-        bytes.iter().position(|byte| !byte.is_ascii_whitespace()).filter(|&at| bytes[at] == opener)? + 1;
-    let mut children = Vec::with_capacity(16);
-    loop {
-        match bytes.get(at)? {
-            b'}' | b']' => return Some(children),
-            b',' | b':' | ..=b' ' => at += 1,
-            _ => {
-                let end = value_end(bytes, at)?;
-                children.push(at..end);
-                at = end;
-            }
-        }
+/// The values of an array, or the keys and values of an object in turn.
+pub(super) struct Children<'a> {
+    bytes: &'a [u8],
+    at: usize,
+}
+
+impl<'a> Children<'a> {
+    /// None unless `json` starts with `opener`.
+    pub fn of(json: &'a str, opener: u8) -> Option<Self> {
+        let bytes = json.as_bytes();
+        let start = bytes.iter().position(|byte| !byte.is_ascii_whitespace())?;
+        (bytes[start] == opener).then_some(Self { bytes, at: start + 1 })
     }
+
+    fn is_at_closer(&self) -> bool {
+        matches!(self.bytes.get(self.at), Some(b'}' | b']'))
+    }
+}
+
+impl Iterator for Children<'_> {
+    type Item = Range<usize>;
+
+    fn next(&mut self) -> Option<Range<usize>> {
+        while matches!(self.bytes.get(self.at)?, b',' | b':' | ..=b' ') {
+            self.at += 1;
+        }
+        if self.is_at_closer() {
+            return None;
+        }
+        let end = value_end(self.bytes, self.at)?;
+        Some(std::mem::replace(&mut self.at, end)..end)
+    }
+}
+
+/// All the [`Children`], or none if the text ends before they do.
+pub(super) fn children(json: &str, opener: u8) -> Option<Vec<Range<usize>>> {
+    let (mut rest, mut children) = (Children::of(json, opener)?, Vec::with_capacity(16));
+    children.extend(&mut rest);
+    rest.is_at_closer().then_some(children)
 }
 
 pub(super) fn value_end(bytes: &[u8], start: usize) -> Option<usize> {

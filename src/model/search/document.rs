@@ -18,7 +18,7 @@ pub(crate) struct Document {
 impl Document {
     /// A compaction's retained tail is left out, as it repeats earlier entries.
     pub fn of(entry: &Entry) -> Option<Self> {
-        let mut parts = Vec::new();
+        let mut parts = Lines::default();
         let role = match entry.kind().escaped() {
             "message" => {
                 let message = entry.message().filter(|message| !is_own_tool(message, "toolName"))?;
@@ -44,7 +44,22 @@ impl Document {
             }
             _ => return None,
         };
-        (!parts.is_empty()).then(|| Self { role, text: without_colours(parts.join("\n")) })
+        parts.0.map(|text| Self { role, text: without_colours(text) })
+    }
+}
+
+/// Texts with a line break between them, joined as they come, since there may be millions.
+#[derive(Default)]
+struct Lines(Option<String>);
+
+impl<'a> Extend<Cow<'a, str>> for Lines {
+    fn extend<I: IntoIterator<Item = Cow<'a, str>>>(&mut self, lines: I) {
+        for line in lines {
+            match &mut self.0 {
+                Some(text) => text.extend(["\n", &line]),
+                None => self.0 = Some(line.into_owned()),
+            }
+        }
     }
 }
 
@@ -53,7 +68,7 @@ fn is_own_tool(fields: &Object<&str>, key: &str) -> bool {
     fields.is(key, "session_search") || fields.is(key, "session_read")
 }
 
-fn collect_content<'a>(content: Option<&'a str>, parts: &mut Vec<Cow<'a, str>>) {
+fn collect_content(content: Option<&str>, parts: &mut Lines) {
     let Some(content) = content else { return };
     parts.extend(json::string(content));
     for block in context::blocks(content).filter(|block| !is_own_tool(block, "name")) {
@@ -63,17 +78,21 @@ fn collect_content<'a>(content: Option<&'a str>, parts: &mut Vec<Cow<'a, str>>) 
 }
 
 /// Every string and number in a value, apart from image data.
-fn collect_values<'a>(value: Option<&'a str>, parts: &mut Vec<Cow<'a, str>>) {
-    let mut pending = Vec::from_iter(value);
-    while let Some(value) = pending.pop() {
+fn collect_values(value: Option<&str>, parts: &mut Lines) {
+    let mut levels: Vec<Box<dyn Iterator<Item = &str>>> = vec![Box::new(value.into_iter())];
+    while let Some(level) = levels.last_mut() {
+        let Some(value) = level.next() else {
+            levels.pop();
+            continue;
+        };
         match value.bytes().next() {
-            Some(b'[') => pending.extend(json::items(value).into_iter().rev()),
+            Some(b'[') => levels.push(Box::new(json::each_item(value))),
             Some(b'{') => {
                 let object = Object::of_valid(value).filter(|object| !object.is("type", "image"));
-                pending.extend(object.map(|object| object.members()).unwrap_or_default().into_values().rev());
+                levels.push(Box::new(object.into_iter().flat_map(Object::into_values)));
             }
             Some(b'"') => parts.extend(json::string(value).filter(|text| !text.starts_with("data:image/"))),
-            Some(b'-' | b'0'..=b'9') => parts.push(value.into()),
+            Some(b'-' | b'0'..=b'9') => parts.extend([value.into()]),
             _ => {}
         }
     }

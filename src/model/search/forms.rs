@@ -1,8 +1,10 @@
 //! The forms under which a word can be found. They are in the index, and so are part of the file format.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use frostem::{Algorithm, Stemmer};
 
 /// A word with more parts than this is encoded data.
@@ -22,6 +24,7 @@ const IRREGULAR_VERBS: &str = "become became, begin began begun, break broke bro
     take took taken, teach taught, tell told, think thought, throw threw thrown, understand understood, \
     write wrote written";
 
+#[derive(Clone)]
 pub(super) struct Forms {
     /// The word in lower case.
     pub exact: String,
@@ -34,50 +37,64 @@ pub(super) struct Forms {
 impl Forms {
     pub fn of(word: &str) -> Self {
         let (exact, parts) = (word.to_ascii_lowercase(), parts_of(word));
-        Self { stem: stem(&exact), exact, part_stems: parts.iter().map(|part| stem(part)).collect(), parts }
+        let part_stems = parts.iter().map(|part| stem(part).into_owned()).collect();
+        Self { stem: stem(&exact).into_owned(), exact, parts, part_stems }
     }
 
     pub fn is_hash(&self) -> bool {
         is_hash(&self.exact)
     }
 
-    /// The start by which every abbreviation of a hash is known.
     pub fn hash_key(&self) -> Option<&str> {
-        self.exact.get(..MIN_HASH).filter(|start| is_hash(start))
+        hash_key(&self.exact)
     }
+}
+
+/// The start by which every abbreviation of a hash is known.
+pub(super) fn hash_key(word: &str) -> Option<&str> {
+    word.get(..MIN_HASH).filter(|start| is_hash(start))
 }
 
 fn is_hash(word: &str) -> bool {
     word.len() >= MIN_HASH && word.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-fn stem(word: &str) -> String {
+pub(super) fn stem(word: &str) -> Cow<'_, str> {
+    if !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return word.into();
+    }
+    Stemmer::new(Algorithm::English).stem(base_form(word)).into_owned().into()
+}
+
+/// `go` for `went`, and any word but an irregular verb as it is.
+pub(super) fn base_form(word: &str) -> &str {
     static VERBS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
         let verbs = IRREGULAR_VERBS.split(", ").filter_map(|forms| forms.split_once(' '));
         verbs.flat_map(|(base, past)| past.split(' ').map(move |form| (form, base))).collect()
     });
-    if !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
-        return word.to_owned();
+    VERBS.get(word).unwrap_or(&word)
+}
+
+fn parts_of(word: &str) -> Vec<String> {
+    let spans: Vec<_> = part_spans(word).collect();
+    if !(2..=MAX_PARTS).contains(&spans.len()) || is_hash(word) {
+        return Vec::new();
     }
-    Stemmer::new(Algorithm::English).stem(VERBS.get(word).unwrap_or(&word)).into_owned()
+    spans.into_iter().filter_map(|span| word.get(span)).map(str::to_ascii_lowercase).collect()
 }
 
 /// A part starts between a letter and a digit, and at a capital that follows or starts a small word.
-fn parts_of(word: &str) -> Vec<String> {
+pub(super) fn part_spans(word: &str) -> impl Iterator<Item = Range<usize>> {
     let bytes = word.as_bytes();
-    let starts_part = |&at: &usize| {
+    let starts_part = move |&at: &usize| {
         let (before, this, rest) = (bytes[at - 1], bytes[at], &bytes[at + 1..]);
         // `URLs` is one word, and `URLParser` two.
         let starts_small_word = rest.first().is_some_and(u8::is_ascii_lowercase) && rest != b"s";
         before.is_ascii_digit() != this.is_ascii_digit()
             || (this.is_ascii_uppercase() && (before.is_ascii_lowercase() || starts_small_word))
     };
-    let ends: Vec<usize> = (1..bytes.len()).filter(starts_part).chain([bytes.len()]).collect();
-    if !(2..=MAX_PARTS).contains(&ends.len()) || is_hash(word) {
-        return Vec::new();
-    }
-    let starts = [0].into_iter().chain(ends.iter().copied());
-    starts.zip(&ends).filter_map(|(start, &end)| word.get(start..end)).map(str::to_ascii_lowercase).collect()
+    let ends = (1..bytes.len()).filter(starts_part).chain([bytes.len()]);
+    ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
 }
 
 #[cfg(test)]

@@ -1,128 +1,115 @@
 //! Reads texts as words. Working out a word's forms is slow and words repeat, so it is done once for each.
+//!
+//! A word takes many times the memory of its letters, so a long text is read a stretch at a time.
 
 use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::document::Document;
 use super::forms::Forms;
 use super::words::for_each_word;
-use crate::base::Text;
 
-/// The lexicon starts afresh once it has this many words.
-const MAX_WORDS: usize = 200_000;
+/// The lexicon starts afresh once it has this many words and parts of words.
+const MAX_FORMS: usize = if cfg!(test) { 20 } else { 300_000 };
 
-const PAIR_SLOTS: usize = 1 << 13;
+const STRETCH_WORDS: usize = if cfg!(test) { 5 } else { 1 << 15 };
 
-/// Starts a token that is a stem. No word does.
-const STEM_MARK: char = '§';
+/// So many words may follow the first of a version, as in `v1.2.3.4`.
+const VERSION_WORDS: usize = 3;
 
-pub(super) fn stem_token(stem: &str) -> String {
-    format!("{STEM_MARK}{stem}")
-}
+/// The number of a word that the reader has no use for.
+const PASSED_OVER: usize = usize::MAX;
 
-/// A token that no text can produce.
-pub(super) fn role_token(role: &Text) -> String {
-    format!("{STEM_MARK}{STEM_MARK}{:x}", role.fingerprint() >> 96)
-}
+/// A word's number in the lexicon, and its bytes in the text.
+type Item = (usize, Range<usize>);
 
 #[derive(Default)]
 pub(crate) struct Lexicon {
     by_spelling: HashMap<Box<str>, usize>,
     forms: Vec<Forms>,
-    /// For each word, the number of the last document whose tokens have its stems.
-    last_indexed: Vec<u64>,
-    documents: u64,
-    /// Pairs of neighbouring words that documents have had, each in the slot that it hashes to.
-    pairs: Vec<u128>,
+    parts: usize,
+    edition: u64,
 }
 
-/// A text as words.
+/// A stretch of a text as words.
 pub(super) struct Words<'a> {
-    pub text: &'a str,
-    forms: &'a [Forms],
-    items: Vec<(usize, Range<usize>)>,
+    /// How many are its own. The rest start the next stretch.
+    pub own: usize,
+    text: &'a str,
+    lexicon: &'a Lexicon,
+    items: &'a [Item],
 }
 
 impl Lexicon {
-    pub(super) fn read<'a>(&'a mut self, text: &'a str) -> Words<'a> {
-        let words = self.split(text);
-        Words { text, forms: &self.forms, items: words }
-    }
-
-    /// What an index is to hold of a document, with a space between tokens, and how many words it has.
-    ///
-    /// The tokens are its role, its words in their order, and once for each word the stems under which it is found
-    /// loosely. A phrase is looked up two words at a time, so a stretch that only repeats earlier pairs is left out.
-    pub fn tokens(&mut self, document: &Document) -> (String, usize) {
-        let words = self.split(&document.text);
-        let words = Words { text: &document.text, forms: &self.forms, items: words };
-        let (mut tokens, mut stems) = (role_token(&document.role), String::new());
-        tokens.reserve(document.text.len() * 5 / 4);
-        self.documents += 1;
-        self.pairs.resize(PAIR_SLOTS, 0);
-        let mut ends_new_pair = true;
-        for (at, &(word, _)) in words.items.iter().enumerate() {
-            let forms = &self.forms[word];
-            let starts_new_pair = words
-                .items
-                .get(at + 1)
-                .is_some_and(|&(next, _)| is_new_pair(&mut self.pairs, self.documents, word, next));
-            if std::mem::replace(&mut ends_new_pair, starts_new_pair) || starts_new_pair {
-                tokens.push(' ');
-                tokens.push_str(&forms.exact);
-            }
-            let is_new = std::mem::replace(&mut self.last_indexed[word], self.documents) != self.documents;
-            let mut add = |stem: &str| {
-                stems.extend([' ', STEM_MARK]);
-                stems.push_str(stem);
-            };
-            if is_new && forms.stem != forms.exact {
-                add(&forms.stem);
-            }
-            if !forms.parts.is_empty() && (is_new || words.continues_version(at)) {
-                words.part_stems(at).for_each(add);
-            }
-        }
-        (tokens + &stems, words.len())
-    }
-
-    fn split(&mut self, text: &str) -> Vec<(usize, Range<usize>)> {
-        if self.forms.len() > MAX_WORDS {
-            *self = Self::default();
-        }
-        let mut words = Vec::with_capacity(text.len() / 6);
+    /// Gives `take` each stretch with the `overlap` words that follow it, and returns how many words there are.
+    /// A word that `matters` refuses keeps its place, but may have no forms.
+    pub(super) fn read(
+        &mut self,
+        text: &str,
+        overlap: usize,
+        matters: impl Fn(&str) -> bool,
+        mut take: impl FnMut(&Words),
+    ) -> usize {
+        let own = STRETCH_WORDS.max(overlap);
+        let full = own + overlap + VERSION_WORDS;
+        let (mut items, mut earlier) = (Vec::with_capacity(full.min(text.len() / 6)), 0);
+        self.make_room(&mut items);
         for_each_word(text, |spelling, span| {
-            let word = self.by_spelling.get(spelling).copied().unwrap_or_else(|| {
-                self.by_spelling.insert(spelling.into(), self.forms.len());
-                self.forms.push(Forms::of(spelling));
-                self.last_indexed.push(0);
-                self.forms.len() - 1
-            });
-            words.push((word, span));
+            let known = self.by_spelling.get(spelling).copied();
+            let word = known.or_else(|| matters(spelling).then(|| self.learn(spelling)));
+            items.push((word.unwrap_or(PASSED_OVER), span));
+            if items.len() == full {
+                take(&Words { own, text, lexicon: self, items: &items });
+                items.drain(..own);
+                earlier += own;
+                self.make_room(&mut items);
+            }
         });
-        words
+        take(&Words { own: items.len(), text, lexicon: self, items: &items });
+        earlier + items.len()
     }
-}
 
-/// A pair that another has pushed out of its slot seems new again, which only costs room in the index.
-fn is_new_pair(pairs: &mut [u128], document: u64, first: usize, second: usize) -> bool {
-    let pair = u128::from(document) << 64 | (first as u128) << 32 | second as u128;
-    std::mem::replace(&mut pairs[first.wrapping_mul(2_654_435_761).wrapping_add(second) % PAIR_SLOTS], pair)
-        != pair
+    fn learn(&mut self, spelling: &str) -> usize {
+        self.by_spelling.insert(spelling.into(), self.forms.len());
+        self.number(Forms::of(spelling))
+    }
+
+    fn number(&mut self, forms: Forms) -> usize {
+        self.parts += forms.parts.len();
+        self.forms.push(forms);
+        self.forms.len() - 1
+    }
+
+    /// If it is full, forgets all words but those `in_use`, which get new numbers.
+    fn make_room(&mut self, in_use: &mut [Item]) {
+        if self.forms.len() + self.parts <= MAX_FORMS {
+            return;
+        }
+        let old = std::mem::replace(self, Self { edition: self.edition + 1, ..Self::default() });
+        for (word, _) in in_use {
+            *word = old.forms.get(*word).map_or(PASSED_OVER, |forms| self.number(forms.clone()));
+        }
+    }
 }
 
 impl Words<'_> {
-    pub fn len(&self) -> usize {
-        self.items.len()
-    }
-
+    /// None past the end, and for a word that was passed over.
     pub fn get(&self, at: usize) -> Option<&Forms> {
-        self.items.get(at).map(|(word, _)| &self.forms[*word])
+        self.lexicon.forms.get(self.items.get(at)?.0)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Forms> {
-        self.items.iter().map(|(word, _)| &self.forms[*word])
+    /// Those that have forms, with their places.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Forms)> {
+        (0..self.items.len()).filter_map(|at| Some((at, self.get(at)?)))
+    }
+
+    /// Within one [`Words::edition`], different words have different numbers, counted from 0.
+    pub fn number(&self, at: usize) -> Option<usize> {
+        self.items.get(at).map(|(word, _)| *word)
+    }
+
+    pub fn edition(&self) -> u64 {
+        self.lexicon.edition
     }
 
     /// Where a word starts in the text.
@@ -133,12 +120,13 @@ impl Words<'_> {
     /// The stems of a word's parts. In `v1.2.3`, those of `v1` go on to the end of the number.
     pub fn part_stems(&self, at: usize) -> impl Iterator<Item = &str> {
         let own = self.get(at).map_or(&[][..], |forms| &forms.part_stems);
-        let rest = (at..at + 3).take_while(move |&at| !own.is_empty() && self.continues_version(at));
-        own.iter().map(String::as_str).chain(rest.filter_map(|at| Some(self.get(at + 1)?.exact.as_str())))
+        let rest =
+            (at..at + VERSION_WORDS).take_while(move |&at| !own.is_empty() && self.continues_version(at));
+        own.iter().map(String::as_str).chain(rest.map_while(|at| Some(self.get(at + 1)?.exact.as_str())))
     }
 
     /// Whether the word ends with a digit, and a dot and another digit follow.
-    fn continues_version(&self, at: usize) -> bool {
+    pub fn continues_version(&self, at: usize) -> bool {
         let end = self.items.get(at).map_or(0, |(_, span)| span.end);
         matches!(
             self.text.as_bytes().get(end.saturating_sub(1)..end + 2),

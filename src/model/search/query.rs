@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use super::document::snippet;
-use super::lexicon::{Lexicon, role_token};
-use super::term::{Lookup, Places, Term};
+use super::lexicon::Lexicon;
+use super::term::{Lookup, Term, scan};
+use super::tokenizer::{OVERSIZE_TOKEN, role_token};
 use super::typed;
 use crate::base::json::number::float;
 use crate::base::{Result, Text};
@@ -51,25 +52,92 @@ impl Query {
             let loose = if is_loose { term.loose_lookups() } else { Vec::new() };
             [vec![term.exact_lookup()], loose].concat()
         };
-        let role = role.map(|role| vec![Lookup::of([role_token(role)])]);
-        self.terms.iter().take(MAX_INDEX_TERMS).map(clause).chain(role).collect()
+        self.terms.iter().take(MAX_INDEX_TERMS).map(clause).chain(role.map(role_clause)).collect()
     }
 
     /// None unless every term occurs in `text`.
     pub fn find_in(&self, lexicon: &mut Lexicon, text: &str) -> Option<Match> {
-        let words = lexicon.read(text);
-        let places = Places::new(self.terms.iter(), &words);
-        let (mut first, mut matches, mut is_exact) = (words.len(), 0, true);
-        for term in &self.terms {
-            let found = term.occurrences(&words, &places);
-            let best = found.iter().find(|occurrence| occurrence.is_exact).or(found.first())?;
-            (first, matches, is_exact) =
-                (first.min(best.at), matches + found.len(), is_exact && best.is_exact);
-        }
+        // For each term, whether it is there only loosely, and where it first is in that way.
+        let (mut firsts, mut matches) = (vec![None; self.terms.len()], 0);
+        let words = scan(&self.terms, lexicon, text, 0, |words, places| {
+            for (term, first) in self.terms.iter().zip(&mut firsts) {
+                let found = term.occurrences(words, places);
+                let own = &found[..found.partition_point(|occurrence| occurrence.at < words.own)];
+                let here = own.iter().map(|occurrence| (!occurrence.is_exact, words.offset(occurrence.at)));
+                (*first, matches) = (here.chain(*first).min(), matches + own.len());
+            }
+        });
+        let firsts: Vec<(bool, usize)> = firsts.into_iter().collect::<Option<_>>()?;
         Some(Match {
-            snippet: snippet(text, words.offset(first)),
-            density: float(matches) / float(words.len() + 10),
-            is_exact,
+            snippet: snippet(text, firsts.iter().map(|(_, offset)| *offset).min()?),
+            density: float(matches) / float(words + 10),
+            is_exact: firsts.iter().all(|(is_loose, _)| !is_loose),
         })
+    }
+}
+
+/// What an index has of the entries whose words were too many for it.
+pub(crate) fn oversize_clauses(role: Option<&Text>) -> Vec<Clause> {
+    [vec![Lookup::of([OVERSIZE_TOKEN.to_owned()])]].into_iter().chain(role.map(role_clause)).collect()
+}
+
+fn role_clause(role: &Text) -> Clause {
+    vec![Lookup::of([role_token(role)])]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Document, Question, Tokenizer};
+    use super::{Lexicon, Query};
+
+    /// In tests a stretch is a few words and the lexicon holds a few more, so these have a seam at every place.
+    fn texts() -> impl Iterator<Item = String> {
+        let filler = |count| (0..count).map(|index| format!("f{index} ")).collect::<Vec<_>>().concat();
+        (0..60).map(move |count| filler(count) + "we went to getUserName v1.2.3 at 9e7582abc " + &filler(30))
+    }
+
+    #[test]
+    fn a_match_is_found_once_wherever_the_stretches_end() {
+        let cases = [
+            ("\"we went to getusername v1.2.3 at\"", Some(true)),
+            ("going", Some(false)),
+            ("user_names", Some(false)),
+            ("1.2.3", Some(false)),
+            ("9e7582a", Some(false)),
+            ("1.3", None),
+            ("\"we to\"", None),
+        ];
+        for (typed, is_exact) in cases {
+            let (query, mut lexicon) = (Query::parse(typed).unwrap(), Lexicon::default());
+            for (text, words) in texts().zip(39_u8..) {
+                let found = query.find_in(&mut lexicon, &text).map(|found| (found.is_exact, found.density));
+                let once = 1.0 / f64::from(words + 10);
+                assert_eq!(found, is_exact.map(|is_exact| (is_exact, once)), "{typed} in {text}");
+            }
+        }
+    }
+
+    #[test]
+    fn terms_are_close_wherever_the_stretches_end() {
+        let (question, mut lexicon) = (Question::parse("went 9e7582a absent").unwrap(), Lexicon::default());
+        for text in texts() {
+            let reading = question.read(&mut lexicon, &text, &[2.0, 1.0, 4.0]);
+            assert_eq!((reading.found, reading.closeness), (vec![Some(true), Some(false), None], 1.0));
+            assert!(reading.snippet.contains("we went to"));
+        }
+    }
+
+    #[test]
+    fn the_index_gets_every_pair_wherever_the_stretches_end() {
+        let mut tokenizer = Tokenizer::default();
+        for text in texts() {
+            let (tokens, _) = tokenizer.tokens(&Document { role: "user".into(), text });
+            for part in [
+                " we went to getusername v1 2 3 at 9e7582abc f0",
+                " §go §getusernam §get §user §name §v §1 §2 §3",
+            ] {
+                assert!(tokens.contains(part), "{tokens}");
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::document::snippet;
 use super::forms::Forms;
 use super::lexicon::Lexicon;
-use super::term::{Places, Term};
+use super::term::{Term, scan};
 use super::typed;
 use super::words::is_solo;
 use crate::base::Result;
@@ -59,34 +59,34 @@ impl Question {
 
     /// `weights` has a number for each term.
     pub fn read(&self, lexicon: &mut Lexicon, text: &str, weights: &[f64]) -> Reading {
-        let words = lexicon.read(text);
-        let places = Places::new(self.terms.iter(), &words);
-        let (mut found, mut occurrences) = (Vec::new(), Vec::new());
-        for (index, term) in self.terms.iter().enumerate() {
-            let of_term = term.occurrences(&words, &places);
-            found.push(of_term.iter().map(|occurrence| occurrence.is_exact).max());
-            occurrences.extend(of_term.iter().map(|occurrence| (occurrence.at, index)));
-        }
-        occurrences.sort_unstable();
-        let (mut best_weight, mut best_start, mut closeness) = (0.0, 0, 0.0_f64);
-        for (first, &(start, _)) in occurrences.iter().enumerate() {
-            let close = occurrences[first..].iter().take_while(|(at, _)| *at < start + CLOSE);
-            let terms = close.fold(0_u64, |set, (_, term)| set | 1 << term);
-            let weights = || {
-                weights
-                    .iter()
-                    .enumerate()
-                    .filter(|(term, _)| terms >> term & 1 == 1)
-                    .map(|(_, weight)| *weight)
-            };
-            let (total, heaviest) = (weights().sum::<f64>(), weights().fold(0.0, f64::max));
-            closeness = closeness.max(total - heaviest);
-            if total > best_weight {
-                (best_weight, best_start) = (total, start);
+        let mut found = vec![None; self.terms.len()];
+        let (mut best_weight, mut best_offset, mut closeness) = (0.0, None, 0.0_f64);
+        let words = scan(&self.terms, lexicon, text, CLOSE, |words, places| {
+            let mut occurrences = Vec::new();
+            for (index, (term, found)) in self.terms.iter().zip(&mut found).enumerate() {
+                let of_term = term.occurrences(words, places);
+                *found = of_term.iter().map(|occurrence| occurrence.is_exact).chain(*found).max();
+                occurrences.extend(of_term.iter().map(|occurrence| (occurrence.at, index)));
             }
-        }
-        Reading { found, closeness, snippet: snippet(text, words.offset(best_start)), words: words.len() }
+            occurrences.sort_unstable();
+            best_offset.get_or_insert(words.offset(0));
+            for (first, &(start, _)) in occurrences.iter().take_while(|(at, _)| *at < words.own).enumerate() {
+                let close = occurrences[first..].iter().take_while(|(at, _)| *at < start + CLOSE);
+                let (total, heaviest) = weigh(close.fold(0, |set, (_, term)| set | 1 << term), weights);
+                closeness = closeness.max(total - heaviest);
+                if total > best_weight {
+                    (best_weight, best_offset) = (total, Some(words.offset(start)));
+                }
+            }
+        });
+        Reading { found, closeness, snippet: snippet(text, best_offset.unwrap_or_default()), words }
     }
+}
+
+/// The sum and the greatest of the weights of the terms whose bits are set.
+fn weigh(terms: u64, weights: &[f64]) -> (f64, f64) {
+    let present = weights.iter().enumerate().filter(|(term, _)| terms >> term & 1 == 1);
+    present.fold((0.0, 0.0), |(total, heaviest), (_, &weight)| (total + weight, weight.max(heaviest)))
 }
 
 /// Each word is a term, and so is a run of several, such as a path. Without spaces, each two characters are.

@@ -6,13 +6,18 @@
 use foldhash::HashMap;
 
 use super::forms::Forms;
-use super::lexicon::{Words, stem_token};
+use super::lexicon::{Lexicon, Words};
+use super::sieve::Sieve;
+use super::tokenizer::stem_token;
 
 /// An index pays for every token of a phrase, and what it finds is confirmed anyway.
 const MAX_LOOKUP_TOKENS: usize = 16;
 
-/// Repeats of a term are counted only until they make up this many words.
+/// In a stretch of text, repeats of a term are counted only until they make up this many words.
 const MAX_COUNTED_WORDS: usize = 100_000;
+
+/// A text of more bytes is sifted. The words of shorter ones mostly repeat, so the lexicon is quicker.
+const LONG_TEXT: usize = if cfg!(test) { 40 } else { 1 << 19 };
 
 /// Tokens to find in a row. The index only tells whether an entry has each two of them in a row.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -118,6 +123,12 @@ impl Term {
         found
     }
 
+    /// The forms of a text's words by which it is found.
+    fn keys(&self) -> impl Iterator<Item = &str> {
+        let words = self.words.iter().chain(&self.parts);
+        words.chain(&self.stem).chain(&self.part_stems).chain(&self.hash_key).map(String::as_str)
+    }
+
     fn is_within(&self, words: &Words, at: usize) -> bool {
         let Some(word) = words.get(at) else { return false };
         let has_parts = || {
@@ -132,21 +143,29 @@ impl Term {
     }
 }
 
-/// Where a text has each word, stem or start of a hash that some terms need.
+/// Gives `take` each stretch of a text, and returns how many words the text has. A stretch has the whole of every
+/// term that starts in its own words, or up to `reach` words after them.
+pub(super) fn scan(
+    terms: &[Term],
+    lexicon: &mut Lexicon,
+    text: &str,
+    reach: usize,
+    mut take: impl FnMut(&Words, &Places),
+) -> usize {
+    let longest = terms.iter().map(|term| term.words.len().max(term.parts.len())).max().unwrap_or_default();
+    let sieve = (text.len() > LONG_TEXT).then(|| Sieve::new(terms.iter().flat_map(Term::keys)));
+    let matters = |word: &str| sieve.as_ref().is_none_or(|sieve| sieve.admits(word));
+    lexicon.read(text, longest + reach, matters, |words| take(words, &Places::new(terms, words)))
+}
+
+/// Where a stretch has each word, stem or start of a hash that some terms need.
 pub(super) struct Places<'a>(HashMap<&'a str, Vec<usize>>);
 
 impl<'a> Places<'a> {
-    pub fn new(terms: impl Iterator<Item = &'a Term>, words: &Words) -> Self {
-        let keys = terms.flat_map(|term| {
-            term.words
-                .iter()
-                .chain(&term.parts)
-                .chain(&term.stem)
-                .chain(&term.part_stems)
-                .chain(&term.hash_key)
-        });
-        let mut places: HashMap<&str, Vec<usize>> = keys.map(|key| (key.as_str(), Vec::new())).collect();
-        for (at, word) in words.iter().enumerate() {
+    fn new(terms: &'a [Term], words: &Words) -> Self {
+        let mut places: HashMap<&str, Vec<usize>> =
+            terms.iter().flat_map(Term::keys).map(|key| (key, Vec::new())).collect();
+        for (at, word) in words.iter() {
             let stem = Some(word.stem.as_str()).filter(|stem| *stem != word.exact);
             for key in [word.exact.as_str()]
                 .into_iter()

@@ -9,7 +9,7 @@ use crate::base::Result;
 use crate::base::json::number::float;
 use crate::engine::position::{Pos, int, log_of};
 use crate::engine::{IndexedPage, SessionKey};
-use crate::model::{Clause, Lexicon, Lookup};
+use crate::model::{Clause, Lookup, Tokenizer};
 use crate::postgres::connection::{Batch, Sql, Statement, sql};
 use crate::postgres::tables::encoding::array_literal;
 use crate::postgres::tables::{entries, logs};
@@ -23,7 +23,7 @@ const K1: f64 = 1.2;
 const B: f64 = 0.75;
 
 #[derive(Default)]
-pub(super) struct Documents(Lexicon);
+pub(super) struct Documents(Tokenizer);
 
 impl Index for Documents {
     const COLUMN: &str = "searched";

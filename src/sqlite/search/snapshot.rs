@@ -9,7 +9,7 @@ use crate::engine::{
     Candidate, Coverage, MAX_UNRANKED, SearchIndex, SearchScope, SearchSnapshot, SessionKey, TakeSightings,
     WaitPolicy,
 };
-use crate::model::{Clause, Entry, Lexicon, Place};
+use crate::model::{Clause, Entry, Place, Tokenizer};
 use crate::sqlite::connection::{Database, Task, Transaction, schema};
 use crate::sqlite::encoding::{Pos, log_of, whole};
 use crate::sqlite::tables::{chunks, holdings, search_index};
@@ -36,10 +36,10 @@ impl SearchIndex for Database {
             .map(|_| self.read(WaitPolicy::Full, |tx| scope::filtered_logs(tx, scope)))
             .transpose()?;
         let logs: Option<Vec<SessionKey>> = logs.flatten().map(|logs| logs.into_keys().collect());
-        let (mut lexicon, mut has_grown) = (Lexicon::default(), false);
+        let (mut tokenizer, mut has_grown) = (Tokenizer::default(), false);
         let is_complete = catch_up::run(self, &WORDS, logs.as_deref(), on_progress, |page| {
             has_grown = true;
-            search_index::prepare(&mut lexicon, page)
+            search_index::prepare(&mut tokenizer, page)
         })?;
         if has_grown {
             self.request(Task::MergeIndex);

@@ -2,16 +2,16 @@
 
 use crate::base::Result;
 use crate::engine::{IndexedPage, ProfileRow, SessionKey};
-use crate::model::{Clause, Entry, Lexicon, Lookup};
+use crate::model::{Clause, Entry, Lookup, Tokenizer};
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::{Pos, whole};
 
 /// Splits a page of entries into tokens, and returns the write that indexes them.
 pub(crate) fn prepare(
-    lexicon: &mut Lexicon,
+    tokenizer: &mut Tokenizer,
     page: &[(Pos, Entry)],
 ) -> impl FnOnce(&Transaction) -> Result<()> + use<> {
-    let IndexedPage { documents, profiles } = IndexedPage::of(lexicon, page);
+    let IndexedPage { documents, profiles } = IndexedPage::of(tokenizer, page);
     move |tx| {
         for document in documents {
             tx.run("INSERT INTO search (rowid, words) VALUES (?1, ?2)", document)?;
