@@ -37,6 +37,21 @@ describe.each(HOSTS)("%s", (kind) => {
     expect(outcomes).toEqual(["conflict", "conflict"]);
   });
 
+  test("a prompt fails from a subscriber that came before the guard", async () => {
+    const { store, session } = await newSession();
+    const [inner, outer, outcomes] = [
+      await attached(kind, await store.session("s")),
+      await shop(kind, session),
+      [],
+    ];
+    outer.agent.subscribe(async ({ type }) => {
+      if (type === "agent_end") outcomes.push(await outcomeOf(inner.agent.prompt("Inner")));
+    });
+    await outer.guard();
+    await outer.agent.prompt("Outer");
+    expect(outcomes).toEqual(["conflict"]);
+  });
+
   describe.each(["another", "the same"])("a prompt on %s handle of the session", (whose) => {
     test.each(["tool", "gate", "subscriber"])("fails from a %s of its run", async (where) => {
       const { store, session } = await newSession();
@@ -64,21 +79,28 @@ describe.each(HOSTS)("%s", (kind) => {
     });
   });
 
-  test("a prompt that a subscriber starts and leaves waits its turn", async () => {
-    const { store, session } = await newSession();
-    const handle = await store.session("s");
-    const [later, polled] = [await attached(kind, handle), barrier()];
-    let [queued, polls] = [undefined, 0];
-    const claimInTurn = handle.journal.claimInTurn.bind(handle.journal);
-    handle.journal.claimInTurn = (id) => claimInTurn(id).finally(() => ++polls === 3 && polled.release());
-    const first = await attached(kind, session, { calls: PAY, tools: shopTools(polled.wait) });
-    first.agent.subscribe(({ type }) => {
-      if (type === "tool_execution_start") queued = later.agent.prompt("Later");
-    });
-    await first.agent.prompt("First");
-    await queued;
-    expect(wordsOf(later.requests[0])).toEqual(["First", "calls", "pay a", "Done", "Later"]);
-  });
+  test.each(["before", "after"])(
+    "a prompt that a subscriber from %s the guard starts and leaves waits its turn",
+    async (order) => {
+      const { store, session } = await newSession();
+      const handle = await store.session("s");
+      const [later, polled] = [await attached(kind, handle), barrier()];
+      let [queued, polls] = [undefined, 0];
+      const claimInTurn = handle.journal.claimInTurn.bind(handle.journal);
+      handle.journal.claimInTurn = (id) => claimInTurn(id).finally(() => ++polls === 3 && polled.release());
+      const first = await shop(kind, session, { calls: PAY });
+      const start = ({ type }) => {
+        if (type === "tool_execution_start") queued = later.agent.prompt("Later").finally(polled.release);
+      };
+      if (order === "before") first.agent.subscribe(start);
+      await first.guard();
+      if (order === "after") first.agent.subscribe(start);
+      first.agent.subscribe(({ type }) => type === "tool_execution_start" && polled.wait());
+      await first.agent.prompt("First");
+      await queued;
+      expect(wordsOf(later.requests[0])).toEqual(["First", "calls", "pay a", "Done", "Later"]);
+    },
+  );
 
   test("of two runs whose tools prompt each other's session, one gives way", async () => {
     const { store } = await newSession();

@@ -1,7 +1,7 @@
 import type { Attachment } from "./attachment.js";
 import type { Guard } from "./guard.js";
-import type { AgentEvent, Listener } from "./pi-shapes.js";
-import { holdingUp } from "./waits.js";
+import type { Agent, AgentEvent, Listener } from "./pi-shapes.js";
+import { asSubscriber, holdingUp } from "./waits.js";
 
 type Source<Dispatch extends string> = {
   subscribe(listener: Listener): () => void;
@@ -25,6 +25,10 @@ export function hearEveryEvent<Dispatch extends string>(
     heard.add(event);
     await listener(event, signal);
   };
+  const subscribe = host.subscribe.bind(host);
+  attachment.replace<Pick<Agent, "subscribe">, "subscribe">(host, "subscribe", (next) =>
+    subscribe((event, signal) => asSubscriber(() => next(event, signal))),
+  );
   attachment.onDetach(host.subscribe(hear));
 
   const methods: Partial<Record<Dispatch, Listener>> = host;

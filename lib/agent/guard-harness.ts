@@ -98,12 +98,10 @@ function guardTurns(pi: Harness, guard: Guard, attachment: Attachment): void {
       config.transformContext(await latest(messages), signal);
     return { ...config, convertToLlm, transformContext };
   });
-  const claim = (
-    entries: readonly EntryBase[],
-  ): { placement: "run"; transitions: Transition[] } | undefined =>
-    guard.isInTurn
-      ? { placement: "run", transitions: entries.flatMap((entry) => guard.transitionsFor(entry)) }
-      : undefined;
+  function claim(entries: readonly EntryBase[]): { placement: "run"; transitions: Transition[] } | undefined {
+    const transitions = guard.isInTurn ? entries.flatMap((entry) => guard.transitionsFor(entry)) : [];
+    return guard.isInLoop ? { placement: "run", transitions } : undefined;
+  }
   guard.session.beforeAppend.add(claim);
   attachment.onDetach(() => guard.session.beforeAppend.delete(claim));
 }

@@ -26,8 +26,23 @@ const waits = new Set<Wait>();
  * Runs `work`, which `subject` and whatever the caller holds up are waiting for. What `work` has started and left
  * running, as with a timer, holds nothing up once it has returned.
  */
-export async function holdingUp<T>(subject: Subject | undefined, work: () => T | Promise<T>): Promise<T> {
-  const caller = frames.getStore();
+export function holdingUp<T>(subject: Subject | undefined, work: () => T | Promise<T>): Promise<T> {
+  return inFrame(subject, frames.getStore(), work);
+}
+
+/** Runs one of an event's subscribers. The event's frame is that of the subscribers before it, which have returned. */
+export function asSubscriber<T>(work: () => T | Promise<T>): Promise<T> {
+  const event = frames.getStore();
+  if (!event || event.subject) return holdingUp(undefined, work);
+  event.isOpen = false;
+  return inFrame(undefined, event.caller, work);
+}
+
+async function inFrame<T>(
+  subject: Subject | undefined,
+  caller: Frame | undefined,
+  work: () => T | Promise<T>,
+): Promise<T> {
   const frame: Frame = { subject, caller: caller?.isOpen ? caller : undefined, isOpen: true };
   try {
     return await frames.run(frame, work);

@@ -6,6 +6,7 @@ mod chats;
 mod claims;
 mod engines;
 mod journal_replay;
+mod late_appends;
 mod long_paths;
 mod periods;
 mod recovery;

@@ -1,5 +1,7 @@
 //! Whatever the messages, the request made of them is one that a provider accepts.
 
+use std::collections::HashSet;
+
 use pi_session_sqlite::{Json, Session};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -83,6 +85,8 @@ fn assert_valid(request: &[Value]) {
         }
     }
     assert!(open.is_empty(), "{request:?}");
+    let ids: Vec<&str> = request.iter().filter_map(|message| message["toolCallId"].as_str()).collect();
+    assert_eq!(ids.iter().collect::<HashSet<_>>().len(), ids.len(), "{request:?}");
 }
 
 proptest! {
