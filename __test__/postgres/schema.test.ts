@@ -94,6 +94,8 @@ test("version 1 reads in full, and takes new writes. Never regenerate its fixtur
     schemaOf(location),
   );
   execFileSync(findProgram("psql"), ["-qX", "-v", "ON_ERROR_STOP=1", SERVER], { input });
+  for (const options of [{ readOnly: true }, { migrate: false }])
+    await expect(openStore(location, options)).rejects.toThrow("schema version 1, and this release needs 2");
   const store = await openStore(location);
   expect(await store.check()).toMatchObject({ ok: true, problems: [] });
   expect(await readEverything(store)).toMatchObject(

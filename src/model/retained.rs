@@ -78,7 +78,9 @@ impl Search {
         if let Some((target, replacement)) = edits::of(entry) {
             self.edits.entry(target).or_insert_with(|| replacement.to_owned());
         } else if !entry.is("compaction") {
-            context::messages_of(entry).iter().for_each(|message| self.compare(entry.id(), message));
+            for message in context::messages_of(entry) {
+                self.compare(entry.id(), &message);
+            }
         }
     }
 

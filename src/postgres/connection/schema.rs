@@ -7,8 +7,10 @@ use crate::base::{ErrorKind, Result};
 use crate::model::{Durability, StoreOptions};
 
 /// Version n is the result of the first n. A released migration never changes.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../migrations/0001_initial.sql"), include_str!("../migrations/0002_refused_calls.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../migrations/0001_initial.sql"),
+    include_str!("../migrations/0002_refusals_and_marks.sql"),
+];
 
 /// "piSq" in ASCII: the first half of the advisory lock that migrations take.
 const LOCK_CLASS: i32 = 0x7069_5371;

@@ -11,7 +11,7 @@ const APPLICATION_ID: i32 = 0x7069_5371;
 const MIGRATIONS: &[&str] = &[
     include_str!("../migrations/0001_initial.sql"),
     include_str!("../migrations/0002_shared_sessions.sql"),
-    include_str!("../migrations/0003_refused_calls.sql"),
+    include_str!("../migrations/0003_refusals_and_marks.sql"),
 ];
 
 /// Fills the new tables that SQL alone cannot, given the version that the store had.

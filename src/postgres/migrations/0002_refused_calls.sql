@@ -1,1 +1,0 @@
--- No table changes. A journal may now have the transition `refuseTool`, which an earlier release takes for damage.

@@ -1,0 +1,2 @@
+-- No table changes, but rows may now hold what an earlier release misreads: the journal's transition `refuseTool`,
+-- and the mark of an entry that is too large for the search index.
