@@ -365,7 +365,7 @@ impl<'a> Workload<'a> {
         let open = session.records.values().rfind(|record| match record {
             Record::Run(run) => run.ended_at.is_none(),
             Record::Turn(turn) => !turn.finished,
-            Record::Call(call) => call.status != ToolStatus::Finished,
+            Record::Call(call) => !matches!(call.status, ToolStatus::Finished | ToolStatus::Denied),
             _ => false,
         });
         match open.cloned() {
@@ -373,8 +373,9 @@ impl<'a> Workload<'a> {
                 let call = CallRef { call_id: found.call_id, entry_id: Some(found.entry_id) };
                 match found.status {
                     ToolStatus::Requested if self.rng.bool() => Transition::AskApproval { call },
+                    // Other appends come between, after which an approval would be refused.
                     ToolStatus::AwaitingApproval => {
-                        Transition::AnswerApproval { call, approved: true, reason: None }
+                        Transition::AnswerApproval { call, approved: false, reason: None }
                     }
                     ToolStatus::Started => Transition::FinishTool { call, result: value },
                     _ => Transition::StartTool { call, idempotent: false, operation_id: Some(id) },

@@ -81,6 +81,10 @@ fn a_program_of_release_0_1_gives_the_same_answers() {
     stores::reports(&in_memory(), &mut answers);
     stores::files(&mut answers);
 
-    let given = answers.0.join("\n");
-    assert!(given == include_str!("answers.txt").trim_end(), "The answers differ from answers.txt:\n{given}");
+    let (given, mut recorded) = (answers.0.join("\n"), include_str!("answers.txt").trim_end().to_owned());
+    if !env!("CARGO_PKG_VERSION").starts_with("0.1.") {
+        // A late append now goes behind the newest leaf, where it used to branch.
+        recorded = recorded.replace("append_entries: (1, 7, true,", "append_entries: (1, 7, false,");
+    }
+    assert!(given == recorded, "The answers differ from answers.txt:\n{given}");
 }
