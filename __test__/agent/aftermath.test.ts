@@ -29,6 +29,25 @@ function failOnce(agent, type) {
 }
 
 describe.each(HOSTS)("%s", (kind) => {
+  test("a handle that is closed amid a tool holds the session until that tool is recorded", async () => {
+    const [{ store, session }, paying] = [await newSession(), barrier()];
+    const first = await createHost(kind, session, {
+      calls: [call("pay", "a")],
+      tools: shopTools(paying.wait),
+    });
+    await first.guard();
+    const running = first.agent.prompt("Pay").catch(() => {});
+    await paying.reached;
+    await session.close();
+
+    const second = await shop(kind, await store.session("s"));
+    const guarded = await second.guard({ resolveInterrupted: () => "retry" });
+    expect(guarded.recovered).toMatchObject([{ action: "still_running" }]);
+    await Promise.all([running, paying.release()]);
+    await second.agent.prompt("Again");
+    expect([wordsOf(second.requests[0]), second.effects]).toEqual([["Pay", "calls", "pay a", "Again"], []]);
+  });
+
   test("closing the handle does not cost the result of a tool that outlives its run", async () => {
     const { store, session } = await newSession();
     const slow = barrier();

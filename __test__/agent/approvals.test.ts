@@ -1,7 +1,7 @@
 // An approval that is taken makes its tool run, and a run that was ended on purpose is not continued.
 
 import { describe, expect, test } from "vitest";
-import { actions, crashed, newSession } from "../support/agent-crash.js";
+import { actions, barrier, crashed, newSession } from "../support/agent-crash.js";
 import { AGENTS, call, createHost, HOSTS, messagesOf, shop, text, tool, wordsOf } from "../support/agents.js";
 import { user } from "../support/entries.js";
 
@@ -29,6 +29,21 @@ describe.each(HOSTS)("%s", (kind) => {
       { recovered: [], canContinue: false },
       [],
     ]);
+  });
+
+  test("an abort denies the call at once, although its gate goes on waiting", async () => {
+    const [{ session }, asking] = [await newSession(), barrier()];
+    const host = await shop(kind, session, {
+      calls: PAY,
+      gate: () => session.journal.askApproval(CALL).then(asking.wait),
+    });
+    await host.guard();
+    const running = host.agent.prompt("Pay");
+    await asking.reached;
+    const aborting = host.agent.abort();
+    await expectRefused(session.journal);
+    await Promise.all([running, aborting, asking.release()]);
+    expect(host.effects).toEqual([]);
   });
 
   test("a prompt denies the call that it overtakes, and stores that behind the call", async () => {
@@ -80,6 +95,8 @@ describe.each(HOSTS)("%s", (kind) => {
     await session.journal.finishTool(CALL, { ...text("Paid"), terminate: true });
     const recovery = await (await shop(kind, session)).guard();
     expect([actions(recovery), recovery.canContinue]).toEqual([["replayed"], false]);
+    await session.append({ type: "custom_message", customType: "note", content: "Seen", display: true });
+    expect(await recovery.recover()).toMatchObject({ canContinue: false });
   });
 });
 

@@ -117,3 +117,33 @@ test.each(AGENTS)("%s: a message that comes while the history is summarised is k
   expect((await messagesOf(session)).slice(-4).map(textOf)).toEqual(["So far", "Next", "Note", "Done"]);
   await expectOneChain(store);
 });
+
+test.each(AGENTS)(
+  "%s: an edit that comes while a summary is written holds for that very request",
+  async (kind) => {
+    const { store, session } = await newSession();
+    const other = await store.session("s");
+    const targetId = await session.append({ type: "message", message: user("Secret") });
+    const edit = {
+      type: "context_edit",
+      targetId,
+      replacement: { content: [{ type: "text", text: "Gone" }] },
+    };
+    const summarize = () => other.append(edit).then(() => "About the Secret");
+    const host = await createHost(kind, session);
+    await host.guard({ compact: { aboveTokens: 100, keepTokens: 1, summarize } });
+    await host.agent.prompt("tea ".repeat(200));
+    expect(wordsOf(host.requests[0])).toEqual(["Gone", "tea ".repeat(200)]);
+  },
+);
+
+test.each(AGENTS)("%s: retry() goes back past a custom message, and keeps it", async (kind) => {
+  const { session } = await newSession();
+  const host = await createHost(kind, session);
+  const persisted = await host.guard();
+  await host.agent.prompt("Hello");
+  await session.append({ type: "custom_message", customType: "note", content: "Seen", display: true });
+  await persisted.retry();
+  const roles = (await session.getContext()).map(({ message }) => message.role);
+  expect([roles.slice(-3), host.requests.length]).toEqual([["user", "custom", "assistant"], 2]);
+});

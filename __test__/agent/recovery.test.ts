@@ -265,8 +265,11 @@ describe.each(HOSTS)("%s", (kind) => {
   test("a fork does not run what its source may yet run", async () => {
     const { store } = await crashed(PAY, ["requested"]);
     const host = await shop(kind, await store.fork("s"));
-    expect(actions(await host.guard())).toEqual(["unknown"]);
+    expect(actions(await host.guard({ resolveInterrupted: () => "retry" }))).toEqual(["unknown"]);
     expect(host.effects).toEqual([]);
+
+    const [fork, resolveInterrupted] = [await store.fork("s"), () => text("Found")];
+    expect(actions(await (await shop(kind, fork)).guard({ resolveInterrupted }))).toEqual(["resolved"]);
   });
 
   test.each([

@@ -2,7 +2,7 @@ import { sessionCall } from "../native/calls.js";
 import type { Transition } from "../native/generated.js";
 import { StoredSession } from "../store/stored-session.js";
 import type { Entry, EntryBase, Message } from "../store/types.js";
-import { unlessAborted } from "../support/abort.js";
+import { onAbort, unlessAborted } from "../support/abort.js";
 import * as is from "../support/arguments.js";
 import { ignoring } from "../support/errors.js";
 import { Queue } from "../support/queue.js";
@@ -22,7 +22,10 @@ export class Guard {
   /** A wrapped tool does not run until its start is stored. */
   readonly tools = new ToolWrappers(async (callId, tool, execute) => {
     const runId = this.#run?.id;
-    await this.calls.enter(callId, tool);
+    const entering = this.calls.enter(callId, tool);
+    // A closed handle lets go of its run, and another would then take this tool for dead.
+    this.session.channel.keepOpenFor(this.calls.idle());
+    await entering;
     // A tool can outlive the prompt that it is part of, and its run and host then go on waiting for it.
     return holdingUp(runId, () => holdingUp(this, execute));
   });
@@ -193,6 +196,8 @@ export class Guard {
       run.endsWithLoop = true;
     }
     run.signal = signal;
+    // A gate may go on waiting for its answer, but pi will no longer run the call.
+    onAbort(signal, () => void this.calls.denyUnanswered().catch(() => {}));
     if (!run.isStarted) await this.startRun(run, signal);
   }
 }

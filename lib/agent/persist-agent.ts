@@ -91,8 +91,11 @@ export async function persistAgent(
     if (replacement && attachment.isAttached) {
       // If yet another message has come, this request goes out whole, and the next one summarises again.
       await transcript.replace(replacement, "run").catch(ignoring("conflict"));
+      await guard.session.catchUp();
       isOutdated = true;
     }
+    // What has been appended while the summary was written counts too, also if it has cost the summary.
+    if (compact && (await transcript.follow())) isOutdated = true;
     // The loop goes on from its own array, for the rest of the run.
     if (isOutdated) loopMessages.splice(0, loopMessages.length, ...pi.state.messages);
   }

@@ -68,7 +68,8 @@ export async function settleOpenCalls(
 }
 
 /** Asks the host about a call whose outcome the journal does not know. */
-async function decide(guard: Guard, { call, block, operationId, verdict }: PlannedCall): Promise<Decision> {
+async function decide(guard: Guard, planned: PlannedCall): Promise<Decision> {
+  const { call, block, operationId, isInherited, verdict } = planned;
   const decision = { ...verdict, call, block: block as ToolCallBlock, action: ACTIONS[verdict.action] };
   if (verdict.action !== "unknown") return decision;
   const found = await guard.options.resolveInterrupted?.({
@@ -77,10 +78,11 @@ async function decide(guard: Guard, { call, block, operationId, verdict }: Plann
     operationId: operationId ?? undefined,
   });
   if (found === undefined || found === null) return decision;
-  if (found === "retry") return { ...decision, action: "ran" };
+  if (found === "retry") return isInherited ? decision : { ...decision, action: "ran" };
   is.check("resolveInterrupted().content", found.content, is.arrayOf(is.object));
   const result = resultFields(found);
-  if (!guard.calls.sharesItsId(call.callId)) await guard.session.journal.finishTool(call, result);
+  if (!isInherited && !guard.calls.sharesItsId(call.callId))
+    await guard.session.journal.finishTool(call, result);
   return {
     ...decision,
     action: "resolved",

@@ -116,6 +116,16 @@ export class ToolCalls {
       if (!start) await this.#callOff({ cancelTool: { call: ref, reason: ABORTED } });
   }
 
+  /** Denies the calls that await approval. */
+  async denyUnanswered(): Promise<void> {
+    const unstarted = [...this.#expected.values()].filter(({ start }) => !start);
+    await Promise.all(
+      unstarted.map(({ ref }) =>
+        this.#callOff({ answerApproval: { call: ref, approved: false, reason: ABORTED } }),
+      ),
+    );
+  }
+
   async #callOff(transition: Transition): Promise<void> {
     await this.#journal.recordAll([transition]).catch(ignoring("conflict", "not_found"));
   }

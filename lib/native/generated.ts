@@ -305,7 +305,13 @@ export type Period = { since: number | null; until: number | null };
 
 export type Placement = "caller" | "given" | "newest" | "run" | "aside";
 
-export type PlannedCall = { call: OpenCall; block: unknown; operationId: string | null; verdict: Verdict };
+export type PlannedCall = {
+  call: OpenCall;
+  block: unknown;
+  operationId: string | null;
+  isInherited: boolean;
+  verdict: Verdict;
+};
 
 export type Position = "before" | "at";
 

@@ -10,6 +10,8 @@ use crate::base::{Json, Result, Text};
 
 const UNKNOWN: &str = "The process stopped while this tool call may have been running, so its outcome is unknown. \
                        It was not run again. Check whether it took effect before you repeat it.";
+const INHERITED: &str = "This tool call belongs to the conversation that this one was forked from, so its outcome is \
+                         unknown here. Do not repeat it.";
 const CUT_OFF: &str = "The response was cut off, so this tool call may be incomplete and was not run";
 const NOT_APPROVED: &str = "The tool call was not approved";
 const OVERTAKEN: &str = "This tool call was not run, because a prompt came first";
@@ -62,7 +64,7 @@ pub(crate) fn closes_calls(message: &Message) -> bool {
 }
 
 /// A message that is put into a conversation without asking or answering anything.
-fn is_aside(message: &Message) -> bool {
+pub(crate) fn is_aside(message: &Message) -> bool {
     message.has_role("system") || message.has_role("custom")
 }
 
@@ -100,6 +102,11 @@ pub(crate) fn awaits_model(view: &View) -> bool {
 /// The reason for which a call that has not begun is refused once a prompt has come after it.
 pub(crate) fn overtaken() -> Text {
     OVERTAKEN.into()
+}
+
+/// The result of a call that was open when its session was forked.
+pub(crate) fn inherited(call: &CallBlock) -> Result<Json> {
+    call.error_message(&INHERITED.into())
 }
 
 /// `record` is what the journal has of the call. With none, the call was made without a journal, or in a

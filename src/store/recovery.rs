@@ -77,6 +77,8 @@ pub struct PlannedCall {
     pub block: Json,
     /// What the tool recorded for looking the call up in an outside system.
     pub operation_id: Option<Text>,
+    /// Whether a fork has it from its source, which may yet run it. It must not be retried here.
+    pub is_inherited: bool,
     /// What to do.
     pub verdict: Verdict,
 }
@@ -120,18 +122,24 @@ impl Session {
                         .push(Transition::RefuseTool { call: reference, reason, terminates: false }, None)?;
                     record = tool_call(&batch, entry_id, &call.id)?;
                 }
-                let verdict = if is_held_up {
+                let mut verdict = if is_held_up {
                     Verdict::AwaitApproval
                 } else {
                     recovery::judge(&response, call, record.as_ref(), options)?
                 };
                 is_held_up = is_sequential && verdict == Verdict::AwaitApproval;
-                if matches!(verdict, Verdict::Run | Verdict::Unknown { .. }) {
-                    mark_interrupted(&mut batch, entry_id, call, record.as_ref())?;
+                let is_inherited = record.is_none() && self.record.header.is_fork();
+                match &mut verdict {
+                    Verdict::Unknown { message } if is_inherited => *message = recovery::inherited(call)?,
+                    Verdict::Run | Verdict::Unknown { .. } => {
+                        mark_interrupted(&mut batch, entry_id, call, record.as_ref())?;
+                    }
+                    _ => {}
                 }
                 let (block, operation_id) =
                     (Json::parse(call.json)?, record.and_then(|record| record.operation_id));
-                calls.push(PlannedCall { call: open_call(entry_id, call), block, operation_id, verdict });
+                let call = open_call(entry_id, call);
+                calls.push(PlannedCall { call, block, operation_id, is_inherited, verdict });
             }
             Ok((Change { journal: batch.steps, ..Change::default() }, calls))
         })?;
@@ -193,7 +201,7 @@ fn open_calls<'v>(snapshot: &dyn Snapshot, view: &'v View) -> Result<Option<Unan
 fn has_terminated(snapshot: &dyn Snapshot, view: &View) -> Result<bool> {
     let mut messages = view.messages.iter().map(|item| Message::new(item.message.as_str()));
     let ends_with_result =
-        messages.rfind(|last| !last.has_role("system")).is_some_and(|last| last.has_role("toolResult"));
+        messages.rfind(|last| !recovery::is_aside(last)).is_some_and(|last| last.has_role("toolResult"));
     let Some(response) = recovery::last_response(&view.messages).filter(|_| ends_with_result) else {
         return Ok(false);
     };

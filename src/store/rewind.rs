@@ -38,12 +38,17 @@ impl Session {
     }
 
     /// Moves the leaf to before the model's last response, so that the model can be asked again. It never goes
-    /// back past a tool call, and settings and edits that were made since come along.
+    /// back past a tool call, and the settings, edits and custom messages that were added since come along.
     /// Fails as `Conflict` unless it is then the model's turn.
     pub fn rewind_response(&mut self) -> Result<Appended> {
         self.append_at_leaf(Terms::default(), Role::Summary, |appender| {
             let leaf = appender.leaf_id().cloned();
-            let mut path = tree::entries(tree::walk(appender.snapshot, leaf.as_ref(), stays_on_retry)?);
+            let mut has_passed_response = false;
+            let ends = |entry: &Entry| {
+                has_passed_response |= is_final_response(entry);
+                stays_on_retry(entry) && (has_passed_response || !is_custom_message(entry))
+            };
+            let mut path = tree::entries(tree::walk(appender.snapshot, leaf.as_ref(), ends)?);
             let last_kept = path.first().filter(|entry| stays_on_retry(entry));
             let shortened = last_kept.and_then(|entry| Some((entry, tail_without_responses(entry)?)));
             let left = match (shortened, path.iter().position(is_final_response)) {
@@ -56,9 +61,12 @@ impl Session {
             };
             let left_ids = left.iter().map(|entry| entry.id().clone()).collect();
             // Whoever picks another model and then asks again means that model.
-            for entry in
-                left.iter().filter(|entry| Settings::are_set_by(entry) || edits_other_than(entry, &left_ids))
-            {
+            let comes_along = |entry: &&Entry| {
+                Settings::are_set_by(entry) || is_custom_message(entry) || edits_other_than(entry, &left_ids)
+            };
+            // A custom message that has been edited stays behind, since its copy would bring the old text back.
+            let edited: HashSet<Text> = left.iter().filter_map(edits::of).map(|(target, _)| target).collect();
+            for entry in left.iter().filter(comes_along).filter(|entry| !edited.contains(entry.id())) {
                 appender.push_copy(entry)?;
             }
             let leaf = appender.leaf_id().cloned();
@@ -81,6 +89,10 @@ fn edits_other_than(entry: &Entry, ids: &HashSet<Text>) -> bool {
 
 fn is_final_response(entry: &Entry) -> bool {
     Message::of(entry).is_some_and(|message| message.is_final_response())
+}
+
+fn is_custom_message(entry: &Entry) -> bool {
+    entry.is("custom_message") || Message::of(entry).is_some_and(|message| message.has_role("custom"))
 }
 
 fn stays_on_retry(entry: &Entry) -> bool {
