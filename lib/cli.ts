@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { addBrowsing } from "./cli/commands/browse.js";
+import { addDeleting } from "./cli/commands/delete.js";
 import { addResume } from "./cli/commands/resume.js";
 import { addSearching } from "./cli/commands/search.js";
 import { addTransfer } from "./cli/commands/transfer.js";
@@ -23,7 +24,7 @@ const program = new Command("pi-sessions")
       .default(defaultDatabase(), "~/.pi/agent/sessions.db"),
   )
   .option("--json", "print what the library call returns")
-  .option("--no-sync", "do not first take in what pi's files have gained")
+  .option("--no-sync", "do not first sync with pi's files")
   // Its errors repeat what was typed.
   .configureOutput({ outputError: (message, write) => write(withoutPasswords(message)) })
   .configureHelp({ showGlobalOptions: true })
@@ -39,7 +40,15 @@ Examples:
   pi-sessions usage --by model --since 2026-03-01`,
   );
 
-for (const addCommands of [addSearching, addBrowsing, addResume, addUsage, addTransfer, addUpkeep])
+for (const addCommands of [
+  addSearching,
+  addBrowsing,
+  addResume,
+  addUsage,
+  addTransfer,
+  addDeleting,
+  addUpkeep,
+])
   addCommands(program);
 
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

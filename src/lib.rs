@@ -44,10 +44,12 @@ pub use model::{
     CheckReport, Compaction, CompactionLimits, CompactionPlan, ConnectOptions, ContextMessage, CopyOptions,
     CopyReport, Cursor, Dialect, Durability, Entry, EventFilter, ExportOptions, Exported, Failed,
     ForkOptions, Grouping, Hit, ImportOptions, ImportReport, Imported, JournalMode, ListOptions, Metadata,
-    MetadataFilter, NewSession, OnConflict, Optimized, Position, Problem, PruneOptions, RecoveryOptions,
-    SearchOptions, SessionMatch, SessionSearchOptions, SessionUpdate, Settings, Skipped, Stats, StoreOptions,
-    Summary, Unchanged, Uncopied, Unreadable, UsageOptions, UsageRow, UsageScope, Verdict, Warning,
+    MetadataFilter, NewSession, OnConflict, Only, Optimized, Position, Problem, PruneOptions,
+    RecoveryOptions, Roles, SearchOptions, SessionMatch, SessionSearchOptions, SessionUpdate, Settings,
+    Skipped, Stats, StoreOptions, Summary, Unchanged, Uncopied, Unreadable, UsageOptions, UsageRow,
+    UsageScope, Verdict, Warning,
 };
 pub use store::{
-    Appended, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Session, SessionStorage, Status, Store,
+    Appended, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Scope, Session, SessionStorage, Status,
+    Store,
 };

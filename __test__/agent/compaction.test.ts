@@ -169,6 +169,33 @@ describe.each(AGENTS)("%s", (kind) => {
     ]);
   });
 
+  test("what pi keeps from the model neither starts a compaction nor reaches summarize", async () => {
+    const { session } = await newSession();
+    const secret = "walrus ".repeat(2000);
+    const output = { role: "bashExecution", command: "cat .env", output: secret, excludeFromContext: true };
+    await session.appendEntries([
+      said("a", null, "One"),
+      entry("message", "b", "a", { message: output }),
+      said("c", "b", secret),
+      said("d", "c", secret),
+      entry("context_edit", "x", "d", { targetId: "c", replacement: null }),
+      entry("context_edit", "y", "x", { targetId: "d", replacement: { content: "Two" } }),
+    ]);
+    const summarize = vi.fn(() =>
+      session.append({ type: "custom_message", content: "during" }).then(() => "So far"),
+    );
+    const host = await createHost(kind, session);
+    await host.guard({ compact: { aboveTokens: 500, keepTokens: 1, summarize } });
+    await host.agent.prompt("Three");
+    expect(summarize).not.toHaveBeenCalled();
+    await host.agent.prompt("Four".padEnd(4000));
+    expect(summarize.mock.calls.map(([messages]) => messages.map(textOf))).toEqual([
+      ["One", "Two", "Three", "Done"],
+    ]);
+    expect(await session.findEntries("compaction")).toHaveLength(1);
+    expect(JSON.stringify(host.requests)).not.toContain("walrus");
+  });
+
   test("the host's own transformContext gets the compacted messages", async () => {
     const { session } = await sessionReporting(1000);
     const transformContext = vi.fn(async (messages) => messages.slice());

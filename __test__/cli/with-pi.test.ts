@@ -1,6 +1,14 @@
 // From a question to its place in a session, and back into pi.
 
-import { appendFileSync, chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { answered, failure, newUser, userWith } from "../support/command.js";
@@ -30,6 +38,58 @@ test("on the default store, reading takes in what pi's files have gained, unless
   text("import", file);
   appendFileSync(file, jsonl(said("c", "b")));
   expect(JSON.parse(text("--json", "show", "s"))).toHaveLength(2);
+});
+
+test("the command shows what pi's files hold now, and keeps the rest for restore and prune", () => {
+  const { json, file, home, withoutDb } = piUser(said("b", "a", "walrus"));
+  expect(json("search", "walrus")).toHaveLength(1);
+  writeFileSync(file, readFileSync(file, "utf8").replace("walrus", "xxxxxx"));
+  expect([json("search", "walrus"), json("resume", "s").file]).toEqual([[], file]);
+  rmSync(join(home, ".pi/agent/sessions"), { recursive: true });
+  expect([json("list"), ids(json("list", "--removed")).sort()]).toEqual([[], ["s", "s~earlier-1"]]);
+  for (const command of ["show", "resume"])
+    expect(withoutDb([command, "s"])).toEqual(failure(/removed.*restore/));
+  expect(json("restore", "s")).toEqual([{ id: "s" }]);
+  expect(withoutDb(["prune"])).toEqual(failure(/--older-than .* or --removed/));
+  expect(ids(json("prune", "--removed", "--yes"))).toEqual(["s~earlier-1"]);
+  expect([ids(json("show", "s")), json("list", "--removed")]).toEqual([["a", "b"], []]);
+});
+
+test("a bare import syncs any store, and says what it has removed", () => {
+  const { text, file } = piUser();
+  text("import");
+  rmSync(file);
+  expect(text("import")).toMatch(/Removed 1 session .* list --removed/);
+  expect([text("list"), text("delete", "s", "--yes"), text("list", "--removed")]).toEqual([
+    "No sessions\n",
+    expect.stringMatching(/^Deleted session s\n(?!pi's)/),
+    "No sessions\n",
+  ]);
+});
+
+test("delete says that pi's file remains, and what pi adds there does not bring the session back", () => {
+  const { json, file, withoutDb } = piUser();
+  json("list");
+  expect(withoutDb(["delete", "s", "--yes"]).stdout).toContain(
+    `pi's file remains, and is no longer recalled: ${file}`,
+  );
+  appendFileSync(file, jsonl(said("b", "a")));
+  expect([json("list"), json("import").imported]).toEqual([[], []]);
+  expect(ids(json("import", "--restore-deleted").imported)).toEqual(["s"]);
+});
+
+test("the searches take several roles, and what pi keeps from the model only when asked", () => {
+  const output = { role: "bashExecution", output: "teapot", excludeFromContext: true };
+  const { json } = piUser(answered("b", "a", "teapot"), entry("message", "c", "b", { message: output }));
+  const found = (...flags) =>
+    json("search", "teapot", ...flags)
+      .map(({ entryId }) => entryId)
+      .sort();
+  expect([found(), found("--role", "user,bashExecution", "--include-hidden")]).toEqual([
+    ["a", "b"],
+    ["a", "c"],
+  ]);
+  expect(json("find", "teapot", "--role", "assistant")[0].hits).toMatchObject([{ entryId: "b" }]);
 });
 
 test("a project with a folder of its own does not hide the sessions of the others", () => {

@@ -4,7 +4,7 @@ import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } fro
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { header, jsonl, said } from "../support/entries.js";
+import { header, ids, jsonl, said } from "../support/entries.js";
 import { readEverything } from "../support/everything.js";
 import { openStore, scratch } from "../support/scratch.js";
 
@@ -41,5 +41,19 @@ test.each(fixtures)("%s reads in full, and takes new writes", async (name) => {
   await store.delete("main");
   await store.optimize();
   expect(await store.search("afterwards")).toHaveLength(1);
+  expect(await store.check()).toMatchObject({ ok: true, problems: [] });
+});
+
+test.each(fixtures)("%s loses nothing when a sync finds that its files have gone", async (name) => {
+  const path = join(scratch(), name);
+  copyFileSync(join(folder, name), path);
+  const store = await openStore(path);
+  const sync = () => store.sync({ folders: [join(dirname(path), "--shop--")] });
+  expect((await sync()).removed).toEqual(["beside"]);
+  expect([ids(await store.list({ removed: true })), await store.search("beside")]).toEqual([["beside"], []]);
+  expect(await store.usage({ by: "model" })).toMatchObject(contentsOf(name).usage);
+  await store.restore("beside");
+  await sync();
+  expect(await readEverything(store)).toMatchObject(contentsOf(name));
   expect(await store.check()).toMatchObject({ ok: true, problems: [] });
 });

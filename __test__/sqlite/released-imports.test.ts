@@ -5,7 +5,7 @@
 // - `heir` is a fork of a fork of `old` whose middle file is gone.
 // - `both` grew on both sides under one entry id, and `gone` was deleted.
 
-import { appendFileSync, cpSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { inputs, jsonl, said } from "../support/entries.js";
@@ -37,6 +37,19 @@ async function released(options) {
 test.each([true, false])("its twins are counted once, with readOnly: %s", async (readOnly) => {
   const { store } = await released({ readOnly });
   expect([await spentBySession(store), (await store.list()).length]).toEqual([PAID, 7]);
+});
+
+test("a sync leaves its sessions alone while their files hold them, and then keeps them all as removed", async () => {
+  const { store, folder } = await released();
+  const entriesOf = async (ids) => Promise.all(ids.map(async (id) => (await store.session(id)).getEntries()));
+  const all = (await store.list()).map(({ id }) => id);
+  const before = await entriesOf(all);
+  expect((await store.sync({ folders: [folder] })).removed).toBeUndefined();
+  for (const name of readdirSync(folder)) if (name.endsWith(".jsonl")) rmSync(join(folder, name));
+  const { removed } = await store.sync({ folders: [folder] });
+  expect([removed.sort(), await spentBySession(store)]).toEqual([["heir", "old-2", "old-3", "own-2"], PAID]);
+  for (const id of removed) await store.restore(id);
+  expect(await entriesOf(all)).toEqual(before);
 });
 
 test("a twin can be deleted without changing the total", async () => {

@@ -45,9 +45,6 @@ export async function summarizeIfDue(
 
 /** With whatever the host has added meanwhile. Undefined if the context no longer starts with `replaced`. */
 async function tailAfter(replaced: Message[], session: StoredSession): Promise<Message[] | undefined> {
-  const messages = (await session.getContext())
-    .map(({ message }) => message)
-    .filter(({ role }) => role !== "system");
-  const tail = messages.splice(replaced.length);
-  return isDeepStrictEqual(messages, replaced) ? tail : undefined;
+  const [start, tail] = await session.channel.call(sessionCall("cutContext", { length: replaced.length }));
+  return isDeepStrictEqual(start, replaced) ? (tail as Message[]) : undefined;
 }

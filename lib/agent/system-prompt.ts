@@ -1,26 +1,22 @@
 // On pi 1.x the system prompt is a transcript's first message, and later system messages add to it.
 
 import type { Message } from "../store/types.js";
+import { isSystem } from "./carry-over.js";
 import { type Agent, currentSystemMessage } from "./pi-shapes.js";
-
-/** Each agent's system messages from before its first session, since `reset()` keeps those of the last one. */
-const originals = new WeakMap<Agent, Message[]>();
-
-const isSystem = (message: object): boolean => (message as Message).role === "system";
 
 /** Decides which system messages an agent gets from its session, and which a compaction keeps. */
 export class SystemPrompt {
   readonly #agent: Agent;
-  readonly #isReused: boolean;
+  /** The agent's own, for a session that has none. */
+  readonly #first: Message | undefined;
   /** What replaces the prompt in the first message. Its tools stay, since later messages build on them. */
   readonly #own: object | undefined;
 
-  constructor(agent: Agent, source: "stored" | "agent") {
+  constructor(agent: Agent, ownMessages: Message[], source: "stored" | "agent") {
     this.#agent = agent;
-    this.#isReused = originals.has(agent);
-    if (!this.#isReused) originals.set(agent, agent.state.messages.filter(isSystem));
+    this.#first = ownMessages[0]?.role === "system" ? ownMessages[0] : undefined;
     if (source === "agent") {
-      const own = currentSystemMessage(agent, originals.get(agent));
+      const own = currentSystemMessage(agent, ownMessages.filter(isSystem));
       this.#own = { content: own?.content ?? "", sections: own?.sections };
     }
   }
@@ -29,14 +25,7 @@ export class SystemPrompt {
   applyTo(stored: Message[]): Message[] {
     if (stored[0]?.role === "system")
       return this.#own ? stored.with(0, { ...stored[0], ...this.#own }) : stored;
-    const [first] = this.#agent.state.messages;
-    return first?.role === "system" ? [{ ...first, ...this.#own }, ...stored] : stored;
-  }
-
-  /** The first messages of an empty session. */
-  applyToOwn(): Message[] {
-    const { messages } = this.#agent.state;
-    return this.#isReused && this.#own ? this.applyTo(messages) : messages;
+    return this.#first ? [{ ...this.#first, ...this.#own }, ...stored] : stored;
   }
 
   /** The one message for a branch that starts from nothing. */

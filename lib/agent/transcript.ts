@@ -3,6 +3,7 @@ import type { Placement } from "../native/generated.js";
 import type { StoredSession } from "../store/stored-session.js";
 import type { Entry, HistoryReplacement, Message } from "../store/types.js";
 import { hasCode } from "../support/errors.js";
+import { noteStored, ownMessagesOf } from "./carry-over.js";
 import type { Guard } from "./guard.js";
 import { type Agent, toolCallsOf } from "./pi-shapes.js";
 import type { History } from "./recover.js";
@@ -25,12 +26,13 @@ export class Transcript implements History {
   #leafId: string | null | undefined;
   /** The last entry that was loaded or stored, which unsaved messages follow. */
   #tipId: string | null = null;
-  /** Until the first load the agent's messages are its own, and an empty session takes them all. */
-  #hasLoaded = false;
+  /** Until the first load, the messages that the agent came with, which an empty session takes. */
+  #own: Message[] | undefined;
   readonly #systemPrompt: SystemPrompt;
 
   constructor(agent: Agent, guard: Guard, systemPrompt: "stored" | "agent") {
-    this.#systemPrompt = new SystemPrompt(agent, systemPrompt);
+    this.#own = ownMessagesOf(agent);
+    this.#systemPrompt = new SystemPrompt(agent, this.#own, systemPrompt);
     this.#agent = agent;
     this.#guard = guard;
     this.#session = guard.session;
@@ -51,6 +53,7 @@ export class Transcript implements History {
 
   /** Stores a message that the agent has just taken on. */
   async add(message: Message): Promise<void> {
+    noteStored([message]);
     this.#unsaved.push({ message });
     await this.#saveInOrder();
   }
@@ -91,9 +94,11 @@ export class Transcript implements History {
   /** Gives the agent the context at the leaf. False, with nothing changed, if that is empty. */
   async load(): Promise<boolean> {
     const [leafId, context] = await Promise.all([this.#session.getLeafId(), this.#session.getContext()]);
-    if (context.length > 0)
-      this.#take(leafId, this.#systemPrompt.applyTo(context.map(({ message }) => message)));
-    return context.length > 0;
+    if (context.length === 0) return false;
+    const messages = this.#systemPrompt.applyTo(context.map(({ message }) => message));
+    noteStored(messages);
+    this.#take(leafId, messages);
+    return true;
   }
 
   /** Like `load`, and gives an empty session its first messages. Of agents that race to do that, one does. */
@@ -120,9 +125,7 @@ export class Transcript implements History {
 
   /** Starts a branch from nothing. After the leaf has moved to the root, only the system message goes on it. */
   async #seed(expectedSeq?: number): Promise<void> {
-    const messages = this.#hasLoaded
-      ? [this.#systemPrompt.folded() ?? []].flat()
-      : this.#systemPrompt.applyToOwn();
+    const messages = this.#own ?? [this.#systemPrompt.folded() ?? []].flat();
     const leafId = await this.#session.getLeafId();
     const entries = await this.#toEntries(messages, leafId);
     const options = { expectedSeq, placement: "run" as const, transitions: [] };
@@ -134,7 +137,7 @@ export class Transcript implements History {
   #take(leafId: string | null, messages: Message[]): void {
     this.#agent.state.messages = messages;
     this.#leafId = this.#tipId = leafId;
-    this.#hasLoaded = true;
+    this.#own = undefined;
   }
 
   async #leafHasContextOf(id: string | null): Promise<boolean> {

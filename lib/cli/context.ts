@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { openLocation } from "../store/locations.js";
+import { syncWithPi } from "../store/pi-sync.js";
 import type { OpenOptions, SessionStore } from "../store.js";
 import { hasCode } from "../support/errors.js";
 import { defaultDatabase, expandHome, piSessionsFolders } from "../support/pi-files.js";
@@ -10,18 +11,18 @@ import { print, printJson, warn } from "./output.js";
 import { withProgress } from "./render/progress.js";
 
 /**
- * What a command does with the store. One that only reads or searches first takes in what pi's files have gained.
+ * What a command does with the store. One that reads, searches or weeds first syncs the default store with pi's files.
  * One that searches keeps an index up to date if it may, and can do without.
  */
-type Access = "create" | "change" | "inspect" | "read" | "search";
+type Access = "create" | "change" | "weed" | "inspect" | "read" | "search";
 
 interface Context {
   store: SessionStore;
   isJson: boolean;
   /** Prints `value` with `--json`, and otherwise the lines that `render` gives. */
   output<T>(value: T, render: (value: T) => Iterable<string>): Promise<void>;
-  /** The id of the session that a prefix names. */
-  idOf(prefix: string): Promise<string>;
+  /** The id of the session that a prefix names. With `removed` it looks first among those, and otherwise last. */
+  idOf(prefix: string, removed?: "removed"): Promise<string>;
 }
 
 export async function withStore(
@@ -36,11 +37,12 @@ export async function withStore(
   } = command.optsWithGlobals<{ db: string; json?: boolean; sync: boolean }>();
   const db = expandHome(given);
   const isOptional = access === "read" || access === "search";
+  const isDefault = resolve(db) === resolve(defaultDatabase());
   // All that such a command writes can be had from pi's files again, so it need not wait for the disk.
-  const onlyMirrors = isOptional && resolve(db) === resolve(defaultDatabase());
-  const folders =
-    onlyMirrors && sync ? piSessionsFolders(process.cwd(), warn).filter((folder) => existsSync(folder)) : [];
-  const create = access === "create" || folders.length > 0;
+  const onlyMirrors = isOptional && isDefault;
+  const syncs = sync && isDefault && (isOptional || access === "weed");
+  const folders = syncs ? piSessionsFolders(process.cwd(), warn) : [];
+  const create = access === "create" || (onlyMirrors && folders.some((folder) => existsSync(folder)));
   if (!create && !resemblesPostgresUrl(db) && !existsSync(db)) {
     throw new Error(
       `There is no store at ${resolve(db)}. Run \`pi-sessions import\` first, or name one with --db`,
@@ -50,7 +52,7 @@ export async function withStore(
   async function run(options: OpenOptions): Promise<void> {
     const store = await openLocation(db, options);
     try {
-      for (const folder of options.readOnly ? [] : folders) await takeIn(store, folder);
+      if (syncs && !options.readOnly) await takeIn(store, folders);
       await work({
         store,
         isJson,
@@ -58,13 +60,13 @@ export async function withStore(
           if (isJson) await printJson(value);
           else for (const line of render(value)) await print(line);
         },
-        idOf: (prefix) => idOf(store, prefix),
+        idOf: (prefix, removed) => idOf(store, prefix, removed === "removed"),
       });
     } finally {
       await store.close();
     }
   }
-  if (access === "inspect" || (access === "read" && !create)) return run({ readOnly: true });
+  if (access === "inspect" || (access === "read" && !syncs)) return run({ readOnly: true });
   await run({ create, durability: onlyMirrors ? "process" : undefined }).catch((error) => {
     if (!isOptional || !hasCode(error, "read_only")) throw error;
     return run({ readOnly: true });
@@ -72,9 +74,11 @@ export async function withStore(
 }
 
 /** What the store has can be read even if nothing can be added to it. */
-async function takeIn(store: SessionStore, folder: string): Promise<void> {
+async function takeIn(store: SessionStore, folders: string[]): Promise<void> {
   try {
-    const { failed } = await withProgress("Importing", (progress) => store.importJsonl(folder, progress));
+    const { failed } = await withProgress("Importing", (progress) =>
+      syncWithPi(store, { folders }, progress),
+    );
     if (failed.length > 0 && process.stderr.isTTY)
       warn(`${failed.length} of pi's files could not be imported. \`pi-sessions import\` tells why`);
   } catch (error) {
@@ -83,8 +87,13 @@ async function takeIn(store: SessionStore, folder: string): Promise<void> {
   }
 }
 
-async function idOf(store: SessionStore, prefix: string): Promise<string> {
-  const ids = (await store.list({ idPrefix: prefix })).map(({ id }) => id);
+async function idOf(store: SessionStore, prefix: string, isRemoved: boolean): Promise<string> {
+  const idsOf = async (removed: boolean): Promise<string[]> =>
+    (await store.list({ idPrefix: prefix, removed })).map(({ id }) => id);
+  const [likely, others] = [await idsOf(isRemoved), await idsOf(!isRemoved)];
+  // A whole id never stands for a longer one, unless that is the version of it which is to be restored.
+  const isVersion = isRemoved && likely.length > 0;
+  const ids = (likely.length > 0 && !others.includes(prefix)) || isVersion ? likely : others;
   if (ids.length > 1 && !ids.includes(prefix)) {
     throw new Error(
       `${ids.length} sessions have an id that starts with "${prefix}": ${ids.slice(0, 5).join(", ")}`,

@@ -10,6 +10,10 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function commaList(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(",").map((item) => item.trim())];
+}
+
 /** Only checked here, so that a mistake is reported under the option's name. The call reads it, in its time zone. */
 export function moment(text: string): string {
   dateOf(text, "Give a day such as 2026-03-01, a time such as 2026-03-01T09:00Z, or an age such as 7d.");

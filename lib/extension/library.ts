@@ -1,7 +1,7 @@
-import { existsSync } from "node:fs";
 import { sep } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { openLocation } from "../store/locations.js";
+import { type PiFiles, syncWithPi } from "../store/pi-sync.js";
 import type { SessionStore } from "../store.js";
 import { unlessAborted } from "../support/abort.js";
 import { agentFolder, defaultDatabase, piSessionsFolders, readSettings } from "../support/pi-files.js";
@@ -18,20 +18,22 @@ export class Library {
   #store: Promise<SessionStore> | undefined;
   #background = new AbortController();
   #hasWarned = false;
+  /** The files whose session the user has been told is deleted. */
+  readonly #deleted = new Set<string>();
 
   takeInAll(context: ExtensionContext): void {
-    this.#inBackground(context, () => foldersOf(context));
+    this.#inBackground(context, () => filesOf(context));
   }
 
   takeInCurrent(context: ExtensionContext): void {
-    this.#inBackground(context, () => [context.sessionManager.getSessionFile()]);
+    this.#inBackground(context, () => ({ file: context.sessionManager.getSessionFile() }));
   }
 
   /** The store, once it has what pi's files have now. A failure is for the caller to report. */
   async current(context: ExtensionContext, signal?: AbortSignal): Promise<SessionStore> {
-    const folders = foldersOf(context);
+    const files = filesOf(context);
     const store = await unlessAborted(this.#open(), signal);
-    await takeIn(store, folders, signal);
+    await syncWithPi(store, files, { signal });
     return store;
   }
 
@@ -40,7 +42,9 @@ export class Library {
     const opening = this.#store;
     this.#background.abort();
     [this.#store, this.#background] = [undefined, new AbortController()];
-    const closing = opening?.then((store) => takeIn(store, [file], signal).finally(() => store.close()));
+    const closing = opening?.then((store) =>
+      syncWithPi(store, { file }, { signal }).finally(() => store.close()),
+    );
     if (closing) await unlessAborted(closing, signal).catch(() => {});
   }
 
@@ -54,12 +58,21 @@ export class Library {
     return this.#store;
   }
 
-  #inBackground(context: ExtensionContext, pathsOf: () => (string | undefined)[]): void {
+  #inBackground(context: ExtensionContext, filesNow: () => PiFiles): void {
     // pi refuses to tell these once it has replaced the session.
     const [{ hasUI, ui }, { signal }] = [context, this.#background];
     const work = async (): Promise<void> => {
-      const paths = pathsOf();
-      await takeIn(await this.#open(), paths, signal);
+      const [files, store] = [filesNow(), await this.#open()];
+      await syncWithPi(store, files, { signal });
+      const { file } = files;
+      if (!file || this.#deleted.has(file) || signal.aborted) return;
+      if ((await store.getFileStatus(file)).status !== "deleted") return;
+      this.#deleted.add(file);
+      const advice = `To change that: pi-sessions import --restore-deleted ${label(file, 500)}`;
+      tell(
+        { hasUI, ui },
+        `This session was deleted from the session store, so none of it is recalled. ${advice}`,
+      );
     };
     work().catch((error: Error) => {
       if (this.#hasWarned || (signal.aborted && error.name === "AbortError")) return;
@@ -80,9 +93,10 @@ export function scopeOf({ cwd }: ExtensionContext): { cwd?: string; followLinks?
 }
 
 /** `--session-dir` puts this run's sessions somewhere else than the others. */
-function foldersOf({ cwd, sessionManager }: ExtensionContext): string[] {
+function filesOf({ cwd, sessionManager }: ExtensionContext): PiFiles {
   const [usual, own] = [piSessionsFolders(cwd, quietly), sessionManager.getSessionDir()];
-  return usual.some((folder) => `${own}${sep}`.startsWith(`${folder}${sep}`)) ? usual : [own, ...usual];
+  const isUsual = !own || usual.some((folder) => `${own}${sep}`.startsWith(`${folder}${sep}`));
+  return { folders: isUsual ? usual : [own, ...usual], file: sessionManager.getSessionFile() };
 }
 
 /** The current session's id in the store, which is not pi's if another conversation had that. */
@@ -91,15 +105,7 @@ export async function currentId(
   { sessionManager }: ExtensionContext,
 ): Promise<string | undefined> {
   const file = sessionManager.getSessionFile();
-  if (!file || !existsSync(file)) return file ? undefined : sessionManager.getSessionId();
-  const { imported, unchanged } = await store.importJsonl(file);
-  return [...imported, ...unchanged][0]?.id;
-}
-
-async function takeIn(
-  store: SessionStore,
-  paths: (string | undefined)[],
-  signal?: AbortSignal,
-): Promise<void> {
-  for (const path of paths) if (path && existsSync(path)) await store.importJsonl(path, { signal });
+  if (!file) return sessionManager.getSessionId();
+  const known = await store.getFileStatus(file);
+  return known.status === "imported" ? known.id : undefined;
 }

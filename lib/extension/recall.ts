@@ -6,7 +6,7 @@ import { fileForPi } from "../store/resume-file.js";
 import type { SearchHit, SessionStore, SessionSummary } from "../store.js";
 import { addCommand } from "./commands.js";
 import { currentId, type Library, quietly, scopeOf } from "./library.js";
-import { isSaid, label, speakerOf, tell, textOf } from "./text.js";
+import { label, readSaid, speakerOf, tell, textOf } from "./text.js";
 
 const CHOICES = 10;
 
@@ -54,9 +54,8 @@ async function recall(store: SessionStore, text: string, context: ExtensionComma
 
 /** The best hit among its neighbours, or else the session's end. */
 async function preview(store: SessionStore, choice: Choice): Promise<string> {
-  const [session, best] = [await store.session(choice.id), choice.hits?.[0]];
-  const reading = best ? session.getAround(best.entryId, 2) : session.getHistory({ limit: 5 });
-  const entries = (await reading.finally(() => session.close())).filter(isSaid);
+  const best = choice.hits?.[0];
+  const entries = await readSaid(store, choice.id, best?.entryId, best ? 2 : 5);
   const said = entries.map(
     (entry) =>
       `${speakerOf(entry)}: ${label(entry.id === best?.entryId ? best.snippet : textOf(entry), 220)}`,

@@ -8,7 +8,7 @@ import type {
 } from "@earendil-works/pi-agent-core";
 import type { Metadata } from "../native/generated.js";
 import { createRules } from "../store/option-rules.js";
-import { forkRequest } from "../store/session-store.js";
+import { forkRequest } from "../store/session-scope.js";
 import type { CreateOptions, ForkOptions } from "../store/types.js";
 import { toMetadata } from "../store/values.js";
 import * as is from "../support/arguments.js";

@@ -31,9 +31,18 @@ function encoder<List extends string, Calls, Answers>(list: List): Encoder<List,
 
 export const startCall = encoder<"start", native.StartCall, native.StartAnswers>("start");
 export const storeCall = encoder<"store", native.StoreCall, native.StoreAnswers>("store");
+export const scopeCall = encoder<"scope", native.ScopeCall, native.ScopeAnswers>("scope");
 export const sessionCall = encoder<"session", native.SessionCall, native.SessionAnswers>("session");
 export const journalCall = encoder<"journal", native.JournalCall, native.JournalAnswers>("journal");
 export const dateCall = encoder<"date", native.DateCall, native.DateAnswers>("date");
+
+/** A call for the sessions that match `scope`, or with none for all. */
+export function within<Answer>(
+  scope: native.MetadataFilter | undefined,
+  call: Call<"scope", Answer>,
+): Call<"store", Answer> {
+  return { list: "store", json: `{"within":{"scope":${toJson(scope ?? null)},"call":${call.json}}}` };
+}
 
 /** The answer to `call`, or its error thrown. This is the one place where a reply is given its type. */
 export function answerTo<Answer>(

@@ -191,6 +191,9 @@ export type Failed = { file: string; message: string };
 
 export type Failure = { code: ErrorKind; message: string };
 
+export type FileStatus =
+  { status: "notImported" } | { status: "imported"; id: string; origin: string } | { status: "deleted" };
+
 export type ForkOptions = {
   cwd?: string | null;
   id?: string | null;
@@ -198,6 +201,7 @@ export type ForkOptions = {
   metadata?: unknown | null;
   entryId?: string | null;
   position: Position;
+  only?: Only | null;
 };
 
 export type GivenMoment = { text: string } | { time: number } | { age: number };
@@ -271,6 +275,7 @@ export type ListOptions = {
   followLinks: boolean;
   idPrefix?: string | null;
   metadata?: MetadataFilter | null;
+  removed: boolean;
   limit?: number | null;
   cursor?: string | null;
 };
@@ -294,6 +299,8 @@ export type NewSession = {
 };
 
 export type OnConflict = "follow" | "branch" | "reject";
+
+export type Only = "branch";
 
 export type OpenCall = { entryId: string; callId: string; toolName: string };
 
@@ -319,7 +326,12 @@ export type Problem = { sessionId?: string; message: string; repaired: boolean }
 
 export type Progress = { done: number; total: number; file?: string };
 
-export type PruneOptions = { cutoff?: number | null; metadata?: MetadataFilter | null; dryRun: boolean };
+export type PruneOptions = {
+  cutoff?: number | null;
+  metadata?: MetadataFilter | null;
+  removed: boolean;
+  dryRun: boolean;
+};
 
 export type RecordKey = { run: string } | { turn: string } | { call: CallRef };
 
@@ -336,15 +348,53 @@ export type RequestStep =
   | { step: "mend"; index: number; fields: unknown; ids: Array<[number, string]> }
   | { step: "insert"; message: unknown };
 
+export type Roles = Array<string>;
+
 export type Run = { id: string; status: RunStatus; startedAt: string; endedAt?: string; lastTurnId?: string };
 
 export type RunStatus = "running" | "completed" | "cancelled" | "interrupted";
+
+export interface ScopeAnswers {
+  create: { handle: NativeSession; info: SessionInfo };
+  session: { handle: NativeSession; info: SessionInfo };
+  openOrCreate: { handle: NativeSession; info: SessionInfo };
+  fork: { handle: NativeSession; info: SessionInfo };
+  update: null;
+  delete: boolean;
+  prune: Array<Summary>;
+  restore: null;
+  list: Array<Summary>;
+  search: Array<Hit>;
+  searchSessions: Array<SessionMatch>;
+  usage: Array<UsageRow>;
+  export: Exported;
+  copy: CopyReport;
+  unreadable: UnreadableBytes[];
+}
+
+export type ScopeCall =
+  | { create: { session: NewSession } }
+  | { session: { id: string } }
+  | { openOrCreate: { session: NewSession } }
+  | { fork: { id: string; options: Partial<ForkOptions> } }
+  | { update: { id: string; update: SessionUpdate } }
+  | { delete: { id: string; keepUsage: boolean } }
+  | { prune: { options: Partial<PruneOptions> } }
+  | { restore: { id: string } }
+  | { list: { options: Partial<ListOptions> } }
+  | { search: { text: string; options: Partial<SearchOptions> } }
+  | { searchSessions: { text: string; options: Partial<SessionSearchOptions> } }
+  | { usage: { scope: Partial<UsageScope>; options: Partial<UsageOptions> } }
+  | { export: { id: string; file: string; options: Partial<ExportOptions> } }
+  | { copy: { options: Partial<CopyOptions> } }
+  | { unreadable: { id: string } };
 
 export type SearchOptions = {
   cwd?: string | null;
   followLinks: boolean;
   sessionId?: string | null;
-  role?: string | null;
+  role?: Roles | null;
+  includeHidden: boolean;
   metadata?: MetadataFilter | null;
   since?: number | null;
   until?: number | null;
@@ -377,6 +427,7 @@ export interface SessionAnswers {
   children: Array<EntryEnvelope>;
   history: Array<EntryEnvelope>;
   around: Array<EntryEnvelope>;
+  shown: Array<EntryEnvelope>;
   writtenOut: Array<EntryEnvelope>;
   kept: Array<EntryEnvelope>;
   context: Array<ContextMessage>;
@@ -385,6 +436,7 @@ export interface SessionAnswers {
   refreshStatus: Status;
   planRecovery: RecoveryPlan | null;
   planCompaction: CompactionPlan | null;
+  cutContext: [Array<unknown>, Array<unknown>];
   planRequest: Array<RequestStep>;
 }
 
@@ -420,6 +472,7 @@ export type SessionCall =
   | { children: { id?: string | null } }
   | { history: { before?: string | null; limit?: number | null } }
   | { around: { id: string; reach: number } }
+  | { shown: { id?: string | null; count: number } }
   | { writtenOut: { id: string } }
   | { kept: { id: string } }
   | { context: Record<symbol, never> }
@@ -428,6 +481,7 @@ export type SessionCall =
   | { refreshStatus: Record<symbol, never> }
   | { planRecovery: { options: RecoveryOptions } }
   | { planCompaction: { limits: CompactionLimits } }
+  | { cutContext: { length: number } }
   | { planRequest: { messages: Array<unknown> } };
 
 export type SessionInfo = { key: number; metadata: Metadata; leafId: string | null; isLeafValid: boolean };
@@ -452,6 +506,8 @@ export type SessionMatch = {
 export type SessionSearchOptions = {
   cwd?: string | null;
   followLinks: boolean;
+  role?: Roles | null;
+  includeHidden: boolean;
   metadata?: MetadataFilter | null;
   since?: number | null;
   until?: number | null;
@@ -500,22 +556,16 @@ export type Status = {
 export interface StoreAnswers {
   create: { handle: NativeSession; info: SessionInfo };
   session: { handle: NativeSession; info: SessionInfo };
-  openOrCreate: { handle: NativeSession; info: SessionInfo };
   mainSessionId: string;
   fork: { handle: NativeSession; info: SessionInfo };
-  update: null;
   delete: boolean;
-  deleteKeepingUsage: boolean;
-  prune: Array<Summary>;
-  list: Array<Summary>;
-  search: Array<Hit>;
-  searchSessions: Array<SessionMatch>;
-  usage: Array<UsageRow>;
+  within: unknown;
   import: ImportReport;
-  export: Exported;
-  copy: CopyReport;
+  sync: SyncReport;
+  fileStatus: FileStatus;
+  sourceFiles: Array<string>;
   fileToResume: string | null;
-  unreadable: UnreadableBytes[];
+  snippet: string | null;
   revision: number;
   entryCounts: Array<number | null>;
   check: CheckReport;
@@ -534,22 +584,16 @@ export interface StoreAnswers {
 export type StoreCall =
   | { create: { session: NewSession } }
   | { session: { id: string } }
-  | { openOrCreate: { session: NewSession } }
   | { mainSessionId: Record<symbol, never> }
   | { fork: { id: string; options: Partial<ForkOptions> } }
-  | { update: { id: string; update: SessionUpdate } }
   | { delete: { id: string } }
-  | { deleteKeepingUsage: { id: string } }
-  | { prune: { options: Partial<PruneOptions> } }
-  | { list: { options: Partial<ListOptions> } }
-  | { search: { text: string; options: Partial<SearchOptions> } }
-  | { searchSessions: { text: string; options: Partial<SessionSearchOptions> } }
-  | { usage: { scope: Partial<UsageScope>; options: Partial<UsageOptions> } }
+  | { within: { scope?: MetadataFilter | null; call: ScopeCall } }
   | { import: { path: string; options: Partial<ImportOptions> } }
-  | { export: { id: string; file: string; options: Partial<ExportOptions> } }
-  | { copy: { options: Partial<CopyOptions> } }
+  | { sync: { what: Partial<SyncOptions>; options: Partial<ImportOptions> } }
+  | { fileStatus: { file: string } }
+  | { sourceFiles: { id: string } }
   | { fileToResume: { id: string } }
-  | { unreadable: { id: string } }
+  | { snippet: { question: string; text: string } }
   | { revision: Record<symbol, never> }
   | { entryCounts: { keys: Array<number> } }
   | { check: { repair: boolean } }
@@ -586,6 +630,16 @@ export type Summary = {
   path: string;
   parentSessionPath?: string;
   metadata?: { [key: string]: unknown };
+};
+
+export type SyncOptions = { folders: Array<string>; file?: string | null; machine?: string | null };
+
+export type SyncReport = {
+  removed?: Array<string>;
+  imported: Array<Imported>;
+  unchanged: Array<Unchanged>;
+  failed: Array<Failed>;
+  skipped?: Array<Skipped>;
 };
 
 export type ToolCall = {

@@ -17,7 +17,7 @@ const addon = loadAddon();
  */
 const ABORT_GRACE_MS = 500;
 
-interface CallOptions {
+export interface CallOptions {
   onProgress?: (progress: Progress) => void;
   signal?: AbortSignal;
   /** For a fork, its source if that is open already. */

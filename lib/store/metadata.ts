@@ -1,4 +1,5 @@
 import * as is from "../support/arguments.js";
+import { StoreError } from "../support/errors.js";
 import type { MetadataFilter } from "./types.js";
 
 const VALUES = "a string, a finite number, true, false or null";
@@ -13,7 +14,24 @@ export function checkedFilter(filter: MetadataFilter | undefined): MetadataFilte
     if (!isPlain && !Number.isFinite(value)) throw is.invalid(`metadata.${key}`, VALUES, value);
     return [key, value];
   });
+  if (members.length === 0) {
+    const message = "`metadata` must have at least one key, since an empty filter matches every session";
+    throw new StoreError("invalid_argument", message);
+  }
   return Object.fromEntries(members);
+}
+
+/** The metadata of a scope within `outer`. It fails at once, where the mistake is, and not at the scope's first call. */
+export function narrowedScope(outer: MetadataFilter | undefined, metadata: MetadataFilter): MetadataFilter {
+  const inner = checkedFilter(is.check("metadata", metadata, is.plainObject));
+  for (const [key, value] of Object.entries(inner ?? {})) {
+    // It would match every session that lacks the key.
+    if (value === null)
+      throw is.invalid(`metadata.${key}`, "a string, a finite number, true or false", value);
+    if (outer && Object.hasOwn(outer, key) && outer[key] !== value)
+      throw is.invalid(`metadata.${key}`, `${JSON.stringify(outer[key])} in this scope`, value);
+  }
+  return { ...inner, ...outer };
 }
 
 /** Refuses a value that JSON would turn into `null`, which would remove its key. */

@@ -89,7 +89,7 @@ export interface SessionSettings {
 
 export interface SessionSummary extends SessionMetadata {
   name?: string;
-  /** The first 500 characters of the first user message. */
+  /** The first 500 characters of the first user message on the current branch, after any `context_edit`. */
   firstMessage?: string;
   updatedAt: string;
   entryCount: number;
@@ -106,6 +106,10 @@ export interface CreateOptions {
 }
 
 export interface ForkOptions extends Partial<CreateOptions> {
+  /** Its top-level keys replace those of the source's metadata, and `null` removes one. */
+  metadata?: Record<string, unknown>;
+  /** Take the whole path to the leaf, or to `entryId`, and no other branch. */
+  only?: "branch";
   /** Take only the live path to this entry, rather than every entry. */
   entryId?: string;
   /** End just before the entry (the default), which must be a user message, or at it. */
@@ -127,12 +131,16 @@ export interface DeleteOptions {
 /** Matches sessions whose top-level metadata has all of these values, type included. `null` matches an absent key. */
 export type MetadataFilter = Readonly<Record<string, string | number | boolean | null>>;
 
+export type ScopeMetadata = Readonly<Record<string, string | number | boolean>>;
+
 export interface ListOptions {
   cwd?: string;
   /** With `cwd`, also the same folder of this machine under another name, through a symbolic link. */
   followLinks?: boolean;
   metadata?: MetadataFilter;
   idPrefix?: string;
+  /** The sessions that pi's files no longer hold, in place of the others. */
+  removed?: boolean;
   limit?: number;
   cursor?: string;
 }
@@ -212,8 +220,10 @@ export interface SearchOptions extends LongWorkOptions {
   followLinks?: boolean;
   sessionId?: string;
   metadata?: MetadataFilter;
-  /** A message's role, or another entry's type. */
-  role?: string;
+  /** Messages' roles, or other entries' types. By default all but `"system"`. */
+  role?: string | readonly string[];
+  /** Also in what pi keeps from the model: `excludeFromContext` messages, and what a `context_edit` took back. */
+  includeHidden?: boolean;
   /** Only in entries from this moment on: a date, an ISO string (in UTC if it has no offset), an age, or milliseconds since 1970. */
   since?: Date | string | number;
   /** Only in entries before this moment. A day such as `"2026-03-02"` counts to its end, in UTC. */
@@ -222,7 +232,7 @@ export interface SearchOptions extends LongWorkOptions {
   limit?: number;
 }
 
-export interface SessionSearchOptions extends Omit<SearchOptions, "sessionId" | "role" | "limit"> {
+export interface SessionSearchOptions extends Omit<SearchOptions, "sessionId" | "limit"> {
   /** 10 by default. */
   limit?: number;
 }
@@ -280,6 +290,8 @@ export interface DetailedUsageRow extends UsageRow {
 export interface PruneOptions {
   /** An age, such as `"30d"` or a number of milliseconds, or a date or ISO string (in UTC if it has no offset). */
   olderThan: Date | string | number;
+  /** Only the sessions that pi's files no longer hold. */
+  removed?: boolean;
   dryRun?: boolean;
 }
 

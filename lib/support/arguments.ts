@@ -47,6 +47,13 @@ export function arrayOf(item: Rule): Rule {
   );
 }
 
+export function oneOrMore(item: Rule): Rule {
+  return rule(
+    `${item.expected}, or an array of at least one`,
+    (value) => item.accepts(value) || (Array.isArray(value) && value.length > 0 && value.every(item.accepts)),
+  );
+}
+
 export function optional({ expected, accepts }: Rule): Rule {
   return rule(expected, (value) => value === undefined || accepts(value));
 }

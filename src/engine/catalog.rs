@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::draft::Draft;
 use super::journal::Owner;
-use super::record::{SessionKey, SessionRecord};
+use super::record::{SessionKey, SessionRecord, SessionRef};
 use super::session::{OpenedSession, WaitPolicy};
 use crate::base::{ErrorKind, Micros, Result, Text};
 use crate::model::{Header, MetadataFilter, Seq, State, StoreOptions};
@@ -50,6 +50,15 @@ impl ListedSession {
     }
 }
 
+/// Whether a list has the removed sessions.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Presence {
+    #[default]
+    Shown,
+    Removed,
+    Either,
+}
+
 /// Which sessions to list.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ListQuery<'a> {
@@ -61,6 +70,15 @@ pub(crate) struct ListQuery<'a> {
     /// Only those whose `active` time and key sort below these.
     pub below: Option<(Micros, SessionKey)>,
     pub limit: Option<usize>,
+    pub presence: Presence,
+}
+
+impl ListQuery<'_> {
+    /// The conditions that only a record can tell.
+    pub fn admits(&self, record: &SessionRecord) -> bool {
+        self.presence != if record.is_removed { Presence::Shown } else { Presence::Removed }
+            && self.metadata.is_none_or(|filter| filter.matches(record.header.host_metadata()))
+    }
 }
 
 /// How to delete. A session that no longer meets the conditions is spared.
@@ -68,8 +86,23 @@ pub(crate) struct ListQuery<'a> {
 pub(crate) struct Deletion<'a> {
     pub idle_since: Option<Micros>,
     pub metadata: Option<&'a MetadataFilter>,
+    pub only_removed: bool,
     /// Whether its tallies stay, with its id, directory and metadata.
     pub keeps_spend: bool,
+    /// Whether its import sources go, as if its files had never been seen.
+    pub forgets_sources: bool,
+}
+
+impl Deletion<'_> {
+    /// Whether there is a condition that only a record can tell.
+    pub fn needs_record(&self) -> bool {
+        self.metadata.is_some() || self.only_removed
+    }
+
+    pub fn admits(&self, record: &SessionRecord) -> bool {
+        (record.is_removed || !self.only_removed)
+            && self.metadata.is_none_or(|filter| filter.matches(record.header.host_metadata()))
+    }
 }
 
 pub(crate) trait Catalog {
@@ -93,8 +126,11 @@ pub(crate) trait Catalog {
     /// Sessions by falling `active` time and then key. Damaged ones are left out, so they hide no other.
     fn list(&self, query: &ListQuery) -> Result<Vec<ListedSession>>;
 
-    /// The records of all sessions, or of one directory's, in any order. Damaged ones are left out.
+    /// The records of all sessions, or of one directory's, in any order. Damaged and removed ones are left out.
     fn records(&self, cwd: Option<&Text>) -> Result<Vec<SessionRecord>>;
+
+    /// Stores the hints of each state, if its session still has as many entries. It waits only briefly.
+    fn save_hints(&self, states: &[(SessionRef, State)]) -> Result<()>;
 
     /// The directories that have sessions, each once.
     fn directories(&self) -> Result<Vec<Text>>;

@@ -12,7 +12,7 @@ use crate::model::{
 #[derive(Default)]
 pub(crate) struct Change<'e> {
     pub append: Option<Append<'e>>,
-    /// Replaces the header and the given name. The session's times, and so its place in the list, stay.
+    /// Replaces the header, the given name and whether it is removed. The session's times, and so its place in the list, stay.
     pub record: Option<SessionRecord>,
     /// To be added to the journal in this order.
     pub journal: Vec<JournalStep>,

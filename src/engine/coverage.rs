@@ -8,7 +8,7 @@ use super::indexes::{Holder, SearchScope, TakeSightings};
 use super::position::{Pos, log_of, seq_of};
 use super::record::SessionKey;
 use super::sharing::{Holding, firsts};
-use crate::base::Micros;
+use crate::base::{Micros, Text};
 use crate::model::{Document, Entry, Profile, Tokenizer};
 
 /// For the entries from a position on, a byte of profile and eight of time each. The times may be left out.
@@ -42,8 +42,23 @@ impl IndexedPage {
 
 impl SearchScope<'_> {
     pub fn admits(&self, holder: &Holder) -> bool {
-        self.cwds.as_ref().is_none_or(|cwds| cwds.contains(&holder.cwd))
+        !holder.is_removed
+            && self.cwds.as_ref().is_none_or(|cwds| cwds.contains(&holder.cwd))
             && self.session_id.is_none_or(|id| *id == holder.id)
+    }
+
+    pub fn admits_role(&self, role: &Text) -> bool {
+        self.roles.map_or(role.escaped() != "system", |roles| roles.contains(role))
+    }
+
+    /// False only if the entry is known to lie outside, without reading it.
+    fn may_admit(&self, profiles: &Profiles, pos: Pos) -> bool {
+        profiles.may_lie_in(pos, self.period.as_ref())
+            && match profiles.get(pos) {
+                Profile::SYSTEM => self.admits_role(&"system".into()),
+                Profile::EXCLUDED => self.includes_hidden,
+                _ => true,
+            }
     }
 }
 
@@ -77,21 +92,18 @@ impl<'a> Coverage<'a> {
     pub fn holder_of(&self, pos: Pos) -> Option<&Holding> {
         let (firsts, profiles) = self.logs.get(&log_of(pos))?;
         let holding = firsts.get(firsts.partition_point(|first| first.range.end <= pos));
-        holding.filter(|first| {
-            first.range.contains(&pos) && profiles.may_lie_in(pos, self.scope.period.as_ref())
-        })
+        holding.filter(|first| first.range.contains(&pos) && self.scope.may_admit(profiles, pos))
     }
 
     /// Gives those of the entries that are in the scope, by holder. They are in rising order.
     pub fn sort_out(&self, entries: &[Pos], take: TakeSightings) {
-        let period = self.scope.period.as_ref();
         for entries in entries.chunk_by(|&left, &right| log_of(left) == log_of(right)) {
             let Some((firsts, profiles)) = self.logs.get(&log_of(entries[0])) else { continue };
             for Holding { range, session, .. } in firsts {
                 let [from, to] =
                     [range.start, range.end].map(|edge| entries.partition_point(|&pos| pos < edge));
                 let held =
-                    entries[from..to.max(from)].iter().filter(|&&pos| profiles.may_lie_in(pos, period));
+                    entries[from..to.max(from)].iter().filter(|&&pos| self.scope.may_admit(profiles, pos));
                 take(*session, &held.map(|&pos| (pos, profiles.get(pos))).collect::<Vec<_>>());
             }
         }

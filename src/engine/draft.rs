@@ -39,10 +39,18 @@ pub(crate) struct Belongings {
 pub(crate) struct Publication {
     pub header: Header,
     pub given_name: Option<Text>,
+    pub is_removed: bool,
     /// When the session counts as last written.
     pub updated: Micros,
     /// For an import, its file. This is stored in the same atomic step.
     pub source: Option<SourceRecord>,
     /// For an imported fork, the alias of its parent's file, or its parent's id there.
     pub parent_alias: Option<String>,
+}
+
+impl Publication {
+    /// Of a session with no name, which comes from no file.
+    pub fn new(header: Header, updated: Micros) -> Self {
+        Self { header, given_name: None, is_removed: false, updated, source: None, parent_alias: None }
+    }
 }

@@ -15,7 +15,8 @@ pub(crate) struct SourceRecord {
     pub alias: String,
     /// The session's id in the file.
     pub origin: Text,
-    /// The fingerprint of its first message. It serves only for finding records, and is not read back.
+    /// The fingerprint of its first message. It serves only for finding records, and is not read back. Saving
+    /// none keeps the one that is stored.
     pub opening: Option<Fingerprint>,
     pub cursor: ImportCursor,
 }
@@ -58,6 +59,42 @@ pub(crate) struct ImportCursor {
     /// The name that the file carried from an update. The stored session takes one only when it changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub given_name: Option<Text>,
+    /// Whether the session had entries from no file when it met this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_own_entries: bool,
+    #[serde(default)]
+    pub tie: Tie,
+}
+
+/// Whether a session is to share its file's fate.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Tie {
+    /// It was imported by hand, or by an earlier release. A sync takes it up if the file is among pi's.
+    #[default]
+    Loose,
+    /// It was restored or copied while the file was like this. A sync takes it up if it finds the file otherwise.
+    Kept { file: FileStamp },
+    Follows {
+        /// Whose file it is, in a store that several machines share.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        machine: Option<Text>,
+        /// The file when the session was last found to agree with it. A missing one has the default stamp.
+        checked: Option<FileStamp>,
+    },
+}
+
+impl Tie {
+    pub fn checked_at(&self, checked: Option<FileStamp>) -> Self {
+        match self {
+            Self::Follows { machine, .. } => Self::Follows { machine: machine.clone(), checked },
+            other => other.clone(),
+        }
+    }
+
+    pub fn is_checked_at(&self, stamp: FileStamp) -> bool {
+        matches!(self, Self::Follows { checked, .. } if *checked == Some(stamp))
+    }
 }
 
 impl ImportCursor {

@@ -6,7 +6,9 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::record::SessionKey;
+use super::record::{SessionKey, SessionRecord};
+use super::session::Snapshot;
+use super::sharing::EntryMap;
 use crate::base::{Micros, OnProgress, Result, Text};
 use crate::model::{Clause, Entry, EntrySpend, Fingerprint, Lineage, MetadataFilter, Place, Profile, Tally};
 
@@ -17,9 +19,16 @@ pub(crate) const MAX_UNRANKED: usize = 10_000;
 pub(crate) struct Holder {
     pub id: Text,
     pub cwd: Text,
+    pub is_removed: bool,
 }
 
-/// Where to search.
+impl From<SessionRecord> for Holder {
+    fn from(SessionRecord { header, is_removed, .. }: SessionRecord) -> Self {
+        Self { id: header.id, cwd: header.cwd, is_removed }
+    }
+}
+
+/// Where to search. No removed session is in it.
 pub(crate) struct SearchScope<'a> {
     /// Only in the sessions of these directories.
     pub cwds: Option<Vec<Text>>,
@@ -28,6 +37,10 @@ pub(crate) struct SearchScope<'a> {
     pub metadata: Option<&'a MetadataFilter>,
     /// Only in the entries of this time.
     pub period: Option<Range<Micros>>,
+    /// Only in the entries of these roles. With none, in all but system messages.
+    pub roles: Option<&'a [Text]>,
+    /// Also in what pi keeps from the model.
+    pub includes_hidden: bool,
 }
 
 /// An entry that may match. The store confirms it, so an engine may offer too many but never too few.
@@ -54,8 +67,8 @@ pub(crate) trait SearchSnapshot {
         offer: &mut dyn FnMut(Candidate) -> Result<bool>,
     ) -> Result<()>;
 
-    /// Gives every indexed entry that has a clause, several of a session at a time, without reading any.
-    fn sightings(&mut self, clause: &Clause, take: TakeSightings) -> Result<()>;
+    /// Gives every indexed entry that has every clause, several of a session at a time, without reading any.
+    fn sightings(&mut self, clauses: &[Clause], take: TakeSightings) -> Result<()>;
 
     /// Offers all the entries that the index lacks, because the store is read-only or they follow damage.
     fn unindexed(&mut self, offer: &mut dyn FnMut(Candidate) -> Result<()>) -> Result<()>;
@@ -66,12 +79,22 @@ pub(crate) trait SearchSnapshot {
     fn entry(&self, place: Place) -> Result<Entry>;
 }
 
+/// The sessions at the moment of a [`SearchSnapshot`].
+pub(crate) trait SessionReader {
+    /// Fails as `Corrupt` if the session is damaged.
+    fn read(
+        &self,
+        session: SessionKey,
+        work: &mut dyn FnMut(&mut dyn Snapshot, &EntryMap) -> Result<()>,
+    ) -> Result<()>;
+}
+
 pub(crate) trait SearchIndex {
     fn read_index(
         &self,
         scope: &SearchScope,
         on_progress: OnProgress,
-        work: &mut dyn FnMut(&mut dyn SearchSnapshot) -> Result<()>,
+        work: &mut dyn FnMut(&mut dyn SearchSnapshot, &dyn SessionReader) -> Result<()>,
     ) -> Result<()>;
 }
 

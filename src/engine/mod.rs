@@ -29,14 +29,14 @@ mod spend;
 mod supertrait;
 mod transfer;
 
-pub(crate) use catalog::{Catalog, Deletion, EngineInfo, ListQuery, ListedSession};
+pub(crate) use catalog::{Catalog, Deletion, EngineInfo, ListQuery, ListedSession, Presence};
 pub(crate) use change::{Append, Change, HostValueChange, ImportChange};
 pub(crate) use coverage::{Coverage, IndexedPage, ProfileRow};
 pub(crate) use draft::{Belongings, Draft, Publication};
-pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecord};
+pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecord, Tie};
 pub(crate) use indexes::{
-    Candidate, Holder, Item, MAX_UNRANKED, SearchIndex, SearchScope, SearchSnapshot, SpendIndex,
-    SpendSnapshot, TakeSightings,
+    Candidate, Holder, Item, MAX_UNRANKED, SearchIndex, SearchScope, SearchSnapshot, SessionReader,
+    SpendIndex, SpendSnapshot, TakeSightings,
 };
 pub(crate) use journal::{JournalSnapshot, Owner};
 pub(crate) use maintenance::{Inspection, Maintenance};

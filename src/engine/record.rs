@@ -22,6 +22,8 @@ pub(crate) struct SessionRecord {
     pub imported_parent: Option<Text>,
     /// The name that an update gave it, unless a `session_info` entry has been appended since. It may be empty.
     pub given_name: Option<Text>,
+    /// Whether it is hidden, because pi's files no longer hold it.
+    pub is_removed: bool,
 }
 
 impl SessionRecord {

@@ -69,7 +69,7 @@ impl Payer {
     }
 
     pub fn holder(&self) -> Holder {
-        Holder { id: self.id.clone(), cwd: self.cwd.clone() }
+        Holder { id: self.id.clone(), cwd: self.cwd.clone(), is_removed: false }
     }
 }
 

@@ -17,12 +17,41 @@ pub struct ForkOptions {
     pub id: Option<Text>,
     /// The source's `path` by default.
     pub parent_session_path: Option<Text>,
-    /// The source's by default.
+    /// An object whose keys replace those of the source's metadata. `null` removes a key.
     pub metadata: Option<Json>,
     /// Take only the live path to this entry, rather than every entry.
     pub entry_id: Option<Text>,
     /// Which side of `entry_id` the fork ends on.
     pub position: Position,
+    /// Leave the rest of the session out.
+    pub only: Option<Only>,
+}
+
+/// The part of a session that a fork takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum Only {
+    /// The whole path to the leaf, or to `entry_id`, through compactions.
+    Branch,
+}
+
+/// Roles of messages, or types of other entries. Make one with `"user".into()`, or collect several.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct Roles(pub(crate) Vec<Text>);
+
+impl From<&str> for Roles {
+    fn from(role: &str) -> Self {
+        Self(vec![role.into()])
+    }
+}
+
+impl<T: Into<Text>> FromIterator<T> for Roles {
+    fn from_iter<I: IntoIterator<Item = T>>(roles: I) -> Self {
+        Self(roles.into_iter().map(Into::into).collect())
+    }
 }
 
 /// Which sessions to list.
@@ -38,6 +67,8 @@ pub struct ListOptions {
     pub id_prefix: Option<Text>,
     /// Only those whose metadata matches.
     pub metadata: Option<MetadataFilter>,
+    /// Those that pi's files no longer hold, in place of the others.
+    pub removed: bool,
     /// At most so many.
     pub limit: Option<u32>,
     /// Only those after the summary that had this cursor.
@@ -55,8 +86,10 @@ pub struct SearchOptions {
     pub follow_links: bool,
     /// Only in this session.
     pub session_id: Option<Text>,
-    /// Only in messages of this role, or other entries of this type.
-    pub role: Option<Text>,
+    /// Only in messages of these roles, or other entries of these types. By default all but `system`.
+    pub role: Option<Roles>,
+    /// Also in what pi keeps from the model: `excludeFromContext` messages, and what a `context_edit` took back.
+    pub include_hidden: bool,
     /// Only in sessions whose metadata matches.
     pub metadata: Option<MetadataFilter>,
     /// Only in entries from this moment on, in milliseconds since 1970.
@@ -76,6 +109,10 @@ pub struct SessionSearchOptions {
     pub cwd: Option<Text>,
     /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
     pub follow_links: bool,
+    /// Only in messages of these roles, or other entries of these types. By default all but `system`.
+    pub role: Option<Roles>,
+    /// Also in what pi keeps from the model: `excludeFromContext` messages, and what a `context_edit` took back.
+    pub include_hidden: bool,
     /// Only those whose metadata matches.
     pub metadata: Option<MetadataFilter>,
     /// Only in entries from this moment on, in milliseconds since 1970.
@@ -139,7 +176,7 @@ pub struct UsageScope {
     pub last_day: Option<Text>,
 }
 
-/// Which sessions to delete. At least one of `cutoff` and `metadata` must narrow them down.
+/// Which sessions to delete. At least one of `cutoff`, `metadata` and `removed` must narrow them down.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 #[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
@@ -148,6 +185,8 @@ pub struct PruneOptions {
     pub cutoff: Option<i64>,
     /// Only those whose metadata matches. The spend that was kept of such sessions goes too.
     pub metadata: Option<MetadataFilter>,
+    /// Only those that pi's files no longer hold. Otherwise they count like any other.
+    pub removed: bool,
     /// Only tell which they are.
     pub dry_run: bool,
 }

@@ -6,7 +6,7 @@ use super::entry::Entry;
 use super::message::Message;
 use super::stats::Stats;
 use super::view::View;
-use super::{context, tokens};
+use super::{context, tokens, visibility};
 use crate::base::{ErrorKind, Json, Object, Result, Text, json};
 
 /// A summary and a kept tail, to stand in for all the history before them.
@@ -62,7 +62,7 @@ pub struct CompactionLimits {
 #[non_exhaustive]
 #[cfg_attr(feature = "node", derive(ts_rs::TS))]
 pub struct CompactionPlan {
-    /// The messages to summarise, an earlier summary first.
+    /// The messages to summarise, an earlier summary first. Those that are kept from the model are left out.
     #[cfg_attr(feature = "node", ts(type = "{ role: string; [field: string]: unknown }[]"))]
     pub replaced: Vec<Json>,
     /// The messages that follow the summary.
@@ -80,11 +80,30 @@ pub(crate) fn plan(path: &[Entry], view: View, limits: CompactionLimits) -> Opti
     if tokens_before <= limits.above_tokens {
         return None;
     }
-    let has_role = |message: &Json, role| Message::new(message.as_str()).has_role(role);
-    let mut replaced: Vec<Json> = all.into_iter().filter(|message| !has_role(message, "system")).collect();
+    let mut replaced = without_system(all);
     let retained_tail = replaced.split_off(cut_point(&replaced, limits.keep_tokens));
+    replaced.retain(is_for_model);
     let has_news = replaced.iter().any(|message| !has_role(message, "compactionSummary"));
     has_news.then_some(CompactionPlan { replaced, retained_tail, tokens_before })
+}
+
+/// The context as it is now, cut where an earlier plan's `replaced` of this length would end.
+pub(crate) fn cut_after(view: View, length: usize) -> (Vec<Json>, Vec<Json>) {
+    let mut rest = without_system(view.messages.into_iter().map(|item| item.message).collect()).into_iter();
+    (rest.by_ref().filter(is_for_model).take(length).collect(), rest.collect())
+}
+
+fn without_system(mut messages: Vec<Json>) -> Vec<Json> {
+    messages.retain(|message| !has_role(message, "system"));
+    messages
+}
+
+fn has_role(message: &Json, role: &str) -> bool {
+    Message::new(message.as_str()).has_role(role)
+}
+
+fn is_for_model(message: &Json) -> bool {
+    !visibility::is_excluded(&Message::new(message.as_str()))
 }
 
 /// The index of the first message that stays.

@@ -25,3 +25,13 @@ pub(crate) fn with_content(message: &str, replacement: &str) -> Option<String> {
     };
     Some(message.edited(&[("content", Some(content))]))
 }
+
+/// The entry with the replacement's content. None if the edit removes it, or cannot be applied to it.
+pub(crate) fn applied_to(entry: &Entry, replacement: &str) -> Option<Entry> {
+    let change = match entry.kind().escaped() {
+        "message" => ("message", with_content(entry.fields().get("message")?, replacement)?),
+        "custom_message" => ("content", Object::of_valid(replacement)?.get("content")?.to_owned()),
+        _ => return None,
+    };
+    Entry::of_valid(entry.fields().edited(&[(change.0, Some(change.1))])).ok()
+}

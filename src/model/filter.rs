@@ -1,6 +1,6 @@
 //! Choosing sessions by their metadata.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
@@ -12,7 +12,7 @@ pub(crate) type Term = i64;
 
 /// Matches the sessions whose top-level metadata has all of its strings, numbers and booleans, type included.
 /// `null` matches a key that is absent or `null`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Json")]
 #[cfg_attr(
     feature = "node",
@@ -20,19 +20,45 @@ pub(crate) type Term = i64;
     ts(type = "{ [key: string]: string | number | boolean | null }")
 )]
 pub struct MetadataFilter {
-    /// By key, the value as [`scalar`] spells it.
-    wanted: BTreeMap<Text, String>,
+    /// Keys, and their values as [`scalar`] spells them. With two values for a key it matches nothing.
+    wanted: BTreeSet<(Text, String)>,
 }
 
 impl MetadataFilter {
-    /// Reads a JSON object such as `{"user":"ada"}`. An object or array among its values is refused.
+    pub(crate) const ANY: Self = Self { wanted: BTreeSet::new() };
+
+    /// Reads a JSON object such as `{"user":"ada"}`. An empty one is refused, as is an object or array among its values.
     pub fn parse(json: &str) -> Result<Self> {
         Json::parse(json)?.try_into()
     }
 
-    /// Whether it matches every session.
-    pub fn is_empty(&self) -> bool {
-        self.wanted.is_empty()
+    /// Matches what both match.
+    pub(crate) fn and(&self, other: Option<&Self>) -> Self {
+        let more = other.into_iter().flat_map(|other| &other.wanted);
+        Self { wanted: self.wanted.iter().chain(more).cloned().collect() }
+    }
+
+    /// `metadata` with the filter's values added. Fails if it has another value for one of the keys.
+    pub(crate) fn stamp(&self, metadata: Option<&Json>) -> Result<Json> {
+        let refuse = |why: String| ErrorKind::InvalidArgument.because(why);
+        let given = Object::of_valid(metadata.map_or("{}", Json::as_str))
+            .ok_or_else(|| refuse("`metadata` must be an object".into()))?;
+        let (mut values, mut added) = (given.members(), Vec::new());
+        for (key, wanted) in &self.wanted {
+            match values.insert(key.clone(), wanted) {
+                _ if wanted == "null" => {
+                    return Err(refuse(format!("`metadata.{key}` of a scope cannot be null")));
+                }
+                Some(other) if scalar(other).as_ref() != Some(wanted) => {
+                    return Err(refuse(format!(
+                        "`metadata.{key}` is {wanted} in this scope, and cannot be changed"
+                    )));
+                }
+                Some(_) => {}
+                None => added.push((key.escaped(), Some(wanted.clone()))),
+            }
+        }
+        Json::parse(given.edited(&added))
     }
 
     pub(crate) fn matches(&self, metadata: Option<&str>) -> bool {
@@ -64,7 +90,13 @@ impl TryFrom<Json> for MetadataFilter {
             Some(value) => Ok((key, value)),
             None => Err(refuse(format!("`metadata.{key}` must be a string, a number, true, false or null"))),
         });
-        Ok(Self { wanted: wanted.collect::<Result<_>>()? })
+        let wanted: BTreeSet<_> = wanted.collect::<Result<_>>()?;
+        if wanted.is_empty() {
+            return Err(refuse(
+                "`metadata` must have at least one key, since an empty filter matches every session".into(),
+            ));
+        }
+        Ok(Self { wanted })
     }
 }
 

@@ -25,14 +25,16 @@ mod spend;
 mod state;
 mod stats;
 mod store_options;
+pub(crate) mod title;
 mod tokens;
 pub(crate) mod tree;
 mod unreadable;
 pub(crate) mod view;
+mod visibility;
 
 pub use call_options::{
     CopyOptions, Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions, ListOptions,
-    PruneOptions, SearchOptions, SessionSearchOptions, UsageOptions, UsageScope,
+    Only, PruneOptions, Roles, SearchOptions, SessionSearchOptions, UsageOptions, UsageScope,
 };
 pub use compaction::{Compaction, CompactionLimits, CompactionPlan};
 pub use context::ContextMessage;
@@ -45,7 +47,7 @@ pub(crate) use header::Header;
 pub use header::{Metadata, NewSession, SessionUpdate};
 pub(crate) use identity::{
     Alignment, Content, Contents, FROM_LANE, Fingerprint, Kind, Lineage, Payments, Tombstone,
-    is_unfinished_response,
+    is_unfinished_response, versions,
 };
 pub use import_report::{Failed, ImportReport, Imported, Skipped, Unchanged, Warning};
 pub use journal::{
@@ -60,7 +62,7 @@ pub use reports::{
 pub(crate) use request::RequestStep;
 pub(crate) use search::{
     Clause, Document, Evidence, Lexicon, Lookup, Place, Profile, Query, Question, Ranking, Scored, Sighting,
-    Tokenizer, oversize_clauses,
+    Tokenizer, oversize_clauses, role_clause,
 };
 pub use settings::Settings;
 pub(crate) use settings::SettingsSnapshot;
@@ -73,3 +75,4 @@ pub(crate) use tree::{Node, Tree};
 pub(crate) use unreadable::CompressedUnreadable;
 pub use unreadable::Unreadable;
 pub(crate) use view::View;
+pub(crate) use visibility::Visibility;

@@ -19,7 +19,7 @@ pub struct Summary {
     /// Its name, or else the title it was imported with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Text>,
-    /// The first 500 characters of its first user message.
+    /// The first 500 characters of the first user message on its current branch, as a model may see that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_message: Option<Text>,
     /// When it was last written; for an import, the time of its last entry.

@@ -51,6 +51,21 @@ pub(crate) fn trace(
     }
 }
 
+/// The entry behind a message of a retained tail, where `edit` names that by the id of its copy.
+pub(crate) fn origin_of_copy(tree: &mut dyn Tree, edit: &Entry, copy_id: &Text) -> Result<Option<Text>> {
+    let mut compaction = None;
+    tree::visit_up(tree, Some(edit.id()), |entry| {
+        compaction = entry.is("compaction").then(|| entry.clone());
+        compaction.is_some()
+    })?;
+    let Some(compaction) = compaction else { return Ok(None) };
+    let length = json::each_item(compaction.retained_tail().unwrap_or_default()).count();
+    let Some(index) = (0..length).find(|&index| derived_id(compaction.id(), index) == *copy_id) else {
+        return Ok(None);
+    };
+    Ok(trace(tree, &compaction, HashSet::new())?.into_iter().nth(index).and_then(|origin| origin.entry_id))
+}
+
 struct Search {
     origins: Vec<Origin>,
     /// By fingerprint, the places in the tail that have no entry yet.

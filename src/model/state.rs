@@ -5,13 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::context;
 use super::entry::{Entry, Seq};
 use super::settings::SettingsSnapshot;
 use super::stats::Stats;
+use super::title::{self, Hints, Title};
 use crate::base::{ErrorKind, Result, Text, json};
-
-const FIRST_MESSAGE_CHARS: usize = 500;
 
 /// The derived state that stays small however long the session grows.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -27,7 +25,10 @@ pub(crate) struct State {
     pub last_settings: SettingsSnapshot,
     pub stats: Stats,
     pub name: Option<Text>,
+    /// The start of the first user message that was appended. It may be one that nobody is to see.
     pub first_message: Option<Text>,
+    #[serde(default = "Hints::unknown")]
+    pub hints: Hints,
 }
 
 /// What an entry changes in the derived state that grows with the session: labels and settings.
@@ -56,6 +57,7 @@ impl State {
             self.last_settings = settings.clone();
         }
         self.digest = extend_digest(self.digest, entry.as_json());
+        self.hints.apply(entry, !entry.is("leaf") && (seq == 0 || entry.parent_id() == self.leaf.as_ref()));
         self.leaf = entry.leaf_after();
         self.last_id = Some(entry.id().clone());
         self.stats += Stats::of_entry(entry, message.as_ref());
@@ -64,16 +66,21 @@ impl State {
         if entry.is("session_info") {
             self.name = fields.text("name").and_then(|name| name.trimmed());
         }
-        if let Some(message) =
-            message.filter(|message| self.first_message.is_none() && message.is("role", "user"))
-        {
-            let text = context::text_parts(message.get("content").unwrap_or_default()).join(" ");
-            self.first_message =
-                Text::from(text.chars().take(FIRST_MESSAGE_CHARS).collect::<String>()).trimmed();
+        if self.first_message.is_none() {
+            self.first_message = message.as_ref().and_then(title::of_message);
         }
         let target = entry.is("label").then(|| fields.text("targetId")).flatten();
         let label = target.map(|target| (target, fields.text("label").and_then(|label| label.trimmed())));
         Ok(Effects { seq, label, settings })
+    }
+
+    /// None also while it is unknown.
+    pub fn title(&self) -> Option<&Text> {
+        match &self.hints.title {
+            Title::First => self.first_message.as_ref(),
+            Title::Other(title) => title.as_ref(),
+            Title::Unknown => None,
+        }
     }
 }
 
@@ -92,8 +99,9 @@ pub(crate) struct Derived {
 
 impl Derived {
     pub fn is_same_as(&self, other: &Self) -> bool {
-        // As text, so that a total of NaN equals itself.
-        json::encode(&self.state) == json::encode(&other.state)
+        // As text, so that a total of NaN equals itself. Hints may know more than a fold does, or less.
+        let text = |state: &State| json::encode(&State { hints: Hints::default(), ..state.clone() });
+        text(&self.state) == text(&other.state)
             && self.labels == other.labels
             && self.settings_changes == other.settings_changes
     }

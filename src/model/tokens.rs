@@ -1,7 +1,7 @@
 //! The size of a context, counted as pi counts it.
 
-use super::context;
 use super::message::Message;
+use super::{context, visibility};
 use crate::base::{Json, Object, json};
 
 const CHARS_PER_TOKEN: usize = 4;
@@ -32,6 +32,9 @@ fn reported(message: &Message) -> Option<u32> {
 }
 
 pub(crate) fn estimate(message: &Message) -> u32 {
+    if visibility::is_excluded(message) {
+        return 0;
+    }
     let content = message.get("content").unwrap_or_default();
     let sections = message.get("sections").and_then(Object::of_valid).map(|sections| sections.members());
     let texts = ["content", "summary", "command", "output"].into_iter().filter_map(|key| message.get(key));

@@ -85,13 +85,14 @@ pub(crate) fn kept_by(tree: &mut dyn Tree, compaction: &Entry) -> Result<Vec<Nod
     }
 }
 
-pub(crate) fn fork_path(tree: &mut dyn Tree, target: &Text, position: Position) -> Result<Vec<Node>> {
+/// The last entry of a fork at `target`.
+pub(crate) fn end_of_fork(tree: &mut dyn Tree, target: &Text, position: Position) -> Result<Option<Text>> {
     let (_, entry) = tree.find(target)?.ok_or_else(|| ErrorKind::InvalidForkTarget.missing_entry(target))?;
     match position {
-        Position::At => live_path(tree, Some(target)),
+        Position::At => Ok(Some(target.clone())),
         Position::Before if entry.message().is_some_and(|message| message.is("role", "user")) => {
             // The harness looks an empty `parentId` up here, although a walk takes it for a root.
-            live_path(tree, entry.fields().text("parentId").as_ref())
+            Ok(entry.fields().text("parentId"))
         }
         Position::Before => Err(ErrorKind::InvalidForkTarget.about_entry(target, "is not a user message")),
     }

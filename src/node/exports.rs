@@ -9,6 +9,7 @@ use super::date_calls::DateCall;
 use super::declarations::Declarations;
 use super::journal_calls::JournalCall;
 use super::reply::Reply;
+use super::scope_calls::ScopeCall;
 use super::session_calls::SessionCall;
 use super::store_calls::{StartCall, StoreCall};
 use crate::base::{Error, Progress, time};
@@ -26,6 +27,7 @@ pub fn declare_calls() -> String {
     let mut declarations = Declarations::default();
     StartCall::declare(&mut declarations);
     StoreCall::declare(&mut declarations);
+    ScopeCall::declare(&mut declarations);
     SessionCall::declare(&mut declarations);
     JournalCall::declare(&mut declarations);
     DateCall::declare(&mut declarations);

@@ -13,6 +13,7 @@ mod handles;
 mod journal_calls;
 mod reply;
 mod schedule;
+mod scope_calls;
 mod session;
 mod session_calls;
 mod store;

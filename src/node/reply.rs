@@ -65,6 +65,19 @@ pub trait Answer {
     fn declare(declarations: &mut Declarations) -> String;
 }
 
+/// For a call that only carries another.
+impl Answer for Reply {
+    type Data = Self;
+
+    fn reply(reply: Self) -> Result<Reply> {
+        Ok(reply)
+    }
+
+    fn declare(_: &mut Declarations) -> String {
+        "unknown".to_owned()
+    }
+}
+
 /// One value that is quick to parse.
 pub struct Value<T>(PhantomData<T>);
 

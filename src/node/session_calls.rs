@@ -49,6 +49,7 @@ calls! {
         Children { id: Option<Text> } -> Vec<Entry> = session.children(id.as_ref())?;
         History { before: Option<Text>, limit: Option<u32> } -> Vec<Entry> = session.history(before.as_ref(), limit)?;
         Around { id: Text, reach: u32 } -> Vec<Entry> = session.around(&id, reach)?;
+        Shown { id: Option<Text>, count: u32 } -> Vec<Entry> = session.shown(id.as_ref(), count)?;
         WrittenOut { id: Text } -> Vec<Entry> = session.written_out(&id)?;
         Kept { id: Text } -> Vec<Entry> = session.kept_entries(&id)?;
         Context {} -> List<ContextMessage> = session.context()?;
@@ -58,6 +59,7 @@ calls! {
         RefreshStatus {} -> Value<Status> = session.refresh_status()?;
         PlanRecovery { options: RecoveryOptions } -> Value<Option<RecoveryPlan>> = session.plan_recovery(&options)?;
         PlanCompaction { limits: CompactionLimits } -> Value<Option<CompactionPlan>> = session.plan_compaction(limits)?;
+        CutContext { length: u32 } -> Value<(Vec<Json>, Vec<Json>)> = session.cut_context(length)?;
         PlanRequest { messages: Vec<Json> } -> Value<Vec<RequestStep>> = session.plan_request(&messages)?;
     }
 }

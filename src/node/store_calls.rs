@@ -6,18 +6,17 @@ use super::calls::define_calls as calls;
 use super::declarations::Partial;
 use super::handles;
 use super::handles::SharedSession;
-use super::reply::{List, Value};
+use super::reply::{List, Reply, Value};
+use super::scope_calls::ScopeCall;
 use crate::base::{OnProgress, Text};
 use crate::model::{
-    CheckReport, ConnectOptions, CopyOptions, CopyReport, ExportOptions, Exported, ForkOptions, Hit,
-    ImportOptions, ImportReport, ListOptions, Metadata, NewSession, Optimized, PruneOptions, SearchOptions,
-    SessionMatch, SessionSearchOptions, SessionUpdate, StoreOptions, Summary, Unreadable, UsageOptions,
-    UsageRow, UsageScope,
+    CheckReport, ConnectOptions, ForkOptions, ImportOptions, ImportReport, Metadata, MetadataFilter,
+    NewSession, Optimized, Question, StoreOptions,
 };
-use crate::store::{Session, Store};
+use crate::store::{FileStatus, Session, Store, SyncOptions, SyncReport};
 
 /// How many small items of a list are parsed at once.
-const BATCH: usize = 200;
+pub const BATCH: usize = 200;
 
 calls! {
     StartCall() -> StartAnswers {
@@ -35,33 +34,26 @@ calls! {
     StoreCall(store: &Store, source: Option<&SharedSession>, target: Option<&Store>, on_progress: OnProgress) -> StoreAnswers {
         Create { session: NewSession } -> Session = store.create(&session)?;
         Session { id: Text } -> Session = store.session(&id)?;
-        OpenOrCreate { session: NewSession } -> Session = store.open_or_create(&session)?;
         MainSessionId {} -> Value<Text> = store.main_session_id()?;
         Fork { id: Text, options: Partial<ForkOptions> } -> Session = match source {
-            Some(open) => handles::with_session(open, |open| store.fork(open, &options.0))?,
-            None => store.fork(&store.session(&id)?, &options.0)?,
+            Some(open) => handles::with_session(open, |open| store.fork_in_repo(open, options.0))?,
+            None => store.fork_in_repo(&store.session(&id)?, options.0)?,
         };
-        Update { id: Text, update: SessionUpdate } -> Value<()> = store.update(&id, &update)?;
         Delete { id: Text } -> Value<bool> = store.delete(&id)?;
-        DeleteKeepingUsage { id: Text } -> Value<bool> = store.delete_keeping_usage(&id)?;
-        Prune { options: Partial<PruneOptions> } -> List<Summary, BATCH> = store.prune_where(&options.0)?;
-
-        List { options: Partial<ListOptions> } -> List<Summary, BATCH> = store.list(&options.0)?;
-        Search { text: Text, options: Partial<SearchOptions> } -> List<Hit, BATCH> =
-            store.search(&text.to_string_lossy(), &options.0, on_progress)?;
-        SearchSessions { text: Text, options: Partial<SessionSearchOptions> } -> List<SessionMatch, BATCH> =
-            store.search_sessions(&text.to_string_lossy(), &options.0, on_progress)?;
-        Usage { scope: Partial<UsageScope>, options: Partial<UsageOptions> } -> List<UsageRow, BATCH> =
-            store.usage_where(&scope.0, options.0, on_progress)?;
+        Within { scope: Option<MetadataFilter>, call: ScopeCall } -> Reply = {
+            let scope = scope.map_or_else(|| Ok(store.whole()), |filter| store.scope(&filter))?;
+            call.answer(&scope, target.unwrap_or(store), on_progress)?
+        };
 
         Import { path: PathBuf, options: Partial<ImportOptions> } -> Value<ImportReport> =
             store.import_jsonl(path, options.0, on_progress)?;
-        Export { id: Text, file: PathBuf, options: Partial<ExportOptions> } -> Value<Exported> =
-            store.export_jsonl(&id, file, options.0, on_progress)?;
-        Copy { options: Partial<CopyOptions> } -> Value<CopyReport> =
-            store.copy_to(target.unwrap_or(store), &options.0, on_progress)?;
+        Sync { what: Partial<SyncOptions>, options: Partial<ImportOptions> } -> Value<SyncReport> =
+            store.sync(&what.0, options.0, on_progress)?;
+        FileStatus { file: PathBuf } -> Value<FileStatus> = store.imported_from(&file, None)?;
+        SourceFiles { id: Text } -> Value<Vec<String>> = store.source_files(&id)?;
         FileToResume { id: Text } -> Value<Option<String>> = store.file_to_resume(&id)?;
-        Unreadable { id: Text } -> Vec<Unreadable> = store.unreadable(&id)?;
+        Snippet { question: Text, text: Text } -> Value<Option<String>> =
+            Question::parse(&question.to_string_lossy())?.snippet_of(&text.to_string_lossy());
 
         Revision {} -> Value<u64> = store.revision()?;
         EntryCounts { keys: Vec<i64> } -> Value<Vec<Option<u32>>> = store.entry_counts(&keys)?;

@@ -14,7 +14,7 @@ use crate::base::{Error, Micros, Result, Text, unless_damaged};
 use crate::engine::position::int;
 use crate::engine::{
     Catalog, Deletion, Draft, EngineInfo, EntryMap, ListQuery, ListedSession, OpenedSession, Owner,
-    SessionKey, SessionRecord, WaitPolicy,
+    SessionKey, SessionRecord, SessionRef, WaitPolicy,
 };
 use crate::model::{Header, MetadataFilter, Seq, State};
 
@@ -52,7 +52,13 @@ impl Catalog for Database {
                 .ok_or_else(|| Error::session_exists(&header.id))?,
         };
         let key = row.get(0)?;
-        let record = SessionRecord { key, header: header.clone(), imported_parent: None, given_name: None };
+        let record = SessionRecord {
+            key,
+            header: header.clone(),
+            imported_parent: None,
+            given_name: None,
+            is_removed: false,
+        };
         Ok(PostgresSession::at(self, record, EntryMap::own(key), Head { version: 0, writer: 0, state }))
     }
 
@@ -84,11 +90,11 @@ impl Catalog for Database {
             let select = page_of(query, below, page);
             let rows = self.pool.rows(if query.limit.is_some() { select } else { select.slow() })?;
             for row in &rows {
-                below = (row.get(4)?, row.get(0)?);
+                below = (row.get(5)?, row.get(0)?);
                 let listed = sessions::record(row)
-                    .and_then(|record| Ok((record, row.json::<State>(5, "its derived state")?)));
+                    .and_then(|record| Ok((record, row.json::<State>(6, "its derived state")?)));
                 if let Some((record, state)) = unless_damaged(listed)?
-                    && query.metadata.is_none_or(|filter| filter.matches(record.0.header.host_metadata()))
+                    && query.admits(&record.0)
                     && records.len() < limit
                 {
                     records.push(record);
@@ -112,6 +118,18 @@ impl Catalog for Database {
             .into_iter()
             .map(|listed| listed.record)
             .collect())
+    }
+
+    fn save_hints(&self, states: &[(SessionRef, State)]) -> Result<()> {
+        // The rest of a state is the same for everyone who has seen as many entries, so the version can stay.
+        const SQL: &str = "UPDATE @.heads SET state = found.state FROM (
+                               SELECT key, known.state FROM unnest($1, $2, $3) AS known (key, count, state)
+                               JOIN @.heads h USING (key, count) FOR NO KEY UPDATE OF h SKIP LOCKED
+                           ) found WHERE heads.key = found.key";
+        let (keys, counts): (Vec<i64>, Vec<i64>) =
+            states.iter().map(|(session, state)| (session.key, i64::from(state.count))).unzip();
+        let texts = states.iter().map(|(_, state)| bytes_of(state)).collect::<Result<Vec<_>>>()?;
+        self.writer()?.run(sql!(SQL, keys, counts, texts)).map(drop)
     }
 
     fn directories(&self) -> Result<Vec<Text>> {

@@ -57,12 +57,13 @@ pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> 
     }
     if let Some(record) = &change.record {
         batch.push(sql!(
-            "UPDATE @.sessions SET header = $2, given_name = $3, cwd = $4, terms = $5 WHERE key = $1",
+            "UPDATE @.sessions SET header = $2, given_name = $3, cwd = $4, terms = $5, is_removed = $6 WHERE key = $1",
             key,
             record.header.fields.as_str().as_bytes(),
             record.given_name.as_ref().map(Text::escaped),
             record.header.cwd.escaped(),
             MetadataFilter::terms_of(record.header.host_metadata()),
+            record.is_removed,
         ));
     }
     let new = NewEntries::of(added.iter().map(|(entry, effects)| (pos(key, effects.seq), &**entry)));

@@ -82,12 +82,13 @@ impl PostgresDraft {
 
     fn publishing<'a>(&'a self, publication: &'a Publication, derived: &'a Derived) -> Result<Statement<'a>> {
         const NAME: &str = "UPDATE @.sessions SET id = $2, builder = NULL, cwd = $3, created = $4, parent_alias = $5, header = $6,
-                                given_name = $7, terms = $8, first_own = $9, searched = $9, tallied = $9, id_key = $10
+                                given_name = $7, terms = $8, first_own = $9, searched = $9, tallied = $9, id_key = $10,
+                                is_removed = $11
                             WHERE key = $1 AND builder IS NOT NULL RETURNING key";
         // A source that is still there has lost no entry. The lock keeps it so until the shared ranges protect them.
         const CONDITION: &str = "SELECT @.require(EXISTS (SELECT FROM named)
                                  AND (SELECT count(*) FROM (SELECT FROM @.heads WHERE key = ANY ($1) FOR KEY SHARE) held) = $2)";
-        let Publication { header, given_name, updated, source, parent_alias } = publication;
+        let Publication { header, given_name, is_removed, updated, source, parent_alias } = publication;
         let (key, shared, mut batch) = (self.map.key, &self.map.shared, self.gathered());
         let first_own =
             shared.iter().fold(0, |next, range| if range.seq == next { next + range.length } else { next });
@@ -105,6 +106,7 @@ impl PostgresDraft {
                 MetadataFilter::terms_of(header.host_metadata()),
                 i64::from(first_own),
                 key_of(&[header.id.escaped()]),
+                *is_removed,
             ),
         );
         let (count, state) = (i64::from(derived.state.count), bytes_of(&derived.state)?);

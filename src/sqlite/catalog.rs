@@ -12,7 +12,7 @@ use super::upkeep::deletion;
 use crate::base::{Micros, Result, Text, unless_damaged};
 use crate::engine::{
     Catalog, Deletion, Draft, EngineInfo, EntryMap, ListQuery, ListedSession, OpenedSession, Owner,
-    Publication, SessionKey, SessionRecord, WaitPolicy,
+    Publication, SessionKey, SessionRecord, SessionRef, WaitPolicy,
 };
 use crate::model::{Header, Seq, State};
 
@@ -55,9 +55,7 @@ impl Catalog for Database {
             if query.idle_since.is_some() { "active_at < ?3 AND updated_at < ?3" } else { "?3 IS NULL" };
         let (active, key) = query.below.unwrap_or((Micros::MAX, SessionKey::MAX));
         let (limit, mut found) = (query.limit.unwrap_or(usize::MAX), Vec::new());
-        let matches = |listed: &ListedSession| {
-            query.metadata.is_none_or(|filter| filter.matches(listed.record.header.host_metadata()))
-        };
+        let matches = |listed: &ListedSession| query.admits(&listed.record);
         self.read(WaitPolicy::Full, |tx| {
             let rarest = query.metadata.map(|filter| metadata_terms::rarest(tx, filter)).transpose()?.flatten();
             // A few sessions are fetched and sorted. Many are met soon enough in the order of activity.
@@ -89,7 +87,13 @@ impl Catalog for Database {
         let sql = format!("SELECT {SESSION_COLUMNS} FROM sessions WHERE {by_cwd} AND header IS NOT NULL");
         let rows = self
             .read(WaitPolicy::Full, |tx| tx.rows(&sql, [cwd], |row| unless_damaged(SessionRow::read(row))))?;
-        Ok(rows.into_iter().flatten().map(|row| row.record).collect())
+        Ok(rows.into_iter().flatten().map(|row| row.record).filter(|record| !record.is_removed).collect())
+    }
+
+    fn save_hints(&self, states: &[(SessionRef, State)]) -> Result<()> {
+        self.write(WaitPolicy::Brief, |tx| {
+            states.iter().try_for_each(|(session, state)| Head::save_hints(tx, session, state))
+        })
     }
 
     fn directories(&self) -> Result<Vec<Text>> {
@@ -135,13 +139,7 @@ impl Database {
 }
 
 fn create(tx: &Transaction, header: &Header, now: Micros) -> Result<SessionRow> {
-    let publication = Publication {
-        header: header.clone(),
-        given_name: None,
-        updated: now,
-        source: None,
-        parent_alias: None,
-    };
+    let publication = Publication::new(header.clone(), now);
     let row = sessions::publish(tx, &EntryMap::own(sessions::reserve(tx, None)?), &publication)?;
     Head::reset(tx, &row.record.reference(), State::default(), now)?;
     Ok(row)

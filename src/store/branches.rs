@@ -46,6 +46,9 @@ impl Session {
         let reach = reach as usize;
         let path = self.read(|snapshot| tree::end_of_path(snapshot, Some(id), reach.saturating_add(1)))?;
         let place = path.last().map_or(0, |(seq, _)| *seq);
+        if reach == 0 {
+            return Ok(tree::entries(path));
+        }
         let below = match self.towards_leaf(place, reach)? {
             Some(below) => below,
             None => self.first_descendants(id, place, reach)?,

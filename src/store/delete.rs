@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::store_handle::Store;
 use crate::base::{ErrorKind, Result, Text, time};
-use crate::engine::{Deletion, ListQuery, SessionKey};
-use crate::model::{MetadataFilter, PruneOptions, Summary};
+use crate::engine::{Deletion, ListQuery, Presence, SessionKey};
+use crate::model::{PruneOptions, Summary};
 
 impl Store {
     /// Deletes a session, whole or not at all, and leaves its forks whole. False if there was none.
@@ -20,35 +20,43 @@ impl Store {
 
     /// Deletes the sessions last written before `cutoff`, in milliseconds since 1970, and returns them.
     pub fn prune(&self, cutoff: i64, dry_run: bool) -> Result<Vec<Summary>> {
-        self.prune_where(&PruneOptions { cutoff: Some(cutoff), metadata: None, dry_run })
+        self.prune_where(&PruneOptions { cutoff: Some(cutoff), dry_run, ..PruneOptions::default() })
     }
 
     /// Deletes the sessions that meet all of the conditions, and returns them.
     pub fn prune_where(&self, options: &PruneOptions) -> Result<Vec<Summary>> {
-        let (idle_since, metadata) = (options.cutoff.map(time::from_millis), options.metadata.as_ref());
-        if metadata.map_or(idle_since.is_none(), MetadataFilter::is_empty) {
-            return Err(ErrorKind::InvalidArgument.because(
-                "`metadata` must have at least one key, since an empty filter matches every session",
-            ));
+        if options.cutoff.is_none() && options.metadata.is_none() && !options.removed {
+            return Err(ErrorKind::InvalidArgument
+                .because("Give an age, `metadata` or `removed`, to say what to delete"));
         }
+        self.prune_matching(options, options.metadata.is_some())
+    }
+
+    /// With `forgets_spend`, what was kept of the matching sessions that are deleted already goes too.
+    pub(super) fn prune_matching(&self, options: &PruneOptions, forgets_spend: bool) -> Result<Vec<Summary>> {
+        let (idle_since, metadata) = (options.cutoff.map(time::from_millis), options.metadata.as_ref());
+        let presence = if options.removed { Presence::Removed } else { Presence::Either };
         let mut due =
-            self.ask(|engine| engine.list(&ListQuery { metadata, idle_since, ..ListQuery::default() }))?;
+            self.list_in(None, ListQuery { metadata, idle_since, presence, ..ListQuery::default() })?;
         if !options.dry_run {
             let keys: Vec<SessionKey> = due.iter().map(|listed| listed.record.key).collect();
-            let deletion = Deletion { idle_since, metadata, keeps_spend: false };
+            let deletion =
+                Deletion { idle_since, metadata, only_removed: options.removed, ..Deletion::default() };
             let deleted: HashSet<SessionKey> = self.delete_keys(&keys, &deletion)?.into_iter().collect();
             due.retain(|listed| deleted.contains(&listed.record.key));
-            if let Some(metadata) = metadata {
+            if let Some(metadata) = metadata.filter(|_| forgets_spend && !options.removed) {
                 self.ask(|engine| engine.forget_payers(metadata, idle_since))?;
             }
         }
         Ok(due.into_iter().map(|listed| self.summary(listed)).collect())
     }
 
-    fn delete_one(&self, id: &Text, deletion: &Deletion) -> Result<bool> {
+    /// The session's earlier versions go first, so that a delete which stops halfway can be repeated.
+    pub(super) fn delete_one(&self, id: &Text, deletion: &Deletion) -> Result<bool> {
         self.require_writable()?;
-        let key = self.key_of(id)?;
-        Ok(!self.delete_keys(key.as_slice(), deletion)?.is_empty())
+        let mut keys = self.versions_of(id, deletion.metadata)?;
+        keys.extend(self.key_of(id)?);
+        Ok(!self.delete_keys(&keys, deletion)?.is_empty())
     }
 
     fn delete_keys(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>> {

@@ -22,12 +22,23 @@ impl Store {
         options: ExportOptions,
         on_progress: OnProgress,
     ) -> Result<Exported> {
-        let (session, file) = (self.session(id)?, files::absolute(file.as_ref())?);
+        self.session(id)?.export(file.as_ref(), options, on_progress)
+    }
+}
+
+impl Session {
+    pub(super) fn export(
+        &self,
+        file: &Path,
+        options: ExportOptions,
+        on_progress: OnProgress,
+    ) -> Result<Exported> {
+        let file = files::absolute(file)?;
         if open::is_database_file(&file) {
             return Err(ErrorKind::AlreadyExists
                 .because(format!("{} belongs to a database. Choose another file", file.display())));
         }
-        let (record, state, updated_name) = session.read(|snapshot| {
+        let (record, state, updated_name) = self.read(|snapshot| {
             let (record, state) = (snapshot.record()?, snapshot.state().clone());
             let name = record.given_name.clone().filter(|_| record.name(&state) != state.name);
             Ok((record, state, name))
@@ -41,12 +52,12 @@ impl Store {
             let mut write = |line: &str| writeln!(output, "{line}").map_err(failed);
             write(record.header.fields.as_str())?;
             let mut final_leaf = None;
-            session.for_each_page(0..state.count, None, |mut page| {
+            self.for_each_page(0..state.count, None, |mut page| {
                 for entry in &page {
                     match options.dialect {
                         Dialect::Harness => write(entry.as_json())?,
                         Dialect::Cli => {
-                            lines_for_command(&session, entry)?.iter().try_for_each(|line| write(line))?;
+                            lines_for_command(self, entry)?.iter().try_for_each(|line| write(line))?;
                         }
                     }
                 }
@@ -60,11 +71,9 @@ impl Store {
             }
             output.flush().map_err(failed)
         })?;
-        Ok(Exported { id: id.clone(), file: file.to_string_lossy().into_owned(), entries: state.count })
+        Ok(Exported { id: record.header.id, file: file.to_string_lossy().into_owned(), entries: state.count })
     }
-}
 
-impl Session {
     /// What an export for the `pi` command has in place of an entry.
     pub(crate) fn written_out(&self, id: &Text) -> Result<Vec<Entry>> {
         let (_, entry) =

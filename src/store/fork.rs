@@ -4,15 +4,27 @@ use super::builder::Builder;
 use super::session;
 use super::session::Session;
 use super::store_handle::Store;
-use crate::base::{Error, Result, time};
-use crate::engine::Publication;
-use crate::model::{ForkOptions, Header, NewSession, tree, view};
+use crate::base::{Error, Json, Result, Text, time};
+use crate::engine::{Publication, SessionRecord, Snapshot};
+use crate::model::{ForkOptions, Header, NewSession, Node, Only, Position, tree, view};
 
 impl Store {
     /// Forks a session. One of this store shares its entries with the fork; another's are copied.
     pub fn fork(&self, source: &Session, options: &ForkOptions) -> Result<Session> {
-        let (record, options, now) =
-            (source.read(|snapshot| snapshot.record())?, options.clone(), time::now());
+        let record = source.read(|snapshot| snapshot.record())?;
+        let merged =
+            options.metadata.as_ref().map(|patch| record.header.with_metadata_merged(patch)).transpose()?;
+        let metadata = merged.as_ref().and_then(Header::host_metadata).map(Json::parse).transpose()?;
+        self.fork_as(source, record, ForkOptions { metadata, ..options.clone() })
+    }
+
+    /// Forks by the harness's rule, under which `metadata` replaces the source's.
+    pub(crate) fn fork_in_repo(&self, source: &Session, options: ForkOptions) -> Result<Session> {
+        self.fork_as(source, source.read(|snapshot| snapshot.record())?, options)
+    }
+
+    fn fork_as(&self, source: &Session, record: SessionRecord, options: ForkOptions) -> Result<Session> {
+        let now = time::now();
         let inherited = session::metadata_of(&record, &*source.engine);
         let session = NewSession {
             cwd: options.cwd.unwrap_or(inherited.cwd),
@@ -21,12 +33,10 @@ impl Store {
             metadata: options.metadata.or(inherited.metadata),
         };
         let target = options.entry_id.filter(|id| !id.is_empty());
-        let path = target
-            .map(|id| {
-                source.read(|snapshot| {
-                    let path = tree::fork_path(snapshot, &id, options.position)?;
-                    view::with_edited_origins(snapshot, path)
-                })
+        let path = (target.is_some() || options.only.is_some())
+            .then(|| {
+                source
+                    .read(|snapshot| path_to_fork(snapshot, target.as_ref(), options.position, options.only))
             })
             .transpose()?;
         let header = Header::new(&session, now)?;
@@ -34,8 +44,8 @@ impl Store {
             return Err(Error::session_exists(&header.id));
         }
 
-        // Like a `session_info` entry at the end, which only a fork of everything is sure to have.
-        let given_name = record.given_name.filter(|_| path.is_none());
+        // Like a `session_info` entry at the end, which a fork at an entry is not sure to have.
+        let given_name = record.given_name.filter(|_| target.is_none());
         let can_share = self.engine.info().storage_id == source.engine.info().storage_id;
         let mut builder = Builder::begin(self)?;
         match (path, can_share) {
@@ -46,7 +56,24 @@ impl Store {
                 page.iter().try_for_each(|entry| builder.copy(entry))
             })?,
         }
-        let publication = Publication { header, given_name, updated: now, source: None, parent_alias: None };
+        let publication = Publication { given_name, ..Publication::new(header, now) };
         builder.publish(&publication).map_err(|error| self.name_in_error(error))
     }
+}
+
+fn path_to_fork(
+    snapshot: &mut dyn Snapshot,
+    target: Option<&Text>,
+    position: Position,
+    only: Option<Only>,
+) -> Result<Vec<Node>> {
+    let end = match target {
+        Some(target) => tree::end_of_fork(snapshot, target, position)?,
+        None => snapshot.state().leaf.clone(),
+    };
+    if only == Some(Only::Branch) {
+        return tree::end_of_path(snapshot, end.as_ref(), usize::MAX);
+    }
+    let path = tree::live_path(snapshot, end.as_ref())?;
+    view::with_edited_origins(snapshot, path)
 }

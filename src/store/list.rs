@@ -1,4 +1,4 @@
-//! Lists of sessions. None reads an entry.
+//! Lists of sessions. Only a title that is not known yet takes the reading of entries.
 //!
 //! A damaged session is left out, so that it hides no other. Opening it, or `check`, tells what is wrong.
 
@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use super::session;
 use super::store_handle::Store;
 use crate::base::{ErrorKind, Micros, Result, Text, time};
-use crate::engine::{ListQuery, ListedSession, SessionKey};
+use crate::engine::{ListQuery, ListedSession, Presence, SessionKey};
 use crate::model::{ListOptions, Metadata, Summary};
 
 impl Store {
@@ -18,6 +18,7 @@ impl Store {
             metadata: options.metadata.as_ref(),
             below: options.cursor.as_deref().map(parse_cursor).transpose()?,
             limit: options.limit.map(|limit| limit as usize),
+            presence: if options.removed { Presence::Removed } else { Presence::Shown },
             ..ListQuery::default()
         };
         let cwd = options.cwd.as_ref().filter(|cwd| !cwd.is_empty());
@@ -27,13 +28,13 @@ impl Store {
 
     /// The sessions of several directories, or with none of all, as one list.
     pub(super) fn list_in(&self, cwds: Option<&[Text]>, query: ListQuery) -> Result<Vec<ListedSession>> {
-        let Some(cwds) = cwds else { return self.ask(|engine| engine.list(&query)) };
         let mut found = Vec::new();
-        for cwd in cwds {
-            found.extend(self.ask(|engine| engine.list(&ListQuery { cwd: Some(cwd), ..query }))?);
+        for cwd in cwds.map_or_else(|| vec![None], |cwds| cwds.iter().map(Some).collect()) {
+            found.extend(self.ask(|engine| engine.list(&ListQuery { cwd, ..query }))?);
         }
         found.sort_by_key(|listed| Reverse((listed.active, listed.record.key)));
         found.truncate(query.limit.unwrap_or(usize::MAX));
+        self.find_titles(&mut found)?;
         Ok(found)
     }
 
@@ -54,7 +55,7 @@ impl Store {
         Summary {
             metadata: session::metadata_of(&record, &*self.engine),
             name,
-            first_message: state.first_message,
+            first_message: state.title().cloned(),
             updated_at: time::iso(updated),
             entry_count: state.count,
             stats: state.stats,

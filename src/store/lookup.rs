@@ -3,7 +3,7 @@
 use crate::base::{ErrorKind, Result, Text};
 use crate::engine::Snapshot;
 use crate::model::{
-    Entry, Message, Seq, Settings, SettingsSnapshot, View, context, recovery, short_id, tree,
+    Entry, Message, Seq, Settings, SettingsSnapshot, View, Visibility, context, recovery, short_id, tree,
 };
 
 /// An entry's place in the append order.
@@ -69,4 +69,13 @@ pub(super) fn end_of_context(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -
     } else {
         View::of(snapshot, &path)
     }
+}
+
+pub(super) fn visibility(snapshot: &mut dyn Snapshot) -> Result<Visibility> {
+    let state = snapshot.state();
+    let (mut rest, mut edits) = (0..if state.hints.may_have_edits { state.count } else { 0 }, Vec::new());
+    while !rest.is_empty() {
+        edits.extend(snapshot.next_page(&mut rest, Some(&"context_edit".into()))?);
+    }
+    Visibility::of(snapshot, &edits)
 }

@@ -1,4 +1,4 @@
-//! The public handles, [`Store`], [`Session`] and [`Journal`], and every rule about what they do.
+//! The public handles, [`Store`], [`Scope`], [`Session`] and [`Journal`], and every rule about what they do.
 //!
 //! They reach storage only through the traits in `engine`. `open.rs` is the one file that names an engine.
 
@@ -24,16 +24,20 @@ mod placement;
 mod read;
 mod recording;
 mod recovery;
+mod removed;
 mod repeats;
 mod repo;
 mod request;
 mod resume;
 mod rewind;
+mod scope;
+mod screen;
 mod search;
 mod search_sessions;
 mod session;
 mod storage;
 mod store_handle;
+mod titles;
 mod update;
 mod usage;
 
@@ -41,9 +45,12 @@ pub(crate) use append::Terms;
 pub use appender::Appended;
 pub(crate) use appender::Link;
 pub use claim::Claim;
+pub(crate) use import::{SyncOptions, SyncReport};
 pub use journal::Journal;
 pub(crate) use placement::Placement;
 pub use recovery::{OpenCall, PlannedCall, RecoveryPlan, Status};
+pub(crate) use repo::FileStatus;
+pub use scope::Scope;
 pub use session::Session;
 pub use storage::SessionStorage;
 pub use store_handle::Store;

@@ -1,10 +1,11 @@
 //! A session's reads beyond those of the harness's interface.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::lookup;
 use super::session::Session;
-use crate::base::{ErrorKind, Result, Text};
+use crate::base::{ErrorKind, Json, Result, Text};
 use crate::model::{
     CompactionLimits, CompactionPlan, ContextMessage, Entry, Seq, Settings, View, compaction, context, tree,
 };
@@ -61,6 +62,18 @@ impl Session {
             Ok((View::of(snapshot, &path)?, path))
         })?;
         Ok(compaction::plan(&path, view, limits))
+    }
+
+    /// The first `length` messages that a summary would be made of now, and those that would stay.
+    pub(crate) fn cut_context(&self, length: u32) -> Result<(Vec<Json>, Vec<Json>)> {
+        Ok(compaction::cut_after(self.view()?, length as usize))
+    }
+
+    /// What a model may see of the entries around one, or else of the last so many.
+    pub(crate) fn shown(&self, id: Option<&Text>, count: u32) -> Result<Vec<Entry>> {
+        let entries = id.map_or_else(|| self.history(None, Some(count)), |id| self.around(id, count))?;
+        let visibility = self.read(lookup::visibility)?;
+        Ok(entries.iter().filter_map(|entry| visibility.show(entry)).map(Cow::into_owned).collect())
     }
 
     /// Whether the leaf is `earlier`, or follows it by entries that add nothing to the context, such as labels.

@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeSet, HashMap, hash_map};
 
-use crate::base::{Result, abort};
+use crate::base::{Result, Text, abort, json};
 use crate::engine::{SessionKey, SpendSnapshot};
-use crate::model::{Fingerprint, Lineage, Payments};
+use crate::model::{Fingerprint, Lineage, Payments, versions};
 
 /// For each of the `wanted` items that has any repeat, whether each of its entries is one.
 pub(super) fn find(spend: &dyn SpendSnapshot, mut wanted: Vec<usize>) -> Result<HashMap<usize, Vec<bool>>> {
@@ -19,6 +19,7 @@ pub(super) fn find(spend: &dyn SpendSnapshot, mut wanted: Vec<usize>) -> Result<
         abort::check()?;
         if slot.iter().any(|&item| items[item].session != items[slot[0]].session) {
             finder.compare(slot)?;
+            finder.compare_versions(slot)?;
         }
     }
     Ok(finder.repeats)
@@ -36,7 +37,9 @@ impl Finder<'_> {
         let items = self.spend.items();
         for &item in slot {
             if let hash_map::Entry::Vacant(unknown) = self.is_imported.entry(items[item].session) {
-                unknown.insert(self.spend.is_imported(item)?);
+                unknown.insert(
+                    versions::session_of(&items[item].holder.id).is_some() || self.spend.is_imported(item)?,
+                );
             }
         }
         if !slot.iter().any(|&item| self.is_imported[&items[item].session]) {
@@ -67,6 +70,32 @@ impl Finder<'_> {
                 let is_repeat: Vec<bool> = fingerprints.iter().map(add).collect();
                 if self.is_imported[&session] && is_repeat.contains(&true) {
                     self.repeats.insert(*item, is_repeat);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A masked entry has another fingerprint than it had in the session's earlier version, but the same time and cost.
+    fn compare_versions(&mut self, slot: &[usize]) -> Result<()> {
+        let items = self.spend.items();
+        let id_of = |item: usize| &items[item].holder.id;
+        let replaced: BTreeSet<Text> =
+            slot.iter().filter_map(|&item| versions::session_of(id_of(item))).collect();
+        let mut counted: HashMap<(Text, String), usize> = HashMap::new();
+        for of_session in slot.chunk_by(|&left, &right| items[left].session == items[right].session) {
+            let id =
+                versions::session_of(id_of(of_session[0])).unwrap_or_else(|| id_of(of_session[0]).clone());
+            let mut own: HashMap<String, usize> = HashMap::new();
+            for &item in of_session.iter().filter(|_| replaced.contains(&id)) {
+                let entries = self.spend.entries(item)?;
+                let is_repeat = self.repeats.entry(item).or_insert_with(|| vec![false; entries.len()]);
+                for (entry, is_repeat) in entries.iter().zip(is_repeat) {
+                    let tally = json::encode(&entry.tally)?;
+                    let number = *own.entry(tally.clone()).and_modify(|count| *count += 1).or_insert(1);
+                    let before = counted.entry((id.clone(), tally)).or_default();
+                    *is_repeat |= number <= *before;
+                    *before = number.max(*before);
                 }
             }
         }

@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+
 use super::session::Session;
 use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, FileStamp, Result, Text, files};
 use crate::engine::{SessionKey, Source, SourceQuery};
 use crate::jsonl;
-use crate::model::{ImportOptions, ImportReport, Metadata};
+use crate::model::Metadata;
 
 impl Store {
     /// The sessions of `store`, and the JSONL sessions under `root` that it has not seen, newest first.
@@ -122,7 +124,7 @@ impl Store {
         Ok(found)
     }
 
-    fn imported_from(&self, file: &Path, id: Option<&Text>) -> Result<FileStatus> {
+    pub(crate) fn imported_from(&self, file: &Path, id: Option<&Text>) -> Result<FileStatus> {
         let mut known = self.sources_of(file)?;
         known.sort_by_key(|source| Some(&source.record.origin) != id);
         Ok(match known.into_iter().next() {
@@ -134,11 +136,6 @@ impl Store {
         })
     }
 
-    fn import_quietly(&self, file: &Path) -> Result<()> {
-        self.require_writable()?;
-        self.import_file(file, ImportOptions::default(), &mut ImportReport::default(), &mut |_| Ok(()))
-    }
-
     /// The stored session opens even if its file is gone or unreadable, and the file is tried again later.
     fn import_if_possible(&self, file: &Path) {
         _ = self.import_quietly(file);
@@ -146,7 +143,10 @@ impl Store {
 }
 
 /// What has become of a file's session.
-enum FileStatus {
+#[derive(Serialize)]
+#[serde(tag = "status", rename_all = "camelCase")]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub(crate) enum FileStatus {
     NotImported,
     /// `id` in the store, and `origin` in the file.
     Imported {

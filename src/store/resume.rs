@@ -11,6 +11,13 @@ use crate::jsonl::Plan;
 use crate::model::{Contents, Fingerprint, Kind, identity, tree};
 
 impl Store {
+    /// The files that a session was imported from, as far as they are still there.
+    pub(crate) fn source_files(&self, id: &Text) -> Result<Vec<String>> {
+        let sources = self.key_of(id)?.map(|key| self.sources(SourceQuery::Session(key))).transpose()?;
+        let files = sources.iter().flatten().map(|source| self.path_of(&source.record));
+        Ok(files.filter(|file| file.exists()).map(|file| file.to_string_lossy().into_owned()).collect())
+    }
+
     /// A file that the session was imported from, and that `pi` would resume just where the session stands.
     pub(crate) fn file_to_resume(&self, id: &Text) -> Result<Option<String>> {
         let session = self.session(id)?;

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::screen::Screen;
 use super::store_handle::Store;
 use crate::base::dates::{self, Moment};
-use crate::base::{Error, OnProgress, Result, Text, abort, unless_damaged};
+use crate::base::{Error, ErrorKind, OnProgress, Result, Text, abort, unless_damaged};
 use crate::engine::{Candidate, Holder, SearchScope, SearchSnapshot};
 use crate::model::{Document, Entry, Hit, Lexicon, Place, Query, SearchOptions, oversize_clauses};
 
@@ -22,22 +23,33 @@ impl Store {
         if query.is_empty() {
             return Ok(Vec::new());
         }
-        let mut search = Search {
-            query: &query,
-            options,
-            scope: &scope,
-            limit: options.limit.unwrap_or(DEFAULT_LIMIT) as usize,
-            lexicon: Lexicon::default(),
-            hits: Vec::new(),
-            confirmed: HashSet::new(),
-        };
-        self.ask(|engine| engine.read_index(&scope, on_progress, &mut |index| search.run(index)))?;
-        Ok(search.hits.into_iter().map(|(_, hit)| hit).collect())
+        let mut found = Vec::new();
+        self.ask(|engine| {
+            engine.read_index(&scope, on_progress, &mut |index, sessions| {
+                let mut search = Search {
+                    query: &query,
+                    scope: &scope,
+                    screen: Screen::new(&scope, sessions),
+                    limit: options.limit.unwrap_or(DEFAULT_LIMIT) as usize,
+                    lexicon: Lexicon::default(),
+                    hits: Vec::new(),
+                    confirmed: HashSet::new(),
+                };
+                search.run(index)?;
+                found = search.hits;
+                Ok(())
+            })
+        })?;
+        Ok(found.into_iter().map(|(_, hit)| hit).collect())
     }
 
     pub(super) fn search_scope<'a>(&self, options: &'a SearchOptions) -> Result<SearchScope<'a>> {
         let [since, until] = [options.since, options.until].map(|end| end.map(Moment::from_millis));
         let period = dates::period(since.as_ref(), until.as_ref())?;
+        let roles = options.role.as_ref().map(|roles| &roles.0[..]);
+        if roles.is_some_and(<[_]>::is_empty) {
+            return Err(ErrorKind::InvalidArgument.because("`role` must name at least one role"));
+        }
         Ok(SearchScope {
             cwds: options
                 .cwd
@@ -47,14 +59,16 @@ impl Store {
             session_id: options.session_id.as_ref(),
             metadata: options.metadata.as_ref(),
             period: options.since.or(options.until).map(|_| period),
+            roles,
+            includes_hidden: options.include_hidden,
         })
     }
 }
 
 struct Search<'a> {
     query: &'a Query,
-    options: &'a SearchOptions,
     scope: &'a SearchScope<'a>,
+    screen: Screen<'a>,
     limit: usize,
     lexicon: Lexicon,
     hits: Vec<(Place, Hit)>,
@@ -63,13 +77,12 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn run(&mut self, index: &mut dyn SearchSnapshot) -> Result<()> {
-        let [exact, loose] =
-            [false, true].map(|is_loose| self.query.clauses(self.options.role.as_ref(), is_loose));
+        let [exact, loose] = [false, true].map(|is_loose| self.query.clauses(self.scope.roles, is_loose));
         index.candidates(&exact, &mut |candidate| self.offer(candidate))?;
         if self.hits.len() < self.limit && loose != exact {
             index.candidates(&loose, &mut |candidate| self.offer(candidate))?;
         }
-        offer_unindexed(index, self.options.role.as_ref(), &mut |candidate| self.offer(candidate).map(drop))?;
+        offer_unindexed(index, self.scope.roles, &mut |candidate| self.offer(candidate).map(drop))?;
         self.keep_best();
         Ok(())
     }
@@ -97,16 +110,13 @@ impl Search<'_> {
     }
 
     /// A damaged entry fails only a search that names its session.
-    fn confirm(&mut self, Candidate { holder, entry, score, .. }: Candidate) -> Result<Option<Hit>> {
-        let entry = match &self.options.session_id {
+    fn confirm(&mut self, Candidate { session, holder, entry, score, .. }: Candidate) -> Result<Option<Hit>> {
+        let entry = match self.scope.session_id {
             Some(id) => Some(entry.map_err(|error| error.within(|| format!("session {id}")))?),
             None => unless_damaged(entry)?,
         };
-        Ok(entry.and_then(|entry| {
-            let Document { role, text } = document_within(self.scope, &entry)?;
-            if self.options.role.as_ref().is_some_and(|wanted| *wanted != role) {
-                return None;
-            }
+        let shown = entry.map(|entry| self.screen.document(session, entry)).transpose()?.flatten();
+        Ok(shown.and_then(|(entry, Document { role, text, .. })| {
             let found = self.query.find_in(&mut self.lexicon, &text)?;
             let score = score.unwrap_or(found.density);
             Some(hit(holder, &entry, role, found.snippet, exact_first(score, found.is_exact)))
@@ -115,25 +125,16 @@ impl Search<'_> {
 }
 
 /// Offers the entries whose words the index lacks: those that have too many, and those that it has not reached.
-/// Some of them may have another `role`.
+/// Some of them may have another role.
 pub(super) fn offer_unindexed(
     index: &mut dyn SearchSnapshot,
-    role: Option<&Text>,
+    roles: Option<&[Text]>,
     offer: &mut dyn FnMut(Candidate) -> Result<()>,
 ) -> Result<()> {
-    index.candidates(&oversize_clauses(role), &mut |candidate| {
+    index.candidates(&oversize_clauses(roles), &mut |candidate| {
         offer(Candidate { score: None, ..candidate }).map(|()| true)
     })?;
     index.unindexed(offer)
-}
-
-/// The entry's text, if it has any and is of the scope's time.
-pub(super) fn document_within(scope: &SearchScope, entry: &Entry) -> Option<Document> {
-    scope
-        .period
-        .as_ref()
-        .is_none_or(|period| period.contains(&entry.time().unwrap_or_default()))
-        .then(|| Document::of(entry))?
 }
 
 /// Keeps the order of scores, and puts every exact match above every loose one.

@@ -2,13 +2,14 @@
 
 use foldhash::HashMap;
 
-use super::search::{document_within, exact_first, hit, offer_unindexed};
+use super::screen::Screen;
+use super::search::{exact_first, hit, offer_unindexed};
 use super::store_handle::Store;
 use crate::base::{OnProgress, Result, abort, unless_damaged};
 use crate::engine::{Holder, ListQuery, ListedSession, SearchScope, SearchSnapshot, SessionKey};
 use crate::model::{
-    Document, Evidence, Hit, Lexicon, Profile, Question, Ranking, Scored, SearchOptions, SessionMatch,
-    SessionSearchOptions, Sighting,
+    Evidence, Hit, Lexicon, Profile, Question, Ranking, Scored, SearchOptions, SessionMatch,
+    SessionSearchOptions, Sighting, role_clause,
 };
 
 const DEFAULT_LIMIT: u32 = 10;
@@ -25,19 +26,29 @@ impl Store {
         on_progress: OnProgress,
     ) -> Result<Vec<SessionMatch>> {
         let question = Question::parse(text)?;
-        let SessionSearchOptions { cwd, follow_links, metadata, since, until, limit } = options.clone();
-        let filters = SearchOptions { cwd, follow_links, metadata, since, until, ..SearchOptions::default() };
+        let SessionSearchOptions { cwd, follow_links, role, include_hidden, metadata, since, until, limit } =
+            options.clone();
+        let filters = SearchOptions {
+            cwd,
+            follow_links,
+            role,
+            include_hidden,
+            metadata,
+            since,
+            until,
+            ..SearchOptions::default()
+        };
         let scope = self.search_scope(&filters)?;
         if question.terms.is_empty() {
             return Ok(Vec::new());
         }
         let sessions = self
             .list_in(scope.cwds.as_deref(), ListQuery { metadata: scope.metadata, ..ListQuery::default() })?;
-        let mut search = SessionSearch::new(&question, &scope, &sessions);
         let (limit, mut best) = (limit.unwrap_or(DEFAULT_LIMIT) as usize, Vec::new());
         self.ask(|engine| {
-            engine.read_index(&scope, on_progress, &mut |index| {
-                best = search.run(index, limit)?;
+            engine.read_index(&scope, on_progress, &mut |index, reader| {
+                best = SessionSearch::new(&question, &scope, &sessions, Screen::new(&scope, reader))
+                    .run(index, limit)?;
                 Ok(())
             })
         })?;
@@ -63,20 +74,27 @@ struct SessionSearch<'a> {
     /// Those in the scope, newest activity first.
     sessions: &'a [ListedSession],
     by_key: HashMap<SessionKey, usize>,
+    screen: Screen<'a>,
     lexicon: Lexicon,
 }
 
 impl<'a> SessionSearch<'a> {
-    fn new(question: &'a Question, scope: &'a SearchScope, sessions: &'a [ListedSession]) -> Self {
+    fn new(
+        question: &'a Question,
+        scope: &'a SearchScope,
+        sessions: &'a [ListedSession],
+        mut screen: Screen<'a>,
+    ) -> Self {
+        for listed in sessions.iter().filter(|listed| !listed.state.hints.may_have_edits) {
+            screen.note_unedited(listed.record.key);
+        }
         let by_key = sessions.iter().map(|listed| listed.record.key).zip(0..).collect();
-        Self { question, scope, sessions, by_key, lexicon: Lexicon::default() }
+        Self { question, scope, sessions, by_key, screen, lexicon: Lexicon::default() }
     }
 
     fn run(&mut self, index: &mut dyn SearchSnapshot, limit: usize) -> Result<Vec<Found>> {
         let gathered = self.gather(index)?.into_iter().enumerate();
-        let has_any = |evidence: &Evidence| {
-            !evidence.sightings.is_empty() || evidence.in_name.iter().any(Option::is_some)
-        };
+        let has_any = |evidence: &Evidence| !evidence.sightings.is_empty() || evidence.is_named();
         let (sessions, mut evidence): (Vec<usize>, Vec<Evidence>) =
             gathered.filter(|(_, evidence)| has_any(evidence)).unzip();
         let entries = self.sessions.iter().map(|listed| listed.state.count as usize).sum();
@@ -94,6 +112,9 @@ impl<'a> SessionSearch<'a> {
             .iter()
             .map(|scored| self.read_best(index, &ranking, scored))
             .collect::<Result<Vec<_>>>()?;
+        // The index may have taken an entry for a match that is none.
+        let is_named = |session| sessions.binary_search(&session).is_ok_and(|at| evidence[at].is_named());
+        found.retain(|found| !found.hits.is_empty() || is_named(found.session));
         found.sort_by(|left, right| right.score.total_cmp(&left.score));
         found.truncate(limit);
         Ok(found)
@@ -112,7 +133,8 @@ impl<'a> SessionSearch<'a> {
                 if clause.is_empty() {
                     continue;
                 }
-                index.sightings(&clause, &mut |key, entries| {
+                let clauses: Vec<_> = [clause].into_iter().chain(self.scope.roles.map(role_clause)).collect();
+                index.sightings(&clauses, &mut |key, entries| {
                     if let Some(&session) = self.by_key.get(&key) {
                         evidence[session].sightings.extend(
                             entries
@@ -123,15 +145,20 @@ impl<'a> SessionSearch<'a> {
                 })?;
             }
         }
-        offer_unindexed(index, None, &mut |candidate| {
+        for (listed, Evidence { sightings, .. }) in self.sessions.iter().zip(&mut evidence) {
+            if !sightings.is_empty() && listed.state.hints.may_have_edits {
+                let hidden = self.screen.hidden_places(listed.record.key)?;
+                sightings.retain(|seen| hidden.as_ref().is_some_and(|hidden| !hidden.contains(&seen.place)));
+            }
+        }
+        offer_unindexed(index, self.scope.roles, &mut |candidate| {
             abort::check()?;
-            let document =
-                unless_damaged(candidate.entry)?.and_then(|entry| document_within(self.scope, &entry));
-            if let Some((Document { role, text }, &session)) =
-                document.zip(self.by_key.get(&candidate.session))
+            if let Some((entry, &session)) =
+                unless_damaged(candidate.entry)?.zip(self.by_key.get(&candidate.session))
+                && let Some((_, document)) = self.screen.document(candidate.session, entry)?
             {
-                let reading = self.question.read(&mut self.lexicon, &text, &[]);
-                let (place, profile) = (candidate.place, Profile::new(&role, reading.words));
+                let reading = self.question.read(&mut self.lexicon, &document.text, &[]);
+                let (place, profile) = (candidate.place, Profile::new(&document, reading.words));
                 let sighted = |(term, found): (usize, &Option<bool>)| {
                     Some(Sighting::new(place, term, (*found)?, profile))
                 };
@@ -140,12 +167,15 @@ impl<'a> SessionSearch<'a> {
             }
             Ok(())
         })?;
+        let counts_names = self.scope.admits_role(&"session_info".into());
         for (listed, evidence) in self.sessions.iter().zip(&mut evidence) {
             evidence.words += index.words_of(listed.record.key);
             let was_active = self.scope.period.as_ref().is_none_or(|period| {
                 listed.record.header.created() < period.end && listed.updated >= period.start
             });
-            if let Some(name) = listed.name().filter(|_| was_active || !evidence.sightings.is_empty()) {
+            if let Some(name) =
+                listed.name().filter(|_| counts_names && (was_active || !evidence.sightings.is_empty()))
+            {
                 evidence.in_name = self.question.read(&mut self.lexicon, &name.to_string_lossy(), &[]).found;
             }
         }
@@ -155,17 +185,17 @@ impl<'a> SessionSearch<'a> {
     /// Reads a session's best entries, for their snippets and their closeness.
     fn read_best(&mut self, index: &dyn SearchSnapshot, ranking: &Ranking, scored: &Scored) -> Result<Found> {
         abort::check()?;
-        let header = &self.sessions[scored.session].record.header;
-        let holder = Holder { id: header.id.clone(), cwd: header.cwd.clone() };
+        let record = &self.sessions[scored.session].record;
+        let holder = Holder::from(record.clone());
         let (mut hits, mut best_bonus) = (Vec::new(), 0.0_f64);
         for &(place, score) in &scored.best {
             let Some(entry) = unless_damaged(index.entry(place))? else { continue };
-            let Some(Document { role, text }) = document_within(self.scope, &entry) else { continue };
-            let reading = self.question.read(&mut self.lexicon, &text, &ranking.entry_weights);
+            let Some((entry, document)) = self.screen.document(record.key, entry)? else { continue };
+            let reading = self.question.read(&mut self.lexicon, &document.text, &ranking.entry_weights);
             if reading.found.iter().any(Option::is_some) {
-                let bonus = Ranking::bonus(reading.closeness, Profile::new(&role, reading.words));
+                let bonus = Ranking::bonus(reading.closeness, Profile::new(&document, reading.words));
                 best_bonus = best_bonus.max(bonus);
-                hits.push(hit(&holder, &entry, role, reading.snippet, score + bonus));
+                hits.push(hit(&holder, &entry, document.role, reading.snippet, score + bonus));
             }
         }
         hits.sort_by(|left, right| right.score.total_cmp(&left.score));

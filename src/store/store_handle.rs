@@ -30,6 +30,10 @@ impl Store {
 
     /// Opens a session. That reads no entry.
     pub fn session(&self, id: &Text) -> Result<Session> {
+        self.session_even_if_removed(id)?.unless_removed()
+    }
+
+    pub(super) fn session_even_if_removed(&self, id: &Text) -> Result<Session> {
         let opened =
             self.engine.open(id).map_err(|error| session::name_in_error(error, &*self.engine, id))?;
         Ok(Session::new(&self.engine, opened.ok_or_else(|| Error::session_not_found(id))?))

@@ -3,16 +3,26 @@
 use super::session;
 use super::session::Session;
 use super::store_handle::Store;
-use crate::base::{Result, Text};
+use crate::base::{Error, Result, Text};
 use crate::engine::{Append, Change, SessionRecord, Snapshot};
-use crate::model::{Metadata, SessionUpdate, limits};
+use crate::model::{Metadata, MetadataFilter, SessionUpdate, limits};
 
 impl Store {
     /// Renames a session and merges keys into its metadata, in one step. Its leaf and its place in the list stay.
     pub fn update(&self, id: &Text, update: &SessionUpdate) -> Result<()> {
+        self.session(id)?.update(update, &MetadataFilter::ANY)
+    }
+}
+
+impl Session {
+    /// Fails as not found unless the session matches `owner` at that moment.
+    pub(super) fn update(&self, update: &SessionUpdate, owner: &MetadataFilter) -> Result<()> {
         update.name.as_ref().map_or(Ok(()), limits::check_name)?;
-        self.session(id)?.write(|snapshot| {
+        self.write(|snapshot| {
             let mut record = snapshot.record()?;
+            if !owner.matches(record.header.host_metadata()) {
+                return Err(Error::session_not_found(&record.header.id));
+            }
             if let Some(patch) = &update.metadata {
                 record.header = record.header.with_metadata_merged(patch)?;
             }
@@ -20,9 +30,7 @@ impl Store {
             Ok((Change { record: Some(record), ..Change::default() }, ()))
         })
     }
-}
 
-impl Session {
     /// The metadata as it is now, with every update.
     pub fn current_metadata(&self) -> Result<Metadata> {
         Ok(session::metadata_of(&self.read(|snapshot| snapshot.record())?, &*self.engine))

@@ -10,7 +10,7 @@ use crate::base::dates::{self, Moment};
 use crate::base::time::Calendar;
 use crate::base::{Micros, OnProgress, Result, Text, time};
 use crate::engine::{Holder, SpendSnapshot};
-use crate::model::{Grouping, Spend, Stats, Tally, UsageOptions, UsageRow, UsageScope};
+use crate::model::{Grouping, Spend, Stats, Tally, UsageOptions, UsageRow, UsageScope, versions};
 
 impl Store {
     /// Totals in the order of their keys. An entry that several sessions have counts once, for the one that had it first.
@@ -41,12 +41,14 @@ impl Store {
                     Grouping::Month => Some(calendar.format(tally.earliest, "%Y-%m")),
                     Grouping::Model => model.clone(),
                     Grouping::Cwd => Some(holder.cwd.clone()),
-                    Grouping::Session => Some(holder.id.clone()),
+                    Grouping::Session => versions::session_of(&holder.id)
+                        .filter(|_| holder.is_removed)
+                        .or(Some(holder.id.clone())),
                 };
                 *totals.entry(key).or_default() += *spend;
             }
         };
-        let metadata = scope.metadata.as_ref().filter(|filter| !filter.is_empty());
+        let metadata = scope.metadata.as_ref();
         self.ask(|engine| {
             engine.read_spend(metadata, on_progress, &mut |spend| each_payment(spend, &period, &mut add))
         })?;

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Entry, StoredSession } from "../../store.js";
+import type { Entry, ListOptions, StoredSession } from "../../store.js";
 import { hasCode } from "../../support/errors.js";
 import { withStore } from "../context.js";
 import { examples, folder, wholeNumber } from "../options.js";
@@ -15,10 +15,11 @@ export function addBrowsing(program: Command): void {
     .command("list")
     .description("list sessions, newest activity first")
     .option("--cwd <folder>", "only those of this folder", folder)
+    .option("--removed", "those that pi's files no longer hold, in place of the others")
     .option("-n, --limit <count>", "at most so many", wholeNumber)
     .option("--cursor <cursor>", "go on after the summary with this cursor")
-    .addHelpText("after", examples("list -n 20", "list --cwd ."))
-    .action((options: { cwd?: string; limit?: number; cursor?: string }, command: Command) =>
+    .addHelpText("after", examples("list -n 20", "list --cwd .", "list --removed"))
+    .action((options: ListOptions, command: Command) =>
       withStore(command, "read", async ({ store, output }) => {
         await output(await store.list({ ...options, followLinks: true }), (sessions) =>
           sessions.length > 0 ? sessionTable(sessions) : ["No sessions"],

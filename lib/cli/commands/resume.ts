@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
+import { syncWithPi } from "../../store/pi-sync.js";
 import { fileForPi } from "../../store/resume-file.js";
 import { ignoring } from "../../support/errors.js";
 import { withStore } from "../context.js";
@@ -20,7 +21,7 @@ export function addResume(program: Command): void {
         const file = await fileForPi(store, { id, cwd }, warn);
         if (isJson) return output({ id, cwd, file }, () => []);
         process.exitCode = runPi(file, cwd, forPi);
-        await store.importJsonl(file).catch(ignoring("read_only", "not_found"));
+        await syncWithPi(store, { file }).catch(ignoring("read_only", "not_found"));
       }),
     );
 }

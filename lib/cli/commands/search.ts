@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { SearchHit, SearchOptions, SessionMatch, SessionSearchOptions } from "../../store.js";
 import { withStore } from "../context.js";
-import { examples, folder, moment, wholeNumber } from "../options.js";
+import { commaList, examples, folder, moment, wholeNumber } from "../options.js";
 import { bold, dim } from "../render/colour.js";
 import { shortIds, titleOf, when } from "../render/format.js";
 import { clip, columns } from "../render/layout.js";
@@ -15,6 +15,11 @@ export function addSearching(program: Command): void {
       .command(name)
       .argument("<text...>")
       .option("--cwd <folder>", "only in sessions of this folder", folder)
+      .option("--role <roles>", "only in such entries: user,assistant,toolResult,system,…", commaList)
+      .option(
+        "--include-hidden",
+        "also in what pi keeps from the model: !! output, and text that was edited away",
+      )
       .option("--since <date>", "only from this day (UTC), time or age on", moment)
       .option("--until <date>", "only up to this day (UTC), time or age", moment);
 
@@ -37,7 +42,6 @@ export function addSearching(program: Command): void {
   searching("search")
     .description('find entries that hold every word and "quoted phrase"')
     .option("--session <session>", "only in this session")
-    .option("--role <role>", "only in user, assistant, toolResult, … entries")
     .option("-n, --limit <count>", "at most so many hits (default: 20)", wholeNumber)
     .addHelpText(
       "after",

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
+import type { SyncReport } from "../../native/generated.js";
 import { openLocation } from "../../store/locations.js";
-import type { ImportReport } from "../../store.js";
+import { syncWithPi } from "../../store/pi-sync.js";
 import { piSessionsFolder } from "../../support/pi-files.js";
 import { withStore } from "../context.js";
 import { examples, outputFile } from "../options.js";
@@ -28,11 +29,14 @@ export function addTransfer(program: Command): void {
         if (missing !== undefined)
           throw new Error(`${missing} does not exist. Name a session file or a folder of them`);
         await withStore(command, "create", async ({ store, output }) => {
-          const report: ImportReport = { imported: [], unchanged: [], failed: [] };
+          const report: SyncReport = { imported: [], unchanged: [], failed: [] };
           for (const path of paths) {
-            const part = await withProgress("Importing", (progress) =>
-              store.importJsonl(path, { ...options, ...progress }),
+            const part: SyncReport = await withProgress("Importing", (progress) =>
+              given.length > 0
+                ? store.importJsonl(path, { ...options, ...progress })
+                : syncWithPi(store, { folders: [path] }, { ...options, ...progress }),
             );
+            if (part.removed) report.removed = part.removed;
             report.imported = report.imported.concat(part.imported);
             report.unchanged = report.unchanged.concat(part.unchanged);
             report.failed = report.failed.concat(part.failed);
@@ -85,7 +89,8 @@ export function addTransfer(program: Command): void {
     .addHelpText("after", examples("copy --to postgres://pi@db.example.com/agents", "copy 019a --to one.db"))
     .action((prefixes: string[], { to }: { to: string }, command: Command) =>
       withStore(command, "read", async ({ store, output, idOf }) => {
-        const ids = prefixes.length > 0 ? await Promise.all(prefixes.map(idOf)) : undefined;
+        const ids =
+          prefixes.length > 0 ? await Promise.all(prefixes.map((prefix) => idOf(prefix))) : undefined;
         const target = await openLocation(to);
         const copying = withProgress("Copying", (progress) => store.copyTo(target, { ids, ...progress }));
         const report = await copying.finally(() => target.close());
@@ -100,7 +105,13 @@ export function addTransfer(program: Command): void {
     );
 }
 
-function* describeImport({ imported, unchanged, failed, skipped = [] }: ImportReport): Iterable<string> {
+function* describeImport({
+  imported,
+  unchanged,
+  failed,
+  skipped = [],
+  removed,
+}: SyncReport): Iterable<string> {
   for (const { message } of skipped.slice(0, LINES_PER_LIST)) yield dim(`Skipped: ${oneLine(message)}`);
   for (const { file, warnings } of imported.filter(({ warnings }) => warnings.length > 0)) {
     yield yellow(`Repaired ${oneLine(file)}`);
@@ -114,4 +125,6 @@ function* describeImport({ imported, unchanged, failed, skipped = [] }: ImportRe
     "entries",
   );
   yield `Imported ${counted(imported.length, "session")} (${entries}); ${unchanged.length} unchanged, ${failed.length} failed${skipped.length > 0 ? `, ${skipped.length} skipped` : ""}`;
+  if (removed)
+    yield `Removed ${counted(removed.length, "session")} that pi's files no longer hold. See \`pi-sessions list --removed\``;
 }

@@ -58,6 +58,11 @@ impl<'a> Alignment<'a> {
             .map(|(entry, _)| entry)
     }
 
+    /// The places of the stored entries that the file has as they are.
+    pub fn intact(&self) -> impl Iterator<Item = usize> {
+        self.pairs.iter().zip(&self.is_edited).filter_map(|(pair, is_edited)| pair.filter(|_| !is_edited))
+    }
+
     fn pair(&mut self, at: usize, stored: usize) {
         (self.pairs[at], self.is_taken[stored]) = (Some(stored), true);
     }

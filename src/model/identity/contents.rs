@@ -69,6 +69,11 @@ impl Content {
     pub fn is_conversation(&self) -> bool {
         self.kind.is_conversation()
     }
+
+    /// Whether an import or export made it. Those for version 4's name and labels have no time of their own.
+    pub fn is_made(&self) -> bool {
+        self.is_scaffold || (!self.is_conversation() && written_tail::has_derived_form(&self.id))
+    }
 }
 
 /// In append order. Links are indexes, and lead only to earlier entries.

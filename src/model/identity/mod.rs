@@ -8,6 +8,7 @@ mod contents;
 mod fingerprint;
 mod lineage;
 mod tombstone;
+pub(crate) mod versions;
 pub(crate) mod written_tail;
 
 pub(crate) use alignment::Alignment;

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 
 use super::contents::{Content, Contents};
 use super::fingerprint::{fingerprint, signature};
-use super::written_tail;
 use crate::base::json;
 use crate::model::entry::Entry;
 use crate::model::header::Header;
@@ -35,14 +34,10 @@ impl Tombstone {
         {
             return false;
         }
-        // The entries for version 4's name and labels have no time of their own.
-        let is_made = |entry: &Content| {
-            entry.is_scaffold || (!entry.is_conversation() && written_tail::has_derived_form(&entry.id))
-        };
         let is_masked =
             |entry: &Content| entry.signature.is_some_and(|signature| hashes.contains(&signature));
         let mut missing: HashMap<u64, i64> = HashMap::new();
-        for entry in contents.entries.iter().filter(|entry| !is_made(entry) && !is_masked(entry)) {
+        for entry in contents.entries.iter().filter(|entry| !entry.is_made() && !is_masked(entry)) {
             *missing.entry(entry.fingerprint).or_default() += 1;
         }
         for hash in &self.0 {

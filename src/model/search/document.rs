@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 
 use crate::base::{Object, Text, json};
-use crate::model::context;
 use crate::model::entry::Entry;
+use crate::model::message::Message;
+use crate::model::visibility::{is_excluded, is_own_tool};
+use crate::model::{context, edits};
 
 const CHARS_BEFORE_MATCH: usize = 40;
 const SNIPPET_CHARS: usize = 200;
@@ -13,6 +15,8 @@ pub(crate) struct Document {
     /// A message's role, or else the entry's type.
     pub role: Text,
     pub text: String,
+    /// Whether pi keeps it from the model, whatever else the session has.
+    pub is_excluded: bool,
 }
 
 impl Document {
@@ -34,6 +38,10 @@ impl Document {
                 collect_content(entry.fields().get("content"), &mut parts);
                 "custom".into()
             }
+            "context_edit" => {
+                collect_content(Object::of_valid(edits::of(entry)?.1)?.borrow("content"), &mut parts);
+                entry.kind().clone()
+            }
             "compaction" | "branch_summary" | "label" | "session_info" => {
                 parts.extend(
                     ["summary", "label", "name"]
@@ -44,7 +52,8 @@ impl Document {
             }
             _ => return None,
         };
-        parts.0.map(|text| Self { role, text: without_colours(text) })
+        let is_excluded = Message::of(entry).is_some_and(|message| is_excluded(&message));
+        parts.0.map(|text| Self { role, text: without_colours(text), is_excluded })
     }
 }
 
@@ -61,11 +70,6 @@ impl<'a> Extend<Cow<'a, str>> for Lines {
             }
         }
     }
-}
-
-/// What the extension's tools were asked and have answered only repeats other sessions, which it would outrank.
-fn is_own_tool(fields: &Object<&str>, key: &str) -> bool {
-    fields.is(key, "session_search") || fields.is(key, "session_read")
 }
 
 fn collect_content(content: Option<&str>, parts: &mut Lines) {

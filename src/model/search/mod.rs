@@ -16,7 +16,7 @@ mod words;
 pub(crate) use document::Document;
 pub(crate) use lexicon::Lexicon;
 pub(crate) use profile::Profile;
-pub(crate) use query::{Clause, Query, oversize_clauses};
+pub(crate) use query::{Clause, Query, oversize_clauses, role_clause};
 pub(crate) use question::Question;
 pub(crate) use ranking::{Evidence, Place, Ranking, Scored, Sighting};
 pub(crate) use term::Lookup;

@@ -47,12 +47,12 @@ impl Query {
     }
 
     /// What an index must have of an entry that matches exactly, or with `is_loose` of any that matches.
-    pub fn clauses(&self, role: Option<&Text>, is_loose: bool) -> Vec<Clause> {
+    pub fn clauses(&self, roles: Option<&[Text]>, is_loose: bool) -> Vec<Clause> {
         let clause = |term: &Term| {
             let loose = if is_loose { term.loose_lookups() } else { Vec::new() };
             [vec![term.exact_lookup()], loose].concat()
         };
-        self.terms.iter().take(MAX_INDEX_TERMS).map(clause).chain(role.map(role_clause)).collect()
+        self.terms.iter().take(MAX_INDEX_TERMS).map(clause).chain(roles.map(role_clause)).collect()
     }
 
     /// None unless every term occurs in `text`.
@@ -77,12 +77,13 @@ impl Query {
 }
 
 /// What an index has of the entries whose words were too many for it.
-pub(crate) fn oversize_clauses(role: Option<&Text>) -> Vec<Clause> {
-    [vec![Lookup::of([OVERSIZE_TOKEN.to_owned()])]].into_iter().chain(role.map(role_clause)).collect()
+pub(crate) fn oversize_clauses(roles: Option<&[Text]>) -> Vec<Clause> {
+    [vec![Lookup::of([OVERSIZE_TOKEN.to_owned()])]].into_iter().chain(roles.map(role_clause)).collect()
 }
 
-fn role_clause(role: &Text) -> Clause {
-    vec![Lookup::of([role_token(role)])]
+/// An edit has the role of its target, which only reading tells.
+pub(crate) fn role_clause(roles: &[Text]) -> Clause {
+    roles.iter().chain([&"context_edit".into()]).map(|role| Lookup::of([role_token(role)])).collect()
 }
 
 #[cfg(test)]
@@ -131,7 +132,7 @@ mod tests {
     fn the_index_gets_every_pair_wherever_the_stretches_end() {
         let mut tokenizer = Tokenizer::default();
         for text in texts() {
-            let (tokens, _) = tokenizer.tokens(&Document { role: "user".into(), text });
+            let (tokens, _) = tokenizer.tokens(&Document { role: "user".into(), text, is_excluded: false });
             for part in [
                 " we went to getusername v1 2 3 at 9e7582abc f0",
                 " §go §getusernam §get §user §name §v §1 §2 §3",

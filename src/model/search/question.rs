@@ -57,6 +57,12 @@ impl Question {
         Ok(Self { terms })
     }
 
+    /// The part of a text that has the most of the question. None if it has nothing.
+    pub fn snippet_of(&self, text: &str) -> Option<String> {
+        let reading = self.read(&mut Lexicon::default(), text, &vec![1.0; self.terms.len()]);
+        reading.found.iter().any(Option::is_some).then_some(reading.snippet)
+    }
+
     /// `weights` has a number for each term.
     pub fn read(&self, lexicon: &mut Lexicon, text: &str, weights: &[f64]) -> Reading {
         let mut found = vec![None; self.terms.len()];

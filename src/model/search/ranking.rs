@@ -38,7 +38,7 @@ pub(crate) type Place = i64;
 /// That an entry has a term. There may be millions, so it is small, and has its weight worked out.
 #[derive(Clone, Copy)]
 pub(crate) struct Sighting {
-    place: Place,
+    pub place: Place,
     strength: f32,
     term: u8,
     is_exact: bool,
@@ -65,6 +65,12 @@ pub(crate) struct Evidence {
     /// For each term, none if the session's name lacks it, and otherwise whether it matches exactly.
     pub in_name: Vec<Option<bool>>,
     pub words: f64,
+}
+
+impl Evidence {
+    pub fn is_named(&self) -> bool {
+        self.in_name.iter().any(Option::is_some)
+    }
 }
 
 pub(crate) struct Scored {

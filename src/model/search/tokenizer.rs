@@ -48,7 +48,8 @@ impl Tokenizer {
     /// loosely. A phrase is looked up two words at a time, so a stretch that only repeats earlier pairs is left out.
     ///
     /// An oversize document has only its role and a mark, by which a search finds it in order to read it.
-    pub fn tokens(&mut self, Document { role, text }: &Document) -> (String, Profile) {
+    pub fn tokens(&mut self, document: &Document) -> (String, Profile) {
+        let Document { role, text, .. } = document;
         let mut tokens = Tokens { words: role_token(role), stems: String::new(), ends_new_pair: true };
         tokens.words.reserve(MAX_TOKEN_BYTES.min(text.len() * 5 / 4));
         let (mut different, fits) = (HashSet::default(), Cell::new(true));
@@ -68,7 +69,7 @@ impl Tokenizer {
         };
         let words = self.lexicon.read(text, 1, |_| fits.get(), take);
         if fits.get() {
-            (tokens.words + &tokens.stems, Profile::new(role, words))
+            (tokens.words + &tokens.stems, Profile::new(document, words))
         } else {
             (format!("{} {OVERSIZE_TOKEN}", role_token(role)), Profile::default())
         }

@@ -9,10 +9,11 @@ use crate::base::{ErrorKind, OnProgress, Result, Text};
 use crate::engine::position::{Pos, log_of};
 use crate::engine::{
     Candidate, Coverage, MAX_UNRANKED, ProfileRow, SearchIndex, SearchScope, SearchSnapshot, SessionKey,
-    TakeSightings,
+    SessionReader, TakeSightings,
 };
 use crate::model::{Clause, Entry, Place};
 use crate::postgres::connection::{Database, Sql, Statement, sql};
+use crate::postgres::snapshot::PostgresReader;
 use crate::postgres::tables::{entries, logs, sessions};
 use crate::postgres::upkeep::catch_up;
 
@@ -24,10 +25,10 @@ impl SearchIndex for Database {
         &self,
         scope: &SearchScope,
         on_progress: OnProgress,
-        work: &mut dyn FnMut(&mut dyn SearchSnapshot) -> Result<()>,
+        work: &mut dyn FnMut(&mut dyn SearchSnapshot, &dyn SessionReader) -> Result<()>,
     ) -> Result<()> {
         // Ranking compares with the whole store, unless a filter keeps the search to some of it.
-        let is_filtered = scope.metadata.is_some_and(|filter| !filter.is_empty());
+        let is_filtered = scope.metadata.is_some();
         let wanted = if is_filtered { Narrowed::to(&*self.pool, scope)? } else { None };
         catch_up::run(
             self,
@@ -36,12 +37,8 @@ impl SearchIndex for Database {
             on_progress,
         )?;
         self.pool.snapshot(|sql| {
-            work(&mut PostgresSearch {
-                sql,
-                narrowed: Narrowed::to(sql, scope)?,
-                is_filtered,
-                coverage: Coverage::new(scope),
-            })
+            let (narrowed, coverage) = (Narrowed::to(sql, scope)?, Coverage::new(scope));
+            work(&mut PostgresSearch { sql, narrowed, is_filtered, coverage }, &PostgresReader(sql))
         })
     }
 }
@@ -55,7 +52,7 @@ struct Narrowed {
 impl Narrowed {
     /// None for a scope that has every session.
     fn to(sql: &dyn Sql, scope: &SearchScope) -> Result<Option<Self>> {
-        let filter = scope.metadata.filter(|filter| !filter.is_empty());
+        let filter = scope.metadata;
         let condition = match (scope.session_id, &scope.cwds) {
             (Some(id), _) => sessions::has_id(id),
             (_, Some(cwds)) => sql!("cwd = ANY ($1)", cwds.iter().map(Text::escaped).collect::<Vec<_>>()),
@@ -166,8 +163,8 @@ impl SearchSnapshot for PostgresSearch<'_> {
         Ok(())
     }
 
-    fn sightings(&mut self, clause: &Clause, take: TakeSightings) -> Result<()> {
-        let matches = documents::matches(self.sql, std::slice::from_ref(clause), self.logs())?;
+    fn sightings(&mut self, clauses: &[Clause], take: TakeSightings) -> Result<()> {
+        let matches = documents::matches(self.sql, clauses, self.logs())?;
         self.meet(matches.iter().copied())?;
         self.coverage.sort_out(&matches, take);
         Ok(())

@@ -28,23 +28,23 @@ pub(crate) fn load(
     keys: Option<&[SessionKey]>,
     holders: Option<&[SessionKey]>,
 ) -> Result<Logs> {
-    const LOGS: &str = "SELECT key, id, cwd, created, first_own, coalesce(count, final_count),
+    const LOGS: &str = "SELECT key, id, cwd, is_removed, created, first_own, coalesce(count, final_count),
                                EXISTS (SELECT FROM @.sources WHERE session = sessions.key), payer, keeps_spend
                         FROM @.sessions LEFT JOIN @.heads USING (key) WHERE builder IS NULL AND";
-    const LOANS: &str = "SELECT key, id, cwd, created, pos, length, EXISTS (SELECT FROM @.sources WHERE sources.session = loans.session)
+    const LOANS: &str = "SELECT key, id, cwd, is_removed, created, pos, length, EXISTS (SELECT FROM @.sources WHERE sources.session = loans.session)
                          FROM @.loans JOIN @.sessions ON key = session WHERE id IS NOT NULL AND";
     let (mut logs, mut created) = (Logs::new(), BTreeMap::new());
     for row in sql.rows(sql!(LOGS).then(among("key", keys)).slow())? {
         let key = row.get(0)?;
         let at = |column| Result::<Pos>::Ok(pos(key, row.small(column)?));
-        let extent = at(4)?..at(5)?;
+        let extent = at(5)?..at(6)?;
         let own = row.get::<Option<&str>>(1)?.map(|_| holding(&row, extent.clone())).transpose()?;
-        created.extend(own.as_ref().map(|_| key).zip(row.get::<Option<i64>>(3)?));
+        created.extend(own.as_ref().map(|_| key).zip(row.get::<Option<i64>>(4)?));
         let (payer, keeps_spend) = (
-            row.optional_json(7, "the record of a deleted session's spend").unwrap_or_default(),
-            row.get(8)?,
+            row.optional_json(8, "the record of a deleted session's spend").unwrap_or_default(),
+            row.get(9)?,
         );
-        let (is_imported, is_visible) = (row.get(6)?, own.is_some());
+        let (is_imported, is_visible) = (row.get(7)?, own.is_some());
         logs.insert(
             key,
             Log { extent, is_imported, is_visible, payer, keeps_spend, holdings: Vec::from_iter(own) },
@@ -52,10 +52,10 @@ pub(crate) fn load(
     }
     let loans = sql!(LOANS).then(among("pos >> 32", keys)).then(sql!("AND")).then(among("session", holders));
     for row in sql.rows(loans.then(sql!("ORDER BY created, key")).slow())? {
-        let start: Pos = row.get(4)?;
-        let (key, held) = (log_of(start), holding(&row, start..start.saturating_add(row.get(5)?))?);
+        let start: Pos = row.get(5)?;
+        let (key, held) = (log_of(start), holding(&row, start..start.saturating_add(row.get(6)?))?);
         let Some(Log { holdings, .. }) = logs.get_mut(&key) else { continue };
-        let goes_first = row.get(6)? && created.get(&key) > Some(&row.get(3)?);
+        let goes_first = row.get(7)? && created.get(&key) > Some(&row.get(4)?);
         let own = holdings.iter().position(|holding| holding.session == key).filter(|_| goes_first);
         holdings.insert(own.unwrap_or(holdings.len()), held);
     }
@@ -84,5 +84,9 @@ pub(crate) fn within(keys: Option<&[SessionKey]>) -> Statement<'static> {
 }
 
 fn holding(row: &Row, range: Range<Pos>) -> Result<Holding> {
-    Ok(Holding { range, session: row.get(0)?, holder: Holder { id: row.text(1)?, cwd: row.text(2)? } })
+    Ok(Holding {
+        range,
+        session: row.get(0)?,
+        holder: Holder { id: row.text(1)?, cwd: row.text(2)?, is_removed: row.get(3)? },
+    })
 }

@@ -7,7 +7,7 @@ use crate::model::{Header, MetadataFilter, State};
 use crate::postgres::connection::{Row, Sql, Statement, sql};
 
 /// The columns that [`record`] takes, for a query on `sessions s`.
-pub(crate) const RECORD: &str = "s.key, s.header, s.given_name, s.parent_alias";
+pub(crate) const RECORD: &str = "s.key, s.header, s.given_name, s.parent_alias, s.is_removed";
 
 /// A session as one write left it.
 #[derive(Clone)]
@@ -65,13 +65,13 @@ impl SessionRow {
         find_parents(sql, &mut records)?;
         let [(record, parent_alias)] = records;
         let mut map = EntryMap::own(record.key);
-        for &[seq, length, pos] in row.get::<Vec<i64>>(9)?.as_chunks().0 {
+        for &[seq, length, pos] in row.get::<Vec<i64>>(10)?.as_chunks().0 {
             let range = seq.try_into().ok().zip(length.try_into().ok());
             let (seq, length) =
                 range.ok_or_else(|| Error::damaged("the record of what it shares with other sessions"))?;
             map.share(SharedRange { seq, length, pos });
         }
-        let (head, version, count, updated) = (Head::read(&row, 4), row.get(4)?, row.small(7)?, row.get(8)?);
+        let (head, version, count, updated) = (Head::read(&row, 5), row.get(5)?, row.small(8)?, row.get(9)?);
         Ok(Some(Self { record, parent_alias, map, head, version, count, updated }))
     }
 }
@@ -82,8 +82,9 @@ pub(crate) type PartialRecord = (SessionRecord, Option<String>);
 pub(crate) fn record(row: &Row) -> Result<PartialRecord> {
     let header = String::from_utf8(row.get(1)?).ok().and_then(|json| Header::parse(json).ok());
     let header = header.ok_or_else(|| Error::damaged("a session's header"))?;
+    let (given_name, is_removed) = (row.optional_text(2)?, row.get(4)?);
     Ok((
-        SessionRecord { key: row.get(0)?, header, imported_parent: None, given_name: row.optional_text(2)? },
+        SessionRecord { key: row.get(0)?, header, imported_parent: None, given_name, is_removed },
         row.get(3)?,
     ))
 }

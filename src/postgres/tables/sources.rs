@@ -11,8 +11,8 @@ use crate::model::CompressedUnreadable;
 use crate::postgres::connection::{Batch, Sql, Statement, sql};
 
 pub(crate) fn save(record: &SourceRecord, session: Option<SessionKey>) -> Result<Statement<'_>> {
-    const SQL: &str = "INSERT INTO @.sources VALUES ($1, $2, $3, $4, $5, $6, $7)
-                       ON CONFLICT (key) DO UPDATE SET alias = $4, opening = $5, session = $6, progress = $7";
+    const SQL: &str = "INSERT INTO @.sources AS old VALUES ($1, $2, $3, $4, $5, $6, $7)
+                       ON CONFLICT (key) DO UPDATE SET alias = $4, opening = coalesce($5, old.opening), session = $6, progress = $7";
     let (file, origin) = (record.file.as_str(), record.origin.escaped());
     let (opening, cursor) = (record.opening.map(u64::cast_signed), bytes_of(&record.cursor)?);
     Ok(sql!(SQL, key_of(&[origin, file]), file, origin, storable(&record.alias), opening, session, cursor))

@@ -35,7 +35,7 @@ pub(crate) fn delete(
 
 /// None if the session has changed meanwhile.
 fn try_delete(pool: &Pool, key: SessionKey, deletion: &Deletion) -> Result<Option<bool>> {
-    let is_plain = deletion.metadata.is_none() && deletion.idle_since.is_none() && !deletion.keeps_spend;
+    let is_plain = !deletion.needs_record() && deletion.idle_since.is_none() && !deletion.keeps_spend;
     let row = match SessionRow::by_key(pool, key) {
         Err(error) if is_plain && error.kind() == ErrorKind::Corrupt => {
             return hide(pool, Batch::default(), (key, None), None, &[]).map(Some);
@@ -43,8 +43,7 @@ fn try_delete(pool: &Pool, key: SessionKey, deletion: &Deletion) -> Result<Optio
         row => row?,
     };
     let is_due = |row: &SessionRow| {
-        deletion.metadata.is_none_or(|filter| filter.matches(row.record.header.host_metadata()))
-            && deletion.idle_since.is_none_or(|cutoff| row.updated < cutoff)
+        deletion.admits(&row.record) && deletion.idle_since.is_none_or(|cutoff| row.updated < cutoff)
     };
     let Some(row) = row.filter(is_due) else { return Ok(Some(false)) };
     let origin = sources::origin_of(pool, key)?;
@@ -56,6 +55,9 @@ fn try_delete(pool: &Pool, key: SessionKey, deletion: &Deletion) -> Result<Optio
         Err(_) if SessionRow::by_key(pool, key)?.is_none() => return Ok(Some(false)),
         kept => kept?,
     };
+    if deletion.forgets_sources {
+        batch.push(sql!("DELETE FROM @.sources WHERE session = $1", key));
+    }
     let version = (!is_plain).then_some(row.version);
     Ok(hide(pool, batch, (key, version), Some(&payer), &kept)?.then_some(true))
 }

@@ -13,7 +13,7 @@ pub(super) type Logs = BTreeMap<SessionKey, Vec<Holding>>;
 
 /// None for a scope that has no metadata filter, where any log may matter.
 pub(super) fn filtered_logs(tx: &Transaction, scope: &SearchScope) -> Result<Option<Logs>> {
-    let Some(filter) = scope.metadata.filter(|filter| !filter.is_empty()) else { return Ok(None) };
+    let Some(filter) = scope.metadata else { return Ok(None) };
     let mut logs = Logs::new();
     for (session, holder) in
         sessions::matching(tx, filter)?.into_iter().filter(|(_, holder)| scope.admits(holder))

@@ -6,12 +6,13 @@ use super::scope;
 use super::scope::Logs;
 use crate::base::{ErrorKind, OnProgress, Result, abort};
 use crate::engine::{
-    Candidate, Coverage, MAX_UNRANKED, SearchIndex, SearchScope, SearchSnapshot, SessionKey, TakeSightings,
-    WaitPolicy,
+    Candidate, Coverage, MAX_UNRANKED, SearchIndex, SearchScope, SearchSnapshot, SessionKey, SessionReader,
+    TakeSightings, WaitPolicy,
 };
 use crate::model::{Clause, Entry, Place, Tokenizer};
 use crate::sqlite::connection::{Database, Task, Transaction, schema};
 use crate::sqlite::encoding::{Pos, log_of, whole};
+use crate::sqlite::snapshot::SqliteReader;
 use crate::sqlite::tables::{chunks, holdings, search_index};
 use crate::sqlite::upkeep::catch_up;
 use crate::sqlite::upkeep::catch_up::Index;
@@ -29,7 +30,7 @@ impl SearchIndex for Database {
         &self,
         scope: &SearchScope,
         on_progress: OnProgress,
-        work: &mut dyn FnMut(&mut dyn SearchSnapshot) -> Result<()>,
+        work: &mut dyn FnMut(&mut dyn SearchSnapshot, &dyn SessionReader) -> Result<()>,
     ) -> Result<()> {
         let logs = scope
             .metadata
@@ -45,15 +46,11 @@ impl SearchIndex for Database {
             self.request(Task::MergeIndex);
         }
         self.read(WaitPolicy::Full, |tx| {
-            // Version 1's index has no stems, and a store that is opened read-only keeps it.
-            let has_index = schema::has_version_2(tx)?;
-            work(&mut SqliteSearch {
-                tx,
-                coverage: Coverage::new(scope),
-                filtered: scope::filtered_logs(tx, scope)?,
-                has_index,
-                is_complete,
-            })
+            // A store that is opened read-only keeps the index of its format, which lacks stems or marks.
+            let has_index = schema::is_current(schema::version(tx)?);
+            let (coverage, filtered) = (Coverage::new(scope), scope::filtered_logs(tx, scope)?);
+            let reader = SqliteReader { tx, owners: &self.owners };
+            work(&mut SqliteSearch { tx, coverage, filtered, has_index, is_complete }, &reader)
         })
     }
 }
@@ -164,11 +161,11 @@ impl SearchSnapshot for SqliteSearch<'_> {
         }
     }
 
-    fn sightings(&mut self, clause: &Clause, take: TakeSightings) -> Result<()> {
+    fn sightings(&mut self, clauses: &[Clause], take: TakeSightings) -> Result<()> {
         if !self.has_index {
             return Ok(());
         }
-        let expression = search_index::expression(std::slice::from_ref(clause));
+        let expression = search_index::expression(clauses);
         let mut matches: Vec<Pos> = Vec::new();
         if let Some(logs) = self.filtered_logs().filter(|logs| logs.len() <= MAX_UNRANKED) {
             for range in logs.into_iter().map(whole) {

@@ -13,7 +13,7 @@ use crate::sqlite::encoding::{Pos, pos};
 /// All the spend in the store, once.
 pub(crate) fn all(tx: &Transaction) -> Result<Vec<Charge>> {
     let (mut charges, mut kept) = (Vec::new(), HashSet::new());
-    for log in payers::candidates(tx, &MetadataFilter::default())? {
+    for log in payers::candidates(tx, &MetadataFilter::ANY)? {
         if let Some(PayerRow { is_kept: true, payer: Some(payer), .. }) = PayerRow::load(tx, log)? {
             charges.push(Charge { holder: payer.holder(), session: log, source: SpendSource::Kept(log) });
             kept.insert(log);

@@ -92,7 +92,21 @@ impl Head {
     pub fn prepare_to_share(tx: &Transaction, session: &SessionRef) -> Result<()> {
         let mut head = Self::load(tx, session)?;
         head.index_recent_ids(tx, session.key)?;
-        tx.run("UPDATE logs SET head = ?2 WHERE key = ?1", (session.key, head.encode(session)?)).map(drop)
+        head.save(tx, session)
+    }
+
+    /// Takes the hints of `state`, unless the session has grown or gone since.
+    pub fn save_hints(tx: &Transaction, session: &SessionRef, state: &State) -> Result<()> {
+        if !sessions::is_visible(tx, session.key)? {
+            return Ok(());
+        }
+        let mut head = Self::load(tx, session)?;
+        head.state.hints = state.hints.clone();
+        if head.state.count == state.count { head.save(tx, session) } else { Ok(()) }
+    }
+
+    fn save(&self, tx: &Transaction, session: &SessionRef) -> Result<()> {
+        tx.run("UPDATE logs SET head = ?2 WHERE key = ?1", (session.key, self.encode(session)?)).map(drop)
     }
 }
 

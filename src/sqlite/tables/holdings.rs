@@ -11,19 +11,21 @@ use crate::sqlite::encoding::{Pos, gaps, pos, whole};
 /// The log's own session first, if it still exists, and then those that share from it, oldest first. An older
 /// session that was imported goes before even the log's own, which is then a fork whose file came in first.
 pub(crate) fn of_log(tx: &Transaction, log: SessionKey) -> Result<Vec<Holding>> {
-    const SQL: &str = "SELECT ?2, ?3, key, id, cwd, 1 AS rank, created_at FROM sessions WHERE key = ?1 AND id IS NOT NULL
+    const SQL: &str = "SELECT ?2, ?3, key, id, cwd, 1 AS rank, created_at, header FROM sessions WHERE key = ?1 AND id IS NOT NULL
                        UNION ALL
                        SELECT pos, pos + length, key, id, cwd,
                               iif(created_at < (SELECT created_at FROM sessions WHERE key = ?1)
                                   AND EXISTS (SELECT 1 FROM sources WHERE sources.session = loans.session), 0, 2),
-                              created_at
+                              created_at, header
                        FROM loans JOIN sessions ON key = session WHERE pos >= ?2 AND pos < ?3 AND id IS NOT NULL
                        ORDER BY rank, created_at, key";
     tx.rows(SQL, [log, whole(log).start, whole(log).end], |row| {
+        let session = row.get(2)?;
+        let is_removed = row.get(7).is_ok_and(|header| sessions::is_removed(session, &header));
         Ok(Holding {
             range: row.get(0)?..row.get(1)?,
-            session: row.get(2)?,
-            holder: Holder { id: row.get(3)?, cwd: row.get(4)? },
+            session,
+            holder: Holder { id: row.get(3)?, cwd: row.get(4)?, is_removed },
         })
     })
 }

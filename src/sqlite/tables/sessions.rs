@@ -24,20 +24,28 @@ struct StoredHeader {
     map_checksum: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     name: Option<Text>,
+    #[serde(default, rename = "removed", skip_serializing_if = "std::ops::Not::not")]
+    is_removed: bool,
 }
 
 impl StoredHeader {
-    fn encode(
-        key: SessionKey,
-        header: &Header,
-        name: Option<&Text>,
-        map_checksum: u64,
-    ) -> Result<Checksummed> {
+    fn encode(map: &EntryMap, header: &Header, name: Option<&Text>, is_removed: bool) -> Result<Checksummed> {
+        let header = Json::parse(header.fields.as_str())?;
         Checksummed::new(
-            &Self { header: Json::parse(header.fields.as_str())?, map_checksum, name: name.cloned() },
-            key,
+            &Self { header, map_checksum: map.checksum(), name: name.cloned(), is_removed },
+            map.key,
         )
     }
+}
+
+/// What a session's `header` column says. False if that is damaged.
+pub(crate) fn is_removed(key: SessionKey, header: &Checksummed) -> bool {
+    #[derive(Deserialize)]
+    struct Flag {
+        #[serde(default)]
+        removed: bool,
+    }
+    header.open(key, "a session's header").is_ok_and(|flag: Flag| flag.removed)
 }
 
 /// What an append never changes about a session, apart from ending a given name.
@@ -51,7 +59,13 @@ impl SessionRow {
         let key = row.get(0)?;
         let stored: StoredHeader = row.get::<_, Checksummed>(1)?.open(key, "a session's header")?;
         let header = Header::parse(stored.header.as_str().to_owned())?;
-        let record = SessionRecord { key, header, imported_parent: row.get(2)?, given_name: stored.name };
+        let record = SessionRecord {
+            key,
+            header,
+            imported_parent: row.get(2)?,
+            given_name: stored.name,
+            is_removed: stored.is_removed,
+        };
         Ok(Self { record, map_checksum: stored.map_checksum })
     }
 
@@ -93,11 +107,11 @@ pub(crate) fn reserve(tx: &Transaction, builder: Option<OwnerId>) -> Result<Sess
 
 /// Makes the reserved session of `map` visible. Its row in `logs` is the caller's to write.
 pub(crate) fn publish(tx: &Transaction, map: &EntryMap, publication: &Publication) -> Result<SessionRow> {
-    let Publication { header, given_name, updated, parent_alias, .. } = publication;
+    let Publication { header, given_name, is_removed, updated, parent_alias, .. } = publication;
     if key_of(tx, &header.id)?.is_some() {
         return Err(Error::session_exists(&header.id));
     }
-    let stored = StoredHeader::encode(map.key, header, given_name.as_ref(), map.checksum())?;
+    let stored = StoredHeader::encode(map, header, given_name.as_ref(), *is_removed)?;
     metadata_terms::add(tx, map.key, header.host_metadata())?;
     tx.run(
         "UPDATE sessions SET id = ?2, builder = NULL, cwd = ?3, created_at = ?4, active_at = ?5,
@@ -108,7 +122,7 @@ pub(crate) fn publish(tx: &Transaction, map: &EntryMap, publication: &Publicatio
 }
 
 pub(crate) fn replace_record(tx: &Transaction, map: &EntryMap, record: &SessionRecord) -> Result<()> {
-    let stored = StoredHeader::encode(map.key, &record.header, record.given_name.as_ref(), map.checksum())?;
+    let stored = StoredHeader::encode(map, &record.header, record.given_name.as_ref(), record.is_removed)?;
     tx.run(
         "UPDATE sessions SET header = ?2, cwd = ?3 WHERE key = ?1",
         (map.key, stored, &record.header.cwd),
@@ -125,11 +139,8 @@ pub(crate) fn matching(tx: &Transaction, filter: &MetadataFilter) -> Result<Vec<
     let mut found = Vec::new();
     tx.each(&sql, [term], |row| {
         let record = unless_damaged(SessionRow::read(row))?.map(|row| row.record);
-        if let Some(SessionRecord { key, header, .. }) =
-            record.filter(|record| filter.matches(record.header.host_metadata()))
-        {
-            found.push((key, Holder { id: header.id, cwd: header.cwd }));
-        }
+        let record = record.filter(|record| filter.matches(record.header.host_metadata()));
+        found.extend(record.map(|record| (record.key, record.into())));
         abort::check().map(|()| true)
     })?;
     Ok(found)

@@ -61,8 +61,13 @@ fn read(row: &Row) -> Result<Source> {
 }
 
 pub(crate) fn save(tx: &Transaction, record: &SourceRecord, session: Option<SessionKey>) -> Result<()> {
+    const SQL: &str = "INSERT INTO sources VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
+                       SET alias = ?3, session = ?4, receipt = ?5, opening = coalesce(?6, opening)";
     let (cursor, opening) = (Checksummed::new(&record.cursor, 0)?, record.opening.map(u64::cast_signed));
     let row = (&record.file, &record.origin, &record.alias, session, cursor, opening);
-    tx.run("INSERT OR REPLACE INTO sources VALUES (?1, ?2, ?3, ?4, ?5, ?6)", row)?;
-    Ok(())
+    tx.run(SQL, row).map(drop)
+}
+
+pub(crate) fn forget(tx: &Transaction, session: SessionKey) -> Result<()> {
+    tx.run("DELETE FROM sources WHERE session = ?1", [session]).map(drop)
 }

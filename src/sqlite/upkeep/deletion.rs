@@ -8,7 +8,7 @@ use crate::engine::{Deletion, EntryMap, Payer, SessionKey, WaitPolicy};
 use crate::model::MetadataFilter;
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::Pos;
-use crate::sqlite::tables::{KeptTally, PayerRow, SessionRow, holdings, payers, sessions};
+use crate::sqlite::tables::{KeptTally, PayerRow, SessionRow, holdings, payers, sessions, sources};
 
 pub(crate) fn delete(
     database: &Database,
@@ -21,7 +21,7 @@ pub(crate) fn delete(
         let hide_if_due = |tx: &Transaction| {
             let is_due = is_due(tx, key, deletion)?;
             if is_due {
-                hide(tx, key, accounts)?;
+                hide(tx, key, accounts, deletion.forgets_sources)?;
             }
             Ok(is_due)
         };
@@ -57,8 +57,8 @@ pub(crate) fn forget_payers(
 
 fn is_due(tx: &Transaction, key: SessionKey, deletion: &Deletion) -> Result<bool> {
     const IS_IDLE: &str = "SELECT updated_at < ?2 FROM logs WHERE key = ?1 AND head IS NOT NULL";
-    if let Some(filter) = deletion.metadata
-        && !SessionRow::by_key(tx, key)?.is_some_and(|row| filter.matches(row.record.header.host_metadata()))
+    if deletion.needs_record()
+        && !SessionRow::by_key(tx, key)?.is_some_and(|row| deletion.admits(&row.record))
     {
         return Ok(false);
     }
@@ -68,7 +68,7 @@ fn is_due(tx: &Transaction, key: SessionKey, deletion: &Deletion) -> Result<bool
     }
 }
 
-fn hide(tx: &Transaction, key: SessionKey, accounts: Vec<Account>) -> Result<()> {
+fn hide(tx: &Transaction, key: SessionKey, accounts: Vec<Account>, forgets_sources: bool) -> Result<()> {
     let mut rows = Vec::new();
     if accounts.is_empty() && holdings::is_shared(tx, key)? {
         let payer = unless_damaged(Payer::of_session(tx, key))?.flatten();
@@ -76,6 +76,9 @@ fn hide(tx: &Transaction, key: SessionKey, accounts: Vec<Account>) -> Result<()>
     }
     for account in accounts {
         rows.extend(account.store(tx)?);
+    }
+    if forgets_sources {
+        sources::forget(tx, key)?;
     }
     sessions::hide(tx, key)?;
     rows.iter().try_for_each(|row| row.save(tx))

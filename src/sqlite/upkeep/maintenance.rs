@@ -65,7 +65,7 @@ fn check_payers(database: &Database, repair: bool) -> Result<Vec<Problem>> {
         metadata_terms::is_complete(tx, log, payer.as_ref().and_then(Payer::metadata))
     };
     let mut problems = Vec::new();
-    for log in database.read(WaitPolicy::Full, |tx| payers::candidates(tx, &MetadataFilter::default()))? {
+    for log in database.read(WaitPolicy::Full, |tx| payers::candidates(tx, &MetadataFilter::ANY))? {
         let (message, mend): (_, fn(&Transaction, SessionKey) -> Result<()>) =
             match unless_damaged(database.read(WaitPolicy::Full, |tx| verify(tx, log)))? {
                 Some(true) => continue,

@@ -73,7 +73,9 @@ pub(super) fn stand_ins(
 fn survivor_of(deleted: &DeletedSession, (source, target): (&Store, &Store)) -> Result<Option<Text>> {
     let Some(Payer { id, lineage: Some(lineage), .. }) = &deleted.payer else { return Ok(None) };
     let is_it = |store: &Store| {
-        store.session(id).is_ok_and(|session| session.record.header.created() == lineage.created)
+        store
+            .session_even_if_removed(id)
+            .is_ok_and(|session| session.record.header.created() == lineage.created)
     };
     Ok((target.key_of(id)?.is_some() && is_it(target) && !is_it(source)).then(|| id.clone()))
 }
@@ -107,16 +109,20 @@ fn build(
     let mut builder = Builder::begin(target)?;
     for (holder, part) in parts {
         let mut positions = part.positions();
-        source.session(holder)?.for_each_page(part.seq..part.seq + part.length, None, |page| {
-            page.into_iter()
-                .zip(&mut positions)
-                .try_for_each(|(entry, pos)| placements.add(&mut builder, pos, entry))
-        })?;
+        source.session_even_if_removed(holder)?.for_each_page(
+            part.seq..part.seq + part.length,
+            None,
+            |page| {
+                page.into_iter()
+                    .zip(&mut positions)
+                    .try_for_each(|(entry, pos)| placements.add(&mut builder, pos, entry))
+            },
+        )?;
     }
     let updated = time::now();
     let header =
         Header::new(&NewSession { cwd: "/".into(), id: Some(id.clone()), ..NewSession::default() }, updated)?;
-    let publication = Publication { header, given_name: None, updated, source: None, parent_alias: None };
+    let publication = Publication::new(header, updated);
     Ok(builder.publish(&publication)?.record.key)
 }
 

@@ -71,7 +71,7 @@ impl<'a> Placements<'a> {
         let (seq, end) = (range.seq + seq_of(pos - range.pos), range.seq + range.length);
         let lender = match self.lender.take().filter(|lender| lender.session.metadata.id == *id) {
             Some(lender) => lender,
-            None => Lender { session: self.target.session(id)?, page: (0, Vec::new()) },
+            None => Lender { session: self.target.session_even_if_removed(id)?, page: (0, Vec::new()) },
         };
         let Lender { session, page } = self.lender.insert(lender);
         if seq < page.0 || (seq - page.0) as usize >= page.1.len() {

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::placements::Placements;
 use super::{deleted, session};
 use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, Text};
-use crate::engine::{Engine, ListQuery, ListedSession};
-use crate::model::{CopyOptions, CopyReport, Uncopied};
+use crate::engine::{Engine, ListQuery, ListedSession, Presence};
+use crate::model::{CopyOptions, CopyReport, MetadataFilter, Uncopied};
 use crate::store::store_handle::Store;
 
 impl Store {
@@ -18,6 +18,17 @@ impl Store {
         options: &CopyOptions,
         on_progress: OnProgress,
     ) -> Result<CopyReport> {
+        self.copy_matching(None, target, options, on_progress)
+    }
+
+    /// To a filter, the sessions that do not match are not there.
+    pub(crate) fn copy_matching(
+        &self,
+        filter: Option<&MetadataFilter>,
+        target: &Self,
+        options: &CopyOptions,
+        on_progress: OnProgress,
+    ) -> Result<CopyReport> {
         target.require_writable()?;
         if self.engine.info().storage_id == target.engine.info().storage_id {
             return Err(
@@ -25,13 +36,11 @@ impl Store {
             );
         }
         let mut report = CopyReport::default();
-        let sessions = self.sessions_to_copy(options.ids.as_deref(), &mut report)?;
+        let sessions = self.sessions_to_copy(filter, options.ids.as_deref(), &mut report)?;
         let total = sessions.iter().map(|listed| u64::from(listed.state.count)).sum();
         let (mut reporter, mut placements) =
             (ProgressReporter::new(total, on_progress), Placements::find(self, target)?);
-        let stand_ins = options
-            .ids
-            .is_none()
+        let stand_ins = (options.ids.is_none() && filter.is_none())
             .then(|| deleted::stand_ins((self, target), &sessions, &mut placements, &mut report));
         let stand_ins = stand_ins.transpose()?;
         for listed in &sessions {
@@ -51,27 +60,40 @@ impl Store {
     }
 
     /// By key, which puts a session before those that share its entries. Damaged ones go into the report.
-    fn sessions_to_copy(&self, ids: Option<&[Text]>, report: &mut CopyReport) -> Result<Vec<ListedSession>> {
-        let list =
-            |id_prefix| self.ask(|engine| engine.list(&ListQuery { id_prefix, ..ListQuery::default() }));
+    fn sessions_to_copy(
+        &self,
+        metadata: Option<&MetadataFilter>,
+        ids: Option<&[Text]>,
+        report: &mut CopyReport,
+    ) -> Result<Vec<ListedSession>> {
+        let query = ListQuery { metadata, presence: Presence::Either, ..ListQuery::default() };
+        let list = |id_prefix| self.ask(|engine| engine.list(&ListQuery { id_prefix, ..query }));
         let (mut sessions, mut wanted) = (Vec::new(), Vec::new());
         if let Some(ids) = ids {
             for id in ids {
-                self.key_of(id)?.ok_or_else(|| Error::session_not_found(id))?;
-                sessions.extend(list(Some(id))?.into_iter().filter(|listed| listed.record.header.id == *id));
+                let listed = list(Some(id))?.into_iter().find(|listed| listed.record.header.id == *id);
+                if listed.is_none() && (metadata.is_some() || self.key_of(id)?.is_none()) {
+                    return Err(Error::session_not_found(id));
+                }
+                sessions.extend(listed);
                 wanted.push(id.clone());
             }
         } else {
-            wanted.extend(self.ask(<dyn Engine>::all_sessions)?.into_iter().map(|(session, _)| session.id));
+            if metadata.is_none() {
+                wanted
+                    .extend(self.ask(<dyn Engine>::all_sessions)?.into_iter().map(|(session, _)| session.id));
+            }
             sessions = list(None)?;
         }
         sessions.sort_by_key(|listed| listed.record.key);
         sessions.dedup_by_key(|listed| listed.record.key);
         let listed: HashSet<&Text> = sessions.iter().map(|listed| &listed.record.header.id).collect();
         for id in wanted.into_iter().filter(|id| !listed.contains(id)) {
-            report
-                .failed
-                .extend(self.session(&id).err().map(|error| Uncopied { id, message: error.to_string() }));
+            report.failed.extend(
+                self.session_even_if_removed(&id)
+                    .err()
+                    .map(|error| Uncopied { id, message: error.to_string() }),
+            );
         }
         Ok(sessions)
     }

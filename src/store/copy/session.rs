@@ -69,13 +69,13 @@ pub(super) fn copy(
     reporter: &mut ProgressReporter,
 ) -> Result<bool> {
     let id: &Text = &listed.record.header.id;
-    let session = source.session(id)?;
-    let provenance = source.ask(|engine| engine.provenance(session.record.key))?;
+    let session = source.session_even_if_removed(id)?;
+    let provenance = source.ask(|engine| engine.provenance(listed.record.key))?;
     let Provenance { map, parent_alias } = provenance.ok_or_else(|| Error::session_not_found(id))?;
     let contents = Contents::read(source, &session)?;
     let count = contents.state.count;
     if target.key_of(id)?.is_some() {
-        if !contents.is_same_as(&Contents::read(target, &target.session(id)?)?) {
+        if !contents.is_same_as(&Contents::read(target, &target.session_even_if_removed(id)?)?) {
             return Err(ErrorKind::AlreadyExists.because(
                 "The target has a session with this id that differs. To replace it, delete it there and copy again",
             ));
@@ -98,10 +98,11 @@ pub(super) fn copy(
     belongings.sources =
         belongings.sources.into_iter().map(|record| target.adopt_source(source, record)).collect();
     builder.restore(source.ask(|engine| engine.unreadable(record.key))?, belongings)?;
-    let SessionRecord { header, given_name, .. } = record;
+    let SessionRecord { header, given_name, is_removed, .. } = record;
     builder.publish(&Publication {
         header,
         given_name,
+        is_removed,
         updated: listed.updated,
         source: None,
         parent_alias,

@@ -43,11 +43,12 @@ impl IncrementalImport {
     pub fn begin(
         session: Session,
         file: &SourceFile,
-        merge: Merge,
+        mut merge: Merge,
         at_end: ImportCursor,
         has_one_file: bool,
         is_last_attempt: bool,
     ) -> Self {
+        merge.cursor.tie = at_end.tie.checked_at(None);
         Self {
             session,
             file: file.clone(),
@@ -152,13 +153,15 @@ impl IncrementalImport {
             if is_last {
                 let current = record.clone().map_or_else(|| snapshot.record(), Ok)?;
                 record = self.changed_record(current, outline, name.is_some())?.or(record);
-                let ImportCursor { stamp, repairs, sessions, last_line, header, .. } = self.at_end.clone();
+                let ImportCursor { stamp, repairs, sessions, last_line, header, tie, .. } =
+                    self.at_end.clone();
                 cursor = ImportCursor {
                     stamp,
                     repairs,
                     sessions,
                     last_line,
                     header,
+                    tie,
                     given_name: outline.given_name.clone(),
                     ..cursor
                 };

@@ -88,13 +88,25 @@ impl Merge {
             (last_time(lacked(), is_name), last_time(file.entries.iter(), is_name));
         let count = alignment.stored.entries.len().try_into().unwrap_or_default();
         Self {
-            cursor: ImportCursor { records: 0, count, diverged, translated, renamed: Vec::new(), ..cursor },
+            cursor: ImportCursor {
+                has_own_entries: cursor.has_own_entries || history.has_own_entries,
+                records: 0,
+                count,
+                diverged,
+                translated,
+                renamed: Vec::new(),
+                ..cursor
+            },
             actions,
             keeps_name: stored_name > file_name || (stored_name == file_name && !history.is_same_file),
             leaf: if leads { Leaf::MovesTo(file.leaf) } else { Leaf::Stays },
             takes_header: history.is_same_file
                 || (last_lacked.is_none() && (has_gained || history.is_only_file)),
         }
+    }
+
+    pub fn only_appends(&self) -> bool {
+        self.leaf == Leaf::Follows
     }
 
     pub fn action(&self, at: usize) -> &Action {

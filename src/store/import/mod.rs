@@ -5,8 +5,12 @@ mod merge;
 mod new_session;
 mod reading;
 mod recognition;
+mod review;
 mod run;
 mod sources;
 mod stand_ins;
+mod sync;
 mod target;
 mod tombstones;
+
+pub(crate) use sync::{SyncOptions, SyncReport};

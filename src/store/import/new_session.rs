@@ -85,6 +85,7 @@ impl NewSessionImport {
         builder.publish(&Publication {
             header,
             given_name: outline.given_name.clone(),
+            is_removed: false,
             updated: updated.min(time::now()),
             source,
             parent_alias,

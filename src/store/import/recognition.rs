@@ -67,7 +67,17 @@ impl<'a> Recognizer<'a> {
         Ok(None)
     }
 
-    fn own_source(&self) -> Option<&Source> {
+    /// Whether this file's session was deleted, also if the file has moved since.
+    pub fn was_deleted(&self) -> bool {
+        let (file, origin) = (self.reading.file, &self.reading.outlines[self.index].header.id);
+        self.sources.iter().any(|Source { record, session }| {
+            session.is_none()
+                && record.origin == *origin
+                && (record.file == file.recorded || record.alias == file.alias)
+        })
+    }
+
+    pub fn own_source(&self) -> Option<&Source> {
         let (file, origin) = (&self.reading.file.recorded, &self.reading.outlines[self.index].header.id);
         self.sources.iter().find(|source| source.record.file == *file && source.record.origin == *origin)
     }
@@ -82,7 +92,7 @@ impl<'a> Recognizer<'a> {
 
     /// A damaged session is no match, so that its file can be imported beside it.
     fn open(&self, id: Option<&Text>) -> Result<Option<Session>> {
-        match id.map(|id| self.store.session(id)).transpose() {
+        match id.map(|id| self.store.session_even_if_removed(id)).transpose() {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) => Ok(None),
             opened => opened,
         }
@@ -131,6 +141,7 @@ impl<'a> Recognizer<'a> {
             last_line: own.filter(|own| self.starts_with(own)).map_or(0, |own| own.last_line),
             header: own.and_then(|own| own.header.clone()),
             given_name: own.and_then(|own| own.given_name.clone()),
+            has_own_entries: own.is_some_and(|own| own.has_own_entries),
             ..ImportCursor::default()
         };
         Ok(Some(Merge::of(&alignment, history, earlier)))

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::reading::Reading;
+use super::sync::Sync;
 use super::target::Target;
-use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, files};
+use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, Text, files};
 use crate::jsonl;
 use crate::jsonl::{Found, Plan};
 use crate::model::{Failed, ImportOptions, ImportReport, Skipped, Unchanged};
@@ -13,6 +14,18 @@ use crate::store::open;
 use crate::store::store_handle::Store;
 
 const ATTEMPTS: usize = 3;
+
+/// On whose behalf a file is imported.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Mode<'a> {
+    pub options: ImportOptions,
+    pub sync: Option<&'a Sync<'a>>,
+    /// Whether its session has just been set aside, so that the store is to have nothing but what its files have.
+    pub is_fresh: bool,
+}
+
+/// A file, and the ids of its sessions if it is known to be unchanged.
+pub(super) type Candidate = (Found, Option<Vec<Text>>);
 
 impl Store {
     /// Imports a file, or every session file and archive below a directory. A file that cannot be taken is
@@ -29,8 +42,29 @@ impl Store {
         let mut report = ImportReport::default();
         report.failed.extend(unlisted.iter().map(|(place, error)| Failed::new(place, error)));
         let unchanged = self.unchanged_below(&root, &found, options.restore_deleted)?;
-        let mut reporter = ProgressReporter::new(found.iter().map(|file| file.stamp.size).sum(), on_progress);
-        for (Found { path: file, stamp, .. }, ids) in found.iter().zip(unchanged) {
+        let candidates: Vec<Candidate> = found.into_iter().zip(unchanged).collect();
+        self.import_each(
+            candidates,
+            Some(&root),
+            Mode { options, ..Mode::default() },
+            &mut report,
+            on_progress,
+        )?;
+        Ok(report)
+    }
+
+    /// A file that is no session is skipped, unless it is the one that was `named`.
+    pub(super) fn import_each(
+        &self,
+        candidates: Vec<Candidate>,
+        named: Option<&Path>,
+        mode: Mode,
+        report: &mut ImportReport,
+        on_progress: OnProgress,
+    ) -> Result<()> {
+        let total = candidates.iter().map(|(file, _)| file.stamp.size).sum();
+        let mut reporter = ProgressReporter::new(total, on_progress);
+        for (Found { path: ref file, stamp, .. }, ids) in candidates {
             let (start, size) = (reporter.progress.done, stamp.size);
             if let Some(ids) = ids {
                 report.unchanged.extend(
@@ -42,9 +76,9 @@ impl Store {
             reporter.progress.file = Some(file.to_string_lossy().into_owned());
             reporter.reach(start)?;
             // A file is read twice, and each pass counts as half.
-            match self.import_file(file, options, &mut report, &mut |read| {
-                reporter.reach(start + (read / 2).min(size))
-            }) {
+            match self
+                .import_file(file, mode, report, &mut |read| reporter.reach(start + (read / 2).min(size)))
+            {
                 Err(error)
                     if matches!(
                         error.kind(),
@@ -53,7 +87,7 @@ impl Store {
                 {
                     return Err(self.name_in_error(error));
                 }
-                Err(error) if *file != root && is_sidecar(file, &error) => {
+                Err(error) if Some(file.as_path()) != named && is_sidecar(file, &error) => {
                     let Failed { file, message } = Failed::new(file, &error);
                     report.skipped.push(Skipped { file, message });
                 }
@@ -64,18 +98,23 @@ impl Store {
         }
         // All is done, so it is too late to stop.
         _ = reporter.reach(u64::MAX);
-        Ok(report)
+        Ok(())
     }
 
-    pub(crate) fn import_file(
+    pub(crate) fn import_quietly(&self, file: &Path) -> Result<()> {
+        self.require_writable()?;
+        self.import_file(file, Mode::default(), &mut ImportReport::default(), &mut |_| Ok(()))
+    }
+
+    fn import_file(
         &self,
         file: &Path,
-        options: ImportOptions,
+        mode: Mode,
         report: &mut ImportReport,
         on_read: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<()> {
         for _ in 1..ATTEMPTS {
-            match self.try_import(file, options, false, report, on_read) {
+            match self.try_import(file, mode, false, report, on_read) {
                 // Another process took the id first, most likely by importing this very file, or changed or deleted
                 // a session that this one was compared with, or rewrote the file.
                 Err(error)
@@ -86,19 +125,19 @@ impl Store {
                 outcome => return outcome,
             }
         }
-        self.try_import(file, options, true, report, on_read)
+        self.try_import(file, mode, true, report, on_read)
     }
 
     fn try_import(
         &self,
         path: &Path,
-        options: ImportOptions,
+        mut mode: Mode,
         is_last_attempt: bool,
         report: &mut ImportReport,
         on_read: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<()> {
         let file = self.source_file(path)?;
-        if let Some(ids) = self.ids_if_unchanged(&file, options.restore_deleted)? {
+        if let Some(ids) = self.ids_if_unchanged(&file, mode.options.restore_deleted)? {
             report.unchanged.extend(ids.into_iter().map(|id| Unchanged { id, file: file.name.clone() }));
             return Ok(());
         }
@@ -112,7 +151,7 @@ impl Store {
             .iter()
             .flat_map(|outline| &outline.warnings)
             .min_by_key(|warning| warning.line)
-            .filter(|_| options.strict)
+            .filter(|_| mode.options.strict)
         {
             let fault =
                 damage.message.rsplit_once("; ").map_or(damage.message.as_str(), |(fault, _repair)| fault);
@@ -121,6 +160,9 @@ impl Store {
                 file.name, damage.line
             )));
         }
+        if let Some(sync) = mode.sync {
+            mode.is_fresh |= sync.review_if_rewritten(&file, &outlines)?;
+        }
         let mut reading = Reading::new(&file, &plan, outlines);
         let mut targets = HashMap::new();
         plan.follow(
@@ -128,7 +170,7 @@ impl Store {
             |session, piece| {
                 let mut target = match targets.remove(&session) {
                     Some(target) => target,
-                    None => Target::choose(self, &mut reading, session, options, is_last_attempt)?,
+                    None => Target::choose(self, &mut reading, session, mode, is_last_attempt)?,
                 };
                 let outline = &mut reading.outlines[session];
                 let Some(piece) = piece else { return target.finish(outline, report) };

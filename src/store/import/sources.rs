@@ -5,7 +5,7 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use foldhash::HashMap;
 
 use crate::base::{Error, FileStamp, Json, Result, Text, files};
-use crate::engine::{ImportCursor, Source, SourceQuery, SourceRecord};
+use crate::engine::{ImportCursor, SessionRef, Source, SourceQuery, SourceRecord, Tie};
 use crate::jsonl;
 use crate::jsonl::{Found, Outline, Plan};
 use crate::model::Unreadable;
@@ -54,9 +54,13 @@ impl Store {
     /// What importing this session left over, in the order of the file.
     pub fn unreadable(&self, id: &Text) -> Result<Vec<Unreadable>> {
         let key = self.key_of(id)?.ok_or_else(|| Error::session_not_found(id))?;
+        self.unreadable_of(&SessionRef { key, id: id.clone() })
+    }
+
+    pub(crate) fn unreadable_of(&self, SessionRef { key, id }: &SessionRef) -> Result<Vec<Unreadable>> {
         let damaged = || Error::damaged(format_args!("what session {id} keeps of its file"));
         self.ask(|engine| {
-            engine.unreadable(key)?.iter().map(|piece| piece.decompress().ok_or_else(damaged)).collect()
+            engine.unreadable(*key)?.iter().map(|piece| piece.decompress().ok_or_else(damaged)).collect()
         })
     }
 
@@ -103,10 +107,7 @@ impl Store {
     ) -> Result<Vec<Option<Vec<Text>>>> {
         let start = self.recorded_name(&files::canonical(folder)?);
         let sources = if files.len() > 1 { self.sources(SourceQuery::Below(&start))? } else { Vec::new() };
-        let by_file: HashMap<&str, &[Source]> = sources
-            .chunk_by(|left, right| left.record.file == right.record.file)
-            .map(|of_file| (of_file[0].record.file.as_str(), of_file))
-            .collect();
+        let by_file = by_file(&sources);
         let ids = |file: &Found| {
             unchanged_ids(
                 by_file.get(self.recorded_name(file.real.as_ref()?).as_str())?,
@@ -121,8 +122,11 @@ impl Store {
         self.engine.info().folder.as_deref().unwrap_or(Path::new("")).join(&record.file)
     }
 
-    /// A record of `other`'s, with the file named as this store would.
-    pub(crate) fn adopt_source(&self, other: &Self, record: SourceRecord) -> SourceRecord {
+    /// A record of `other`'s, with the file named as this store would. A copy does not share the file's fate.
+    pub(crate) fn adopt_source(&self, other: &Self, mut record: SourceRecord) -> SourceRecord {
+        if record.cursor.tie != Tie::Loose {
+            record.cursor.tie = Tie::Kept { file: FileStamp::default() };
+        }
         SourceRecord { file: self.recorded_name(&other.path_of(&record)), ..record }
     }
 
@@ -134,7 +138,7 @@ impl Store {
 
     /// A file below the database's folder is recorded by its path from there, so that the folder can be moved or
     /// copied as a whole.
-    fn recorded_name(&self, real: &Path) -> String {
+    pub(super) fn recorded_name(&self, real: &Path) -> String {
         match self.engine.info().folder.as_ref().and_then(|folder| real.strip_prefix(folder).ok()) {
             Some(below) => below.to_string_lossy().replace(MAIN_SEPARATOR, "/"),
             None => real.to_string_lossy().into_owned(),
@@ -142,7 +146,17 @@ impl Store {
     }
 }
 
-fn unchanged_ids(sources: &[Source], stamp: FileStamp, restore_deleted: bool) -> Option<Vec<Text>> {
+/// For records in which those of a file lie together.
+pub(super) fn by_file(sources: &[Source]) -> HashMap<&str, &[Source]> {
+    let groups = sources.chunk_by(|left, right| left.record.file == right.record.file);
+    groups.map(|of_file| (of_file[0].record.file.as_str(), of_file)).collect()
+}
+
+pub(super) fn unchanged_ids(
+    sources: &[Source],
+    stamp: FileStamp,
+    restore_deleted: bool,
+) -> Option<Vec<Text>> {
     let is_current = |source: &&Source| {
         let cursor = &source.record.cursor;
         cursor.stamp == stamp

@@ -11,6 +11,12 @@ use crate::jsonl::Outline;
 use crate::model::{Entry, entry, tree};
 use crate::store::appender::Appender;
 
+const CUSTOM_TYPE: &str = "lost_entry";
+
+pub(super) fn is_stand_in(entry: &Entry) -> bool {
+    entry.is("custom") && entry.fields().is("customType", CUSTOM_TYPE)
+}
+
 /// Gives the stored entries the ancestors that the outline has for them. Returns the lines of those that lacked them.
 pub(super) fn add(appender: &mut Appender, outline: &Outline) -> Result<Vec<u32>> {
     let mut lines = Vec::new();
@@ -25,7 +31,7 @@ pub(super) fn add(appender: &mut Appender, outline: &Outline) -> Result<Vec<u32>
             parent => parent,
         };
         let timestamp = orphan.fields().text("timestamp").unwrap_or_default();
-        let fields = [("customType", Some("\"lost_entry\"".to_owned()))];
+        let fields = [("customType", Some(Text::from(CUSTOM_TYPE).to_json()))];
         let stand_in = Entry::parse(entry::compose_json("custom", lost, parent, &timestamp, &fields))?;
         if appender.compare_with_existing(&stand_in)?.is_none() {
             appender.push(Cow::Owned(stand_in))?;

@@ -4,16 +4,18 @@ use super::incremental::IncrementalImport;
 use super::new_session::NewSessionImport;
 use super::reading::Reading;
 use super::recognition::Recognizer;
+use super::run::Mode;
+use super::sync::Sync;
 use crate::base::{Result, Text};
-use crate::engine::SourceQuery;
+use crate::engine::{ImportCursor, SourceQuery};
 use crate::jsonl::{Mended, Outline};
-use crate::model::{ImportOptions, ImportReport, Imported, Unchanged};
+use crate::model::{ImportReport, Imported, Unchanged};
 use crate::store::store_handle::Store;
 
 pub(super) enum Target {
     New(Box<NewSessionImport>),
     Existing(Box<IncrementalImport>),
-    /// The session was deleted, and the file has nothing new.
+    /// The session was deleted, and stays so: the file has nothing new, or is only being synced.
     Deleted(Unchanged),
 }
 
@@ -23,7 +25,7 @@ impl Target {
         store: &Store,
         reading: &mut Reading,
         index: usize,
-        options: ImportOptions,
+        mode: Mode,
         is_last_attempt: bool,
     ) -> Result<Self> {
         let (file, origin) = (reading.file, reading.outlines[index].header.id.clone());
@@ -31,20 +33,39 @@ impl Target {
         // Chosen first, so that another process's import of this file is either found below or takes this id.
         let id = free_id(store, &origin)?;
         let recognizer = Recognizer::new(store, reading, index)?;
+        let known = recognizer.own_source().filter(|source| source.session.is_some());
+        let known = known.map(|source| &source.record.cursor);
+        let tie = known.map(|known| known.tie.clone()).or(mode.sync.map(Sync::tie)).unwrap_or_default();
         if let Some((session, merge)) = recognizer.find()? {
+            let has_only_grown =
+                merge.only_appends() && known.is_some_and(|known| known.tie.is_checked_at(known.stamp));
+            let tie = tie.checked_at((has_only_grown || mode.is_fresh).then_some(file.stamp));
+            let at_end = ImportCursor { tie, ..at_end };
+            // A sync first looks whether the file has all of the session.
+            if session.record.is_removed && mode.sync.is_none() {
+                session.set_removed(false, None)?;
+            }
             let has_one_file = store.sources(SourceQuery::Session(session.record.key))?.len() == 1;
             merge.relink(&mut reading.outlines[index]);
             let import =
                 IncrementalImport::begin(session, file, merge, at_end, has_one_file, is_last_attempt);
             return Ok(Self::Existing(Box::new(import)));
         }
-        if !options.restore_deleted
+        let restores = mode.options.restore_deleted || mode.is_fresh;
+        if !restores && mode.sync.is_some() && recognizer.was_deleted() {
+            let outline = &reading.outlines[index];
+            let record = file.record(outline, outline.len(), at_end);
+            store.ask(|engine| engine.save_deleted_source(&record))?;
+            return Ok(Self::Deleted(Unchanged { id: origin, file: file.name.clone() }));
+        }
+        if !restores
             && (recognizer.is_deleted_and_unchanged()
                 || store.is_deleted(reading, index, &recognizer.sources)?)
         {
             store.leave_deleted(reading, index)?;
             return Ok(Self::Deleted(Unchanged { id: origin, file: file.name.clone() }));
         }
+        let at_end = ImportCursor { tie: tie.checked_at(Some(file.stamp)), ..at_end };
         Ok(Self::New(Box::new(NewSessionImport::begin(store, file, &reading.outlines[index], &id, at_end)?)))
     }
 

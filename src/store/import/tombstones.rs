@@ -15,7 +15,7 @@ impl Store {
     pub(crate) fn save_tombstones(&self, key: SessionKey) -> Result<()> {
         let sources = self.sources(SourceQuery::Session(key))?;
         let Some(session) = sources.first().and_then(|source| source.session.as_ref()) else { return Ok(()) };
-        let read = self.session(&session.id).and_then(|session| {
+        let read = self.session_even_if_removed(&session.id).and_then(|session| {
             let mut tombstone = Tombstone::new(&session.record.header);
             session.for_each_page(0..session.entry_count()?, None, |page| {
                 for entry in &page {

@@ -1,0 +1,260 @@
+import { type Call, scopeCall, within } from "../native/calls.js";
+import type { SearchOptions as NativeSearchOptions, Summary } from "../native/generated.js";
+import { type CallOptions, StoreChannel } from "../native/store-channel.js";
+import * as is from "../support/arguments.js";
+import { StoreError } from "../support/errors.js";
+import { cutoff, periodOf } from "./dates.js";
+import { checkedFilter, checkedPatch, narrowedScope } from "./metadata.js";
+import {
+  createRules,
+  file,
+  filterRules,
+  folderRules,
+  forkRules,
+  longWorkRules,
+  optionsAmong,
+  periodRules,
+} from "./option-rules.js";
+import type { SessionStore } from "./session-store.js";
+import { type OpenedSession, StoredSession } from "./stored-session.js";
+import type {
+  CalendarUsageOptions,
+  CopyOptions,
+  CopyReport,
+  CreateOptions,
+  DeleteOptions,
+  DetailedUsageRow,
+  ExportOptions,
+  ForkOptions,
+  ListOptions,
+  MetadataFilter,
+  PruneByMetadataOptions,
+  PruneOptions,
+  ScopeMetadata,
+  SearchHit,
+  SearchOptions,
+  SessionMatch,
+  SessionSearchOptions,
+  SessionSummary,
+  SessionUpdate,
+  UsageOptions,
+  UsageRow,
+} from "./types.js";
+import { toStats, toUsageRow } from "./values.js";
+
+/** The calls on sessions: on all of a store's, or on those that have some metadata. */
+export class SessionScope {
+  readonly #channel: StoreChannel;
+  /** Undefined for the store itself. */
+  readonly #metadata: MetadataFilter | undefined;
+
+  protected constructor(channel: StoreChannel, metadata?: MetadataFilter) {
+    if (!(channel instanceof StoreChannel))
+      throw new StoreError(
+        "invalid_argument",
+        "A store is made by `await SessionStore.open(path)`, not by `new`",
+      );
+    this.#channel = channel;
+    this.#metadata = metadata;
+  }
+
+  /**
+   * A store for one user. It gives this metadata to the sessions that it makes, and sees no others: their ids are
+   * `not_found`, whatever options are passed. It is made at no cost, and needs no closing.
+   */
+  scope(metadata: ScopeMetadata): SessionScope {
+    return new SessionScope(this.#channel, narrowedScope(this.#metadata, metadata));
+  }
+
+  async create(options: CreateOptions): Promise<StoredSession> {
+    return this.#session(scopeCall("create", { session: is.checkOptions(options, createRules) }));
+  }
+
+  async session(id: string): Promise<StoredSession> {
+    return this.#session(scopeCall("session", { id: sessionId(id) }));
+  }
+
+  /** Opens the session `id`, or creates it with these options if there is none. */
+  async openOrCreate(options: CreateOptions & { id: string }): Promise<StoredSession> {
+    const session = is.checkOptions(options, { ...createRules, id: is.nonEmpty });
+    return this.#session(scopeCall("openOrCreate", { session }));
+  }
+
+  /** Summaries, newest activity first. */
+  async list(options: ListOptions = {}): Promise<SessionSummary[]> {
+    const text = is.optional(is.string);
+    const rules = {
+      ...folderRules,
+      idPrefix: text,
+      ...filterRules,
+      removed: is.optional(is.boolean),
+      limit: is.optional(is.count),
+      cursor: text,
+    };
+    const metadata = checkedFilter(is.checkOptions(options, rules).metadata);
+    return toSummaries(await this.#call(scopeCall("list", { options: { ...options, metadata } })));
+  }
+
+  /** The fork shares its entries with the source, so it costs almost no time or space. */
+  async fork(id: string, options: ForkOptions = {}): Promise<StoredSession> {
+    const request = forkRequest(options, { only: is.optional(is.oneOf("branch")) });
+    checkedPatch(options.metadata);
+    return this.#session(scopeCall("fork", { id: sessionId(id), options: request }));
+  }
+
+  /** Renames a session and merges keys into its metadata. That adds no entry, so it may be done during a run. */
+  async update(id: string, changes: SessionUpdate): Promise<void> {
+    const { name, metadata } = is.checkOptions(changes, {
+      name: is.nullish(is.string),
+      metadata: is.optional(is.plainObject),
+    });
+    const update = { name: name === null ? "" : name, metadata: checkedPatch(metadata) };
+    await this.#call(scopeCall("update", { id: sessionId(id), update }));
+  }
+
+  /** Resolves also if there is no such session. */
+  delete(id: string, options?: DeleteOptions): Promise<void>;
+  delete(id: string): Promise<void>;
+  async delete(id: string, ...rest: [DeleteOptions?]): Promise<void> {
+    const { keepUsage = false } = is.checkOptions(optionsAmong(rest), { keepUsage: is.optional(is.boolean) });
+    await this.#call(scopeCall("delete", { id: sessionId(id), keepUsage }));
+  }
+
+  /** Deletes the sessions that meet every condition, and returns them. Only a scope takes no condition for "all". */
+  prune(options: Partial<PruneByMetadataOptions>): Promise<SessionSummary[]>;
+  prune(options: PruneOptions): Promise<SessionSummary[]>;
+  async prune(options: Partial<PruneByMetadataOptions>): Promise<SessionSummary[]> {
+    const flag = is.optional(is.boolean);
+    const rules = { olderThan: is.optional(is.anything), ...filterRules, removed: flag, dryRun: flag };
+    const { olderThan, metadata, removed, dryRun } = is.checkOptions(options, rules);
+    // A condition that has come out undefined or false must not be taken for none.
+    const isAll = this.#metadata && Object.keys(options).every((name) => name === "dryRun");
+    if (!metadata && !removed && !isAll) is.check("olderThan", olderThan, is.anything);
+    const request = {
+      cutoff: olderThan === undefined ? null : cutoff(olderThan),
+      metadata: checkedFilter(metadata),
+      removed,
+      dryRun,
+    };
+    return toSummaries(await this.#call(scopeCall("prune", { options: request })));
+  }
+
+  /** Shows a session again that was removed because pi's files no longer hold it. */
+  async restore(id: string): Promise<void> {
+    await this.#call(scopeCall("restore", { id: sessionId(id) }));
+  }
+
+  async exportJsonl(
+    id: string,
+    path: string,
+    options: ExportOptions = {},
+  ): Promise<{ id: string; file: string; entries: number }> {
+    const { dialect, overwrite } = is.checkOptions(options, {
+      dialect: is.optional(is.oneOf("harness", "cli")),
+      overwrite: is.optional(is.boolean),
+      ...longWorkRules,
+    });
+    const request = { id: sessionId(id), file: file("file", path), options: { dialect, overwrite } };
+    return this.#call(scopeCall("export", request), options);
+  }
+
+  /** Copies sessions to another store, each whole or not at all. Safe to repeat: nothing there is overwritten. */
+  async copyTo(other: SessionStore, options: CopyOptions = {}): Promise<CopyReport> {
+    const { ids, ...longWork } = is.checkOptions(options, {
+      ids: is.optional(is.arrayOf(is.string)),
+      ...longWorkRules,
+    });
+    // The value is not shown, since a URL given by mistake may hold a password.
+    if (!(other instanceof SessionScope) || other.#metadata)
+      throw new StoreError("invalid_argument", "`other` must be an open SessionStore");
+    const call = scopeCall("copy", { options: { ids: ids && [...ids] } });
+    return this.#call(call, { ...longWork, target: other.#channel });
+  }
+
+  /** The bytes of an imported session's file that could not be taken as they were. */
+  async getUnreadable(id: string): Promise<{ line: number; bytes: Uint8Array }[]> {
+    const pieces = await this.#call(scopeCall("unreadable", { id: sessionId(id) }));
+    return pieces.map(({ line, bytes }) => ({ line, bytes: new Uint8Array(bytes) }));
+  }
+
+  /** The entries that hold every word and "quoted phrase" of `text`, best first. */
+  async search(text: string, options: SearchOptions = {}): Promise<SearchHit[]> {
+    const rules = { sessionId: is.optional(is.string) };
+    return this.#call(scopeCall("search", searchRequest(text, options, rules)), options);
+  }
+
+  /** The sessions that a plain question is about, best first. Not every word need occur. */
+  async searchSessions(text: string, options: SessionSearchOptions = {}): Promise<SessionMatch[]> {
+    return toSummaries(await this.#call(scopeCall("searchSessions", searchRequest(text, options)), options));
+  }
+
+  /** Messages, tokens and cost, in the order of their keys. What several sessions have counts once. */
+  usage(options?: CalendarUsageOptions): Promise<DetailedUsageRow[]>;
+  usage(options?: UsageOptions): Promise<UsageRow[]>;
+  async usage(options: CalendarUsageOptions = {}): Promise<DetailedUsageRow[]> {
+    const { by, cwd, followLinks, timeZone } = is.checkOptions(options, {
+      by: is.optional(is.oneOf("day", "week", "month", "model", "cwd", "session")),
+      ...folderRules,
+      ...filterRules,
+      ...periodRules,
+      timeZone: is.optional(is.string),
+      ...longWorkRules,
+    });
+    const call = scopeCall("usage", {
+      scope: { cwd, followLinks, metadata: checkedFilter(options.metadata), timeZone },
+      options: { by, ...periodOf(options) },
+    });
+    return (await this.#call(call, options)).map(toUsageRow);
+  }
+
+  #call<T>(call: Call<"scope", T>, options?: CallOptions): Promise<T> {
+    return this.#channel.call(within(this.#metadata, call), options);
+  }
+
+  async #session(call: Call<"scope", OpenedSession>): Promise<StoredSession> {
+    return new StoredSession(await this.#call(call), this.#channel);
+  }
+}
+
+/** @internal */
+export function forkRequest(options: ForkOptions, ownRules: is.Rules = {}): ForkOptions {
+  return {
+    ...is.checkOptions(options, { ...forkRules, ...ownRules }),
+    position: options.position ?? undefined,
+  };
+}
+
+function sessionId(id: string): string {
+  return is.check("id", id, is.string);
+}
+
+function searchRequest(
+  text: string,
+  options: SearchOptions,
+  ownRules: is.Rules = {},
+): { text: string; options: Partial<NativeSearchOptions> } {
+  const rules = {
+    ...folderRules,
+    ...ownRules,
+    role: is.optional(is.oneOrMore(is.string)),
+    includeHidden: is.optional(is.boolean),
+    ...filterRules,
+    ...periodRules,
+    limit: is.optional(is.count),
+    ...longWorkRules,
+  };
+  const { onProgress, signal, role, ...filters } = is.checkOptions(options, rules);
+  return {
+    text: is.check("text", text, is.string),
+    options: {
+      ...filters,
+      ...periodOf(options),
+      role: role === undefined ? role : [role].flat(),
+      metadata: checkedFilter(options.metadata),
+    },
+  };
+}
+
+function toSummaries<T extends Summary>(summaries: T[]): (T & SessionSummary)[] {
+  return summaries.map((summary) => ({ ...summary, stats: toStats(summary.stats) }));
+}

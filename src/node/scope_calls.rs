@@ -1,0 +1,41 @@
+//! The calls that a store and a scope both have.
+
+use std::path::PathBuf;
+
+use super::calls::define_calls as calls;
+use super::declarations::Partial;
+use super::reply::{List, Value};
+use super::store_calls::BATCH;
+use crate::base::{OnProgress, Text};
+use crate::model::{
+    CopyOptions, CopyReport, ExportOptions, Exported, ForkOptions, Hit, ListOptions, NewSession,
+    PruneOptions, SearchOptions, SessionMatch, SessionSearchOptions, SessionUpdate, Summary, Unreadable,
+    UsageOptions, UsageRow, UsageScope,
+};
+use crate::store::{Scope, Session, Store};
+
+calls! {
+    ScopeCall(within: &Scope, target: &Store, on_progress: OnProgress) -> ScopeAnswers {
+        Create { session: NewSession } -> Session = within.create(&session)?;
+        Session { id: Text } -> Session = within.session(&id)?;
+        OpenOrCreate { session: NewSession } -> Session = within.open_or_create(&session)?;
+        Fork { id: Text, options: Partial<ForkOptions> } -> Session = within.fork(&id, &options.0)?;
+        Update { id: Text, update: SessionUpdate } -> Value<()> = within.update(&id, &update)?;
+        Delete { id: Text, keep_usage: bool } -> Value<bool> = within.delete(&id, keep_usage)?;
+        Prune { options: Partial<PruneOptions> } -> List<Summary, BATCH> = within.prune(&options.0)?;
+        Restore { id: Text } -> Value<()> = within.restore(&id)?;
+
+        List { options: Partial<ListOptions> } -> List<Summary, BATCH> = within.list(&options.0)?;
+        Search { text: Text, options: Partial<SearchOptions> } -> List<Hit, BATCH> =
+            within.search(&text.to_string_lossy(), &options.0, on_progress)?;
+        SearchSessions { text: Text, options: Partial<SessionSearchOptions> } -> List<SessionMatch, BATCH> =
+            within.search_sessions(&text.to_string_lossy(), &options.0, on_progress)?;
+        Usage { scope: Partial<UsageScope>, options: Partial<UsageOptions> } -> List<UsageRow, BATCH> =
+            within.usage(&scope.0, options.0, on_progress)?;
+
+        Export { id: Text, file: PathBuf, options: Partial<ExportOptions> } -> Value<Exported> =
+            within.export_jsonl(&id, file, options.0, on_progress)?;
+        Copy { options: Partial<CopyOptions> } -> Value<CopyReport> = within.copy_to(target, &options.0, on_progress)?;
+        Unreadable { id: Text } -> Vec<Unreadable> = within.unreadable(&id)?;
+    }
+}
