@@ -70,7 +70,9 @@ async function unchangedFiles(): Promise<void> {
   }
   async function sync(): Promise<number> {
     await using store = await SessionStore.open(`${folder}/sessions.db`, { durability: "process" });
-    return await time(() => store.importJsonl(`${folder}/sessions`));
+    // The call that the extension and the command make is not in the package's types.
+    const internal = store as unknown as { sync(what: { folders: string[] }): Promise<unknown> };
+    return await time(() => internal.sync({ folders: [`${folder}/sessions`] }));
   }
   await sync();
   const startNode = (): Promise<number> => time(() => spawnSync(process.execPath, ["-e", ""]));

@@ -11,6 +11,7 @@ import { type PersistedAgent, persistAgent } from "pi-session-sqlite/agent";
 import {
   type Entry,
   type Message,
+  type SessionScope,
   SessionStore,
   type StoredSession,
   StoreError,
@@ -22,8 +23,8 @@ const tokensPerDay = Number(process.env.TOKENS_PER_DAY ?? 200_000);
 const store = await (database.includes("://") ? SessionStore.connect(database) : SessionStore.open(database));
 
 interface Request {
-  /** Every chat has this as its metadata, and every query as its filter. */
-  owner: { user: string };
+  /** The user's own chats. No route gets the store itself, so none can reach another's. */
+  chats: SessionScope;
   query: Partial<Record<string, string>>;
   body: Partial<Record<string, unknown>>;
   response: ServerResponse;
@@ -39,23 +40,23 @@ class Refusal extends Error {
 }
 
 const userRoutes: Record<string, (request: Request) => Promise<unknown>> = {
-  async "POST /chats"({ owner }) {
-    await using chat = await store.create({ cwd: "/", metadata: owner });
+  async "POST /chats"({ chats }) {
+    await using chat = await chats.create({ cwd: "/" });
     return { id: chat.id };
   },
-  async "GET /chats"({ owner, query }) {
-    const chats = await store.list({ metadata: owner, limit: 50, cursor: query.cursor });
-    return chats.map(({ id, name, firstMessage, cursor }) => ({ id, name: name ?? firstMessage, cursor }));
+  async "GET /chats"({ chats, query }) {
+    const page = await chats.list({ limit: 50, cursor: query.cursor });
+    return page.map(({ id, name, firstMessage, cursor }) => ({ id, name: name ?? firstMessage, cursor }));
   },
-  "GET /search": ({ owner, query }) => store.search(query.text ?? "", { metadata: owner }),
-  "GET /usage": ({ owner }) => store.usage({ metadata: owner }),
-  "DELETE /me": async ({ owner }) => ({ deleted: (await store.prune({ metadata: owner })).length }),
+  "GET /search": ({ chats, query }) => chats.search(query.text ?? ""),
+  "GET /usage": ({ chats }) => chats.usage(),
+  "DELETE /me": async ({ chats }) => ({ deleted: (await chats.prune({})).length }),
 };
 
 const chatRoutes: Record<string, (chat: StoredSession, request: Request) => Promise<unknown>> = {
-  "PATCH /chats/:id": (chat, { body }) => store.update(chat.id, { name: text(body, "name") }),
+  "PATCH /chats/:id": (chat, { chats, body }) => chats.update(chat.id, { name: text(body, "name") }),
   // Deleting a chat does not give its tokens back.
-  "DELETE /chats/:id": (chat) => store.delete(chat.id, { keepUsage: true }),
+  "DELETE /chats/:id": (chat, { chats }) => chats.delete(chat.id, { keepUsage: true }),
   "GET /chats/:id/messages": async (chat, { query }) =>
     (await chat.getHistory({ before: query.before, limit: 50 })).map(forClient),
   "GET /chats/:id/children": async (chat, { query }) =>
@@ -86,21 +87,21 @@ function forClient({ id, parentId, type, message }: Entry): {
   return { id, parentId, type, message: said?.role === "system" ? undefined : said };
 }
 
-async function requireTokensLeft(owner: Request["owner"]): Promise<void> {
-  const [today] = await store.usage({ metadata: owner, since: new Date().toISOString().slice(0, 10) });
+async function requireTokensLeft(chats: SessionScope): Promise<void> {
+  const [today] = await chats.usage({ since: new Date().toISOString().slice(0, 10) });
   if (today && today.totalTokens >= tokensPerDay) throw new Refusal(429, "Today's tokens are used up");
 }
 
 /** Runs the agent, and sends what happens as lines of JSON. A client that hangs up finds the reply in the chat. */
 async function streamReply(
   chat: StoredSession,
-  { owner, response }: Request,
+  { chats, response }: Request,
   run: (agent: Agent, persisted: PersistedAgent) => Promise<void>,
 ): Promise<object> {
-  await requireTokensLeft(owner);
+  await requireTokensLeft(chats);
   const agent = createAgent();
   // Again before each call of the model, since the request may have waited behind others.
-  agent.transformContext = (messages) => requireTokensLeft(owner).then(() => messages);
+  agent.transformContext = (messages) => requireTokensLeft(chats).then(() => messages);
   const persisted = await persistAgent(agent, chat, persistOptions);
   // Subscribed after persistAgent, so a message has been stored by the time it is heard of here.
   agent.subscribe((event) => {
@@ -119,14 +120,13 @@ async function route(incoming: IncomingMessage, response: ServerResponse): Promi
   if (typeof user !== "string" || user === "") throw new Refusal(401, "Name a user in the header x-user");
   const url = new URL(incoming.url ?? "/", "http://localhost");
   const query = Object.fromEntries(url.searchParams);
-  const request = { owner: { user }, query, body: await bodyOf(incoming), response };
+  const request = { chats: store.scope({ user }), query, body: await bodyOf(incoming), response };
   const id = /^\/chats\/([^/]+)/.exec(url.pathname)?.[1];
   const name = `${incoming.method} ${url.pathname.replace(/^\/chats\/[^/]+/, "/chats/:id")}`;
   const [userRoute, chatRoute] = [userRoutes[name], chatRoutes[name]];
   if (userRoute) return userRoute(request);
   if (!chatRoute || !id) throw new Refusal(404, `There is no ${name}`);
-  await using chat = await store.session(id);
-  if ((await chat.getMetadata()).metadata?.user !== user) throw new Refusal(404, "Not found");
+  await using chat = await request.chats.session(id);
   return await chatRoute(chat, request);
 }
 
