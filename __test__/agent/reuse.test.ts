@@ -7,7 +7,7 @@ import { openStore } from "../support/scratch.js";
 
 describe.each(AGENTS)("%s", (kind) => {
   /** An agent that has answered in Ada's chat, whose stored system prompt is about her. */
-  async function afterAda() {
+  async function afterAda(beforeDetach = () => {}) {
     const { persistAgent } = await import("pi-session-sqlite/agent");
     const store = await openStore();
     const ada = await store.create({ cwd: "/" });
@@ -20,8 +20,9 @@ describe.each(AGENTS)("%s", (kind) => {
     const host = await createHost(kind, ada);
     const persisted = await host.guard();
     await host.agent.prompt("More walrus");
+    beforeDetach(host.agent);
     await persisted.detach();
-    return { ...host, persistAgent, next: await store.create({ cwd: "/" }), store };
+    return { ...host, persistAgent, ada, next: await store.create({ cwd: "/" }), store };
   }
 
   test.each([
@@ -32,6 +33,10 @@ describe.each(AGENTS)("%s", (kind) => {
       "with its messages in a new array",
       (agent) => Object.assign(agent.state, { messages: [...agent.state.messages] }),
     ],
+    [
+      "with clones of its messages",
+      (agent) => Object.assign(agent.state, { messages: structuredClone(agent.state.messages) }),
+    ],
   ])("attached to an empty chat %s, it stores and sends only its own system prompt", async (_, between) => {
     const { agent, persistAgent, requests, next } = await afterAda();
     await between(agent);
@@ -41,6 +46,16 @@ describe.each(AGENTS)("%s", (kind) => {
     expect(JSON.stringify([await next.getEntries(), requests.at(-1)])).not.toContain("walrus");
     if (kind === "Agent 1.10")
       expect(requests.at(-1)[0]).toMatchObject({ role: "system", content: "Run the shop" });
+  });
+
+  test.each(["steer", "followUp"])("what %s() has queued reaches only the chat it was for", async (how) => {
+    for (const isSameChat of [false, true]) {
+      const { agent, persistAgent, store, ada, next } = await afterAda((agent) => agent[how](user("heron")));
+      const chat = isSameChat ? await store.session(ada.id) : next;
+      await persistAgent(agent, chat);
+      await agent.prompt("Hello");
+      expect(wordsOf(await messagesOf(chat)).includes("heron")).toBe(isSameChat);
+    }
   });
 
   test("a chat that has no system prompt does not get the last chat's", async () => {

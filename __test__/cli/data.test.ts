@@ -297,7 +297,10 @@ describe("upkeep", () => {
     expect(attempt(["delete", "nobody", "--yes"])).toEqual(failure(/not found: nobody/));
     expect(json("list")).toHaveLength(2);
     expect(attempt(["delete", "cl"], { input: "y\n" }).stdout).toContain("Deleted session clean");
-    expect([json("delete", "oth", "--yes"), json("list")]).toEqual([{ id: "other" }, []]);
+    expect([json("delete", "oth", "--yes"), json("list")]).toEqual([
+      { id: "other", files: [expect.stringMatching(/1\.jsonl$/)] },
+      [],
+    ]);
   });
 
   test("prune deletes nothing without a yes", () => {

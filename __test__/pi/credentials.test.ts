@@ -83,6 +83,8 @@ const NAMED = [
   "Cookie: session=§",
   "mysql -u root -p§ app",
   "machine example.com login me password §",
+  '{"openai":{"type":"api_key","key":"§"}}',
+  '{\n  "type": "oauth",\n  "refresh": "§",\n  "access": "§",\n  "expires": 1\n}',
 ];
 
 const ORDINARY = [
@@ -90,6 +92,11 @@ const ORDINARY = [
   `{"id": "${UUID}", "key": "${UUID}", "cacheKey": "${HASH}"}`,
   "const apiKey = process.env.API_KEY",
   "token: string",
+  '"jsonwebtoken": "^9.0.2"',
+  "token: accessToken",
+  "token=next_token",
+  "Unexpected token: punc",
+  "FAIL test_login_password: AssertionError",
   "function f(token: string, password?: string, secret: Secret) {}",
   "maxTokens: 4096",
   "MAX_TOKENS=4096",

@@ -142,6 +142,7 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
     await pi.type("/spend");
     await pi.end();
     expect(pi.notices.filter((notice) => notice.includes("--restore-deleted"))).toHaveLength(1);
+    expect(user.ask([], {}, ["--session", user.file]).stderr.match(/--restore-deleted/g)).toHaveLength(1);
     expect(requestsOf(user, user.id).sent).not.toContain(SECRET);
   });
 

@@ -46,7 +46,7 @@ describe.each(ROUTES)("%s", (_, route) => {
 
     owner.child.kill("SIGCONT");
     owner.child.stdin.write("\n");
-    expect(await owner.heard(2)).toContain("lost its lease");
+    expect(await owner.heard(2)).toContain("another writer has answered first");
     expect(await read()).toEqual(settled);
 
     owner.child.stdin.write("\n");
@@ -69,7 +69,10 @@ test("a lease that has run out fences its handle even if nobody has taken over, 
   const { store, session } = await newSession();
   await session.journal.startRun({ id: "run" });
   await sqlAt(store.path, "UPDATE leases SET expires = now()");
-  await expect(session.appendEntry(said("a", null))).rejects.toMatchObject({ code: "conflict" });
+  await expect(session.appendEntry(said("a", null))).rejects.toMatchObject({
+    code: "conflict",
+    message: expect.stringContaining("lost its lease"),
+  });
   await expect(session.journal.endRun("run", "completed")).rejects.toMatchObject({ code: "conflict" });
   expect(await session.getEntryCount()).toBe(0);
   expect(await session.journal.claim("next")).toMatchObject({ isGranted: true, interruptedRuns: ["run"] });

@@ -189,7 +189,7 @@ describe("a filter", () => {
     expect(await chosen(store, { user: "ada", old: true })).toEqual(["b"]);
     expect(await chosen(store, { user: "ada", old: null })).toEqual(["a"]);
     expect(await chosen(store, { old: null })).toEqual(["a", "c", "d"]);
-    expect(await store.list({ metadata: {} })).toHaveLength(4);
+    await expect(store.list({ metadata: {} })).rejects.toMatchObject({ code: "invalid_argument" });
   });
 
   test.each([undefined, {}, [], Number.NaN, Number.POSITIVE_INFINITY, new Date(0), 1n, () => {}])(

@@ -140,7 +140,7 @@ describe.each(["an index", "no index"])("with %s", (kind) => {
     const period = { since: "2026-03-01T13:00Z", until: "2026-03-02" };
     expect(await found(period)).toEqual(["b/e1"]);
     expect(await store.search("kafka", period)).toMatchObject([{ sessionId: "b" }]);
-    await expect(store.searchSessions("kafka", { role: "user" })).rejects.toMatchObject({
+    await expect(store.searchSessions("kafka", { sessionId: "a" })).rejects.toMatchObject({
       code: "invalid_argument",
     });
   });

@@ -2,6 +2,7 @@
 
 import { appendFileSync, cpSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { assistant, corpus, entry, header, ids, inputs, jsonl, said, usage } from "../support/entries.js";
 import { SessionManager, spent, spentBySession, talk, textsOf, writeVersion1 } from "../support/pi-files.js";
@@ -169,6 +170,47 @@ test("a masking is noticed also if the file has moved, was away, or was imported
     expect(await user.state()).toEqual([["s"], ["s~earlier-1"]]);
     expect(await textsOf(user.store, "s")).toEqual(["kettle", "x"]);
   }
+});
+
+test.each([".bak", "~", "-e", ".orig"])(
+  "a backup in pi's folder, s.jsonl%s, shows nothing",
+  async (ending) => {
+    for (const wasImported of [false, true]) {
+      const { store, folder, file, state } = await synced(TALK.slice(0, 2));
+      cpSync(file, `${file}${ending}`);
+      sed(file, "walrus", "x");
+      if (wasImported) await store.importJsonl(folder);
+      const [[id, ...others]] = await state();
+      expect([others, await textsOf(store, id)]).toEqual([[], ["kettle x", "a x"]]);
+      await expectHidden(store, "walrus");
+      rmSync(file);
+      expect((await state())[0]).toEqual([]);
+    }
+  },
+);
+
+test("a masking that a plain import took for another conversation removes the first", async () => {
+  const { store, folder, file, state } = await synced(TALK.slice(0, 2));
+  sed(file, "walrus", "x");
+  await store.importJsonl(folder);
+  expect(await state()).toEqual([["s-2"], ["s"]]);
+  await expectHidden(store, "walrus");
+});
+
+test("a file that is compressed in place is still pi's", async () => {
+  const { file, state } = await synced();
+  writeFileSync(`${file}.gz`, gzipSync(readFileSync(file)));
+  rmSync(file);
+  expect(await state()).toEqual([["s"], []]);
+});
+
+test("a session that was pruned while its folder was away comes back with it", async () => {
+  const { store, folder, state } = await synced();
+  renameSync(folder, `${folder}-away`);
+  await state();
+  expect([ids(await store.prune({ removed: true })), await spent(store)]).toEqual([["s"], 0]);
+  renameSync(`${folder}-away`, folder);
+  expect([await state(), await spent(store)]).toEqual([[["s"], []], 3]);
 });
 
 test("a session with two files has what they hold together", async () => {

@@ -3,7 +3,7 @@ import type { HistoryReplacement, Message } from "../store/types.js";
 import * as is from "../support/arguments.js";
 import { ignoring, StoreError } from "../support/errors.js";
 import { Attachment } from "./attachment.js";
-import { noteDetached } from "./carry-over.js";
+import { dropOthersQueue, noteDetached } from "./carry-over.js";
 import { checkCompactOptions, summarizeIfDue } from "./compaction.js";
 import { hearEveryEvent } from "./events.js";
 import { Guard } from "./guard.js";
@@ -104,7 +104,8 @@ export async function persistAgent(
   let startRun: StartRun;
   const recovery = await attachment.start(() => {
     attachment.requireIdle(pi.state.isStreaming);
-    attachment.onDetach(() => noteDetached(pi));
+    dropOthersQueue(pi, guard.session.path);
+    attachment.onDetach(() => noteDetached(pi, guard.session.path));
     guardTools(pi, guard, attachment);
     startRun = guardRuns(pi, gate, guard, attachment);
     attachment.wrapHook(pi, "transformContext", (transform) => async (messages, signal) => {

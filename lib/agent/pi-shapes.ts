@@ -59,6 +59,7 @@ export interface Agent extends ToolHooks {
   /** Private to pi. */
   activeRun?: { abortController?: AbortController };
   hasQueuedMessages(): boolean;
+  clearAllQueues(): void;
   subscribe(listener: Listener): () => void;
   prompt(...input: unknown[]): Promise<void>;
   continue(...none: unknown[]): Promise<void>;

@@ -64,7 +64,10 @@ export async function waitingForRuns<T>(
   try {
     return await work((runIds) => {
       waits.add(Object.assign(wait, { heldUp: heldUp(), awaited: runIds }));
-      if (leadsBack(wait)) throw endless();
+      if (!leadsBack(wait)) return;
+      // At once, or the other run would give way too.
+      waits.delete(wait);
+      throw endless();
     });
   } finally {
     waits.delete(wait);

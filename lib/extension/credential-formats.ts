@@ -57,6 +57,7 @@ const PLACES = [
   argumentOf(/ -p(?<=(?:mysql|mariadb)[^\n|;&]{0,200})/),
   argumentOf(/ -p (?<=sshpass -p |(?:docker|podman) login[^\n|;&]{0,200})/),
   argumentOf(/ -a (?<=redis-cli[^\n|;&]{0,200})/),
+  /"(?:key|refresh|access)\\{0,3}": ?\\{0,3}"(?<="(?:api_key|oauth)\\{0,3}",[^{}]{1,4096})([^\s"\\]+)/dg, // pi's auth.json
   /(?:PASSWORD|IDENTIFIED BY) '([^'\n]{1,256})'/dg, // SQL
 ];
 

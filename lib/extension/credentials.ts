@@ -56,6 +56,7 @@ const PROSE =
   /^(?:an?|the|your|this|that|it|is|if|not|must|use|and|or|flag|option|for|to|in|see|please|bearer|basic)$/i;
 const PATH = /^(?:~|\.\.?|\/[a-z]{2,8}|\/Users)\/[\w./-]*$/;
 const VARIABLE_NAME = /^[A-Z]+_[A-Z_]*(?:KEY|TOKEN|SECRET)$/;
+const VERSION = /^[~^]?\d{1,4}\.\d{1,4}\.\d{1,4}$/;
 /** What follows one of these is left to the rules for an Authorization header. */
 const SCHEME = /^(?:bearer|basic|token|bot|api-?key)(?: |\.?$)/i;
 const MESSAGE = /^(?:Enter|Invalid|Missing|Wrong|Incorrect|Confirm|Forgot|Please|Password (?:is|must)) /;
@@ -208,7 +209,7 @@ function looksGenerated(head: string): boolean {
 function isSecret({ kind, spelling, before, separator }: Name, value: string): boolean {
   if (isStandIn(value) || (PATH.test(value) && !looksRandom(value))) return false;
   if (kind === "password") return true;
-  if (SCHEME.test(value) || VARIABLE_NAME.test(value)) return false;
+  if (SCHEME.test(value) || VARIABLE_NAME.test(value) || VERSION.test(value)) return false;
   if (kind === "secret") return !/^\d\w?$/.test(value);
   if (/[A-Z\d]_KEY$/.test(spelling) && separator === "=" && !/(?:const|let|var) $/.test(before)) return true;
   // A lone "key" is more often an id, so a UUID or a commit hash under it stays.
@@ -336,8 +337,10 @@ function isCode({ kind, spelling, before, separator }: Name, word: string, rest:
   if (!/^(?:$|[\s"'`]|\\[rn"])/.test(after)) return false;
   const namesSecret = /(?:password|secret|token|key|credentials?)$/i.test(identifier);
   if (isPath) return namesSecret || /^(?:this|self|config|options|args|settings|env|var)\./.test(identifier);
+  if (/token$/i.test(spelling) && (/^[a-z]+(?:Token|_token)$/.test(identifier) || /expected $/i.test(before)))
+    return true;
   if (separator.includes(":"))
-    return /^(?:[A-Z][a-z]+)*(?:Token|Key|Str|String|Type|Credentials?)$/.test(identifier);
+    return /^(?:[A-Z][a-z]+)*(?:Token|Key|Str|String|Type|Credentials?|Error|Exception)$/.test(identifier);
   return separator !== "=" && namesSecret && /[a-z][A-Z_]/.test(identifier);
 }
 

@@ -5,7 +5,7 @@ import { type PiFiles, syncWithPi } from "../store/pi-sync.js";
 import type { SessionStore } from "../store.js";
 import { unlessAborted } from "../support/abort.js";
 import { agentFolder, defaultDatabase, piSessionsFolders, readSettings } from "../support/pi-files.js";
-import { label, tell } from "./text.js";
+import { label, tell, type User } from "./text.js";
 
 /** How long pi's exit waits for the store. What is missed then is taken in at the next start. */
 const SHUTDOWN_MS = 1500;
@@ -39,11 +39,11 @@ export class Library {
 
   async close(context: ExtensionContext): Promise<void> {
     const [file, signal] = [context.sessionManager.getSessionFile(), AbortSignal.timeout(SHUTDOWN_MS)];
-    const opening = this.#store;
+    const [opening, { hasUI, ui }] = [this.#store, context];
     this.#background.abort();
     [this.#store, this.#background] = [undefined, new AbortController()];
     const closing = opening?.then((store) =>
-      syncWithPi(store, { file }, { signal }).finally(() => store.close()),
+      this.#takeIn(store, { file }, { hasUI, ui }, signal).finally(() => store.close()),
     );
     if (closing) await unlessAborted(closing, signal).catch(() => {});
   }
@@ -58,21 +58,23 @@ export class Library {
     return this.#store;
   }
 
+  /** Syncs, and says once if the open file's session has been deleted from the store. */
+  async #takeIn(store: SessionStore, files: PiFiles, user: User, signal: AbortSignal): Promise<void> {
+    await syncWithPi(store, files, { signal });
+    const { file } = files;
+    const isDeleted = file && (await store.getFileStatus(file)).status === "deleted";
+    if (!isDeleted || this.#deleted.has(file) || signal.aborted) return;
+    this.#deleted.add(file);
+    const advice = `To change that: pi-sessions import --restore-deleted ${label(file, 500)}`;
+    tell(user, `This session was deleted from the session store, so none of it is recalled. ${advice}`);
+  }
+
   #inBackground(context: ExtensionContext, filesNow: () => PiFiles): void {
     // pi refuses to tell these once it has replaced the session.
     const [{ hasUI, ui }, { signal }] = [context, this.#background];
     const work = async (): Promise<void> => {
-      const [files, store] = [filesNow(), await this.#open()];
-      await syncWithPi(store, files, { signal });
-      const { file } = files;
-      if (!file || this.#deleted.has(file) || signal.aborted) return;
-      if ((await store.getFileStatus(file)).status !== "deleted") return;
-      this.#deleted.add(file);
-      const advice = `To change that: pi-sessions import --restore-deleted ${label(file, 500)}`;
-      tell(
-        { hasUI, ui },
-        `This session was deleted from the session store, so none of it is recalled. ${advice}`,
-      );
+      const files = filesNow();
+      await this.#takeIn(await this.#open(), files, { hasUI, ui }, signal);
     };
     work().catch((error: Error) => {
       if (this.#hasWarned || (signal.aborted && error.name === "AbortError")) return;

@@ -41,8 +41,10 @@ export async function readSaid(
   return (entries as Entry[]).filter(({ id, type }) => said.includes(type) || id === entryId);
 }
 
+export type User = Pick<ExtensionContext, "ui" | "hasUI">;
+
 export function tell(
-  { ui, hasUI }: Pick<ExtensionContext, "ui" | "hasUI">,
+  { ui, hasUI }: User,
   message: string,
   kind: "info" | "warning" | "error" = "info",
 ): void {

@@ -23,15 +23,14 @@ export function checkedFilter(filter: MetadataFilter | undefined): MetadataFilte
 
 /** The metadata of a scope within `outer`. It fails at once, where the mistake is, and not at the scope's first call. */
 export function narrowedScope(outer: MetadataFilter | undefined, metadata: MetadataFilter): MetadataFilter {
-  const inner = checkedFilter(is.check("metadata", metadata, is.plainObject));
-  for (const [key, value] of Object.entries(inner ?? {})) {
-    // It would match every session that lacks the key.
-    if (value === null)
+  for (const [key, value] of Object.entries(is.check("metadata", metadata, is.plainObject))) {
+    // `null` would match every session that lacks the key.
+    if (value === null || value === undefined)
       throw is.invalid(`metadata.${key}`, "a string, a finite number, true or false", value);
     if (outer && Object.hasOwn(outer, key) && outer[key] !== value)
       throw is.invalid(`metadata.${key}`, `${JSON.stringify(outer[key])} in this scope`, value);
   }
-  return { ...inner, ...outer };
+  return { ...checkedFilter(metadata), ...outer };
 }
 
 /** Refuses a value that JSON would turn into `null`, which would remove its key. */

@@ -48,7 +48,7 @@ export class SessionScope {
   /** Undefined for the store itself. */
   readonly #metadata: MetadataFilter | undefined;
 
-  protected constructor(channel: StoreChannel, metadata?: MetadataFilter) {
+  protected constructor(channel: unknown, metadata?: MetadataFilter) {
     if (!(channel instanceof StoreChannel))
       throw new StoreError(
         "invalid_argument",
@@ -129,7 +129,11 @@ export class SessionScope {
     const { olderThan, metadata, removed, dryRun } = is.checkOptions(options, rules);
     // A condition that has come out undefined or false must not be taken for none.
     const isAll = this.#metadata && Object.keys(options).every((name) => name === "dryRun");
-    if (!metadata && !removed && !isAll) is.check("olderThan", olderThan, is.anything);
+    if (olderThan === undefined && !metadata && !removed && !isAll)
+      throw new StoreError(
+        "invalid_argument",
+        "Give `olderThan`, `metadata` or `removed`, to say what to delete",
+      );
     const request = {
       cutoff: olderThan === undefined ? null : cutoff(olderThan),
       metadata: checkedFilter(metadata),

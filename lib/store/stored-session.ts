@@ -64,6 +64,11 @@ export class StoredSession implements AsyncDisposable {
     this.journal = new Journal(this.channel);
   }
 
+  /** @internal Tells it from the sessions of every store. */
+  get path(): string {
+    return this.#metadata.path;
+  }
+
   /** @internal The leaf that the next call will find, if that is known without waiting. */
   get nextLeafId(): string | null | undefined {
     return this.#leaf.knownId;

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::indexes::{Holder, SearchScope, TakeSightings};
+use super::indexes::{SearchScope, TakeSightings};
 use super::position::{Pos, log_of, seq_of};
 use super::record::SessionKey;
-use super::sharing::{Holding, firsts};
+use super::sharing::{Holder, Holding, firsts};
 use crate::base::{Micros, Text};
 use crate::model::{Document, Entry, Profile, Tokenizer};
 

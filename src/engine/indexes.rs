@@ -6,27 +6,14 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::record::{SessionKey, SessionRecord};
+use super::record::SessionKey;
 use super::session::Snapshot;
-use super::sharing::EntryMap;
+use super::sharing::{EntryMap, Holder};
 use crate::base::{Micros, OnProgress, Result, Text};
 use crate::model::{Clause, Entry, EntrySpend, Fingerprint, Lineage, MetadataFilter, Place, Profile, Tally};
 
 /// Up to so many logs and matches together, a search with a metadata filter leaves its candidates unranked.
 pub(crate) const MAX_UNRANKED: usize = 10_000;
-
-#[derive(Debug, Clone)]
-pub(crate) struct Holder {
-    pub id: Text,
-    pub cwd: Text,
-    pub is_removed: bool,
-}
-
-impl From<SessionRecord> for Holder {
-    fn from(SessionRecord { header, is_removed, .. }: SessionRecord) -> Self {
-        Self { id: header.id, cwd: header.cwd, is_removed }
-    }
-}
 
 /// Where to search. No removed session is in it.
 pub(crate) struct SearchScope<'a> {

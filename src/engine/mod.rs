@@ -35,14 +35,14 @@ pub(crate) use coverage::{Coverage, IndexedPage, ProfileRow};
 pub(crate) use draft::{Belongings, Draft, Publication};
 pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecord, Tie};
 pub(crate) use indexes::{
-    Candidate, Holder, Item, MAX_UNRANKED, SearchIndex, SearchScope, SearchSnapshot, SessionReader,
-    SpendIndex, SpendSnapshot, TakeSightings,
+    Candidate, Item, MAX_UNRANKED, SearchIndex, SearchScope, SearchSnapshot, SessionReader, SpendIndex,
+    SpendSnapshot, TakeSightings,
 };
 pub(crate) use journal::{JournalSnapshot, Owner};
 pub(crate) use maintenance::{Inspection, Maintenance};
 pub(crate) use record::{SessionKey, SessionRecord, SessionRef};
 pub(crate) use session::{OpenedSession, SessionAccess, Snapshot, WaitPolicy};
-pub(crate) use sharing::{EntryMap, Holding, SharedRange, firsts};
+pub(crate) use sharing::{EntryMap, Holder, Holding, SharedRange, firsts};
 pub(crate) use spend::{Charge, Group, Payer, SpendSource};
 pub(crate) use supertrait::Engine;
 pub(crate) use transfer::{DeletedSession, Provenance, Transfer};

@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::indexes::Holder;
 use super::position::{Pos, gaps, log_of, pos, seq_of};
-use super::record::SessionKey;
+use super::record::{SessionKey, SessionRecord};
+use crate::base::Text;
 use crate::model::Seq;
 
 /// A session's `length` entries from `seq` on are stored side by side from `pos` on.
@@ -95,6 +95,19 @@ pub(crate) struct Holding {
     pub range: Range<Pos>,
     pub session: SessionKey,
     pub holder: Holder,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Holder {
+    pub id: Text,
+    pub cwd: Text,
+    pub is_removed: bool,
+}
+
+impl From<SessionRecord> for Holder {
+    fn from(SessionRecord { header, is_removed, .. }: SessionRecord) -> Self {
+        Self { id: header.id, cwd: header.cwd, is_removed }
+    }
 }
 
 /// Gives each entry to the first of `holdings` that has it. The result is in the order of the log.

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::indexes::Holder;
 use super::position::Pos;
 use super::record::SessionKey;
-use super::sharing::Holding;
+use super::sharing::{Holder, Holding};
 use crate::base::{Json, Micros, Result, Text};
 use crate::model::{Entry, EntrySpend, Header, Lineage, MetadataFilter};
 

@@ -134,6 +134,12 @@ pub(super) fn name_when_live(path: &Path) -> Option<String> {
     (!name[end..].starts_with(char::is_alphanumeric)).then(|| name[..end].to_owned())
 }
 
+/// Whether a file is a copy that pi does not list, such as `s.jsonl.bak`. One that is only compressed is none.
+pub(crate) fn is_backup(path: &Path) -> bool {
+    let (Some(name), Some(live)) = (path.file_name(), name_when_live(path)) else { return false };
+    !["", ".gz", ".zst"].iter().any(|ending| name.eq_ignore_ascii_case(format!("{live}{ending}")))
+}
+
 /// The id in a name such as `2026-03-02T09-00-00-000Z_<id>.jsonl`.
 pub(super) fn id_in_name(name: &str) -> Option<&str> {
     let (time, id) = name.strip_suffix(".jsonl")?.split_once("Z_")?;

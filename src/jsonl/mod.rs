@@ -18,7 +18,7 @@ mod sidecar;
 mod sorter;
 mod version_4;
 
-pub(crate) use find::{Found, alias, files_in_repo, files_named_for, files_under};
+pub(crate) use find::{Found, alias, files_in_repo, files_named_for, files_under, is_backup};
 pub(crate) use headers::{first_header, starts_with_plain_header};
 pub(crate) use outline::Outline;
 pub(crate) use plan::{Mended, Plan};

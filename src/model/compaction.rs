@@ -6,7 +6,7 @@ use super::entry::Entry;
 use super::message::Message;
 use super::stats::Stats;
 use super::view::View;
-use super::{context, tokens, visibility};
+use super::{context, tokens};
 use crate::base::{ErrorKind, Json, Object, Result, Text, json};
 
 /// A summary and a kept tail, to stand in for all the history before them.
@@ -103,7 +103,7 @@ fn has_role(message: &Json, role: &str) -> bool {
 }
 
 fn is_for_model(message: &Json) -> bool {
-    !visibility::is_excluded(&Message::new(message.as_str()))
+    !Message::new(message.as_str()).is_excluded()
 }
 
 /// The index of the first message that stays.

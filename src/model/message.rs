@@ -34,6 +34,11 @@ impl<'a> Message<'a> {
         self.0.as_ref().is_some_and(|fields| fields.is("role", role))
     }
 
+    /// Whether pi keeps it from the model, as it does the output of a `!!` command.
+    pub fn is_excluded(&self) -> bool {
+        self.get("excludeFromContext").is_some_and(json::is_truthy)
+    }
+
     pub fn is_response(&self) -> bool {
         self.has_role("assistant")
     }

@@ -2,12 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::context;
 use super::entry::Entry;
 use super::message::Message;
-use super::tree::Tree;
-use super::visibility::Visibility;
-use super::{context, tree, visibility};
-use crate::base::{Object, Result, Text};
+use crate::base::{Object, Text};
 
 const CHARS: usize = 500;
 
@@ -42,8 +40,7 @@ impl Hints {
         let is_edit = entry.is("context_edit");
         let is_odd_prompt = || {
             Message::of(entry).is_some_and(|message| {
-                message.has_role("user")
-                    && (self.title == Title::Other(None) || visibility::is_excluded(&message))
+                message.has_role("user") && (self.title == Title::Other(None) || message.is_excluded())
             })
         };
         if is_edit || !follows_leaf || is_odd_prompt() {
@@ -57,18 +54,4 @@ impl Hints {
 pub(crate) fn of_message(message: &Object<&str>) -> Option<Text> {
     let content = message.get("content").filter(|_| message.is("role", "user"))?;
     Text::from(context::text_parts(content).join(" ").chars().take(CHARS).collect::<String>()).trimmed()
-}
-
-pub(crate) fn of_branch(
-    tree: &mut dyn Tree,
-    leaf: Option<&Text>,
-    visibility: &Visibility,
-) -> Result<Option<Text>> {
-    let mut title = None;
-    tree::visit_up(tree, leaf, |entry| {
-        let given = visibility.show(entry).and_then(|shown| of_message(&shown.message()?));
-        title = given.or(title.take());
-        false
-    })?;
-    Ok(title)
 }

@@ -1,7 +1,7 @@
 //! The size of a context, counted as pi counts it.
 
+use super::context;
 use super::message::Message;
-use super::{context, visibility};
 use crate::base::{Json, Object, json};
 
 const CHARS_PER_TOKEN: usize = 4;
@@ -32,7 +32,7 @@ fn reported(message: &Message) -> Option<u32> {
 }
 
 pub(crate) fn estimate(message: &Message) -> u32 {
-    if visibility::is_excluded(message) {
+    if message.is_excluded() {
         return 0;
     }
     let content = message.get("content").unwrap_or_default();

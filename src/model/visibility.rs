@@ -10,8 +10,8 @@ use super::entry::Entry;
 use super::identity::written_tail;
 use super::message::Message;
 use super::tree::Tree;
-use super::{edits, retained};
-use crate::base::{Object, Result, Text, json};
+use super::{edits, retained, title, tree};
+use crate::base::{Object, Result, Text};
 
 /// What a session's `context_edit` entries have taken back.
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Visibility {
             |message: Object<&str>| message.is("role", "system") || is_own_tool(&message, "toolName");
         if entry.is("context_edit")
             || entry.message().is_some_and(is_internal)
-            || Message::of(entry).is_some_and(|message| is_excluded(&message))
+            || Message::of(entry).is_some_and(|message| message.is_excluded())
         {
             return None;
         }
@@ -58,6 +58,17 @@ impl Visibility {
             Some(replacement) => edits::applied_to(entry, replacement).map(Cow::Owned),
             None => Some(Cow::Borrowed(entry)),
         }
+    }
+
+    /// The title of the branch that ends at `leaf`.
+    pub fn title(&self, tree: &mut dyn Tree, leaf: Option<&Text>) -> Result<Option<Text>> {
+        let mut first = None;
+        tree::visit_up(tree, leaf, |entry| {
+            let given = self.show(entry).and_then(|shown| title::of_message(&shown.message()?));
+            first = given.or(first.take());
+            false
+        })?;
+        Ok(first)
     }
 
     /// The entry that an edit gives its text to. None if that edit no longer holds.
@@ -69,11 +80,6 @@ impl Visibility {
     pub fn affected_ids(&self) -> impl Iterator<Item = &Text> {
         self.targets.keys().chain(self.replacements.keys())
     }
-}
-
-/// Whether pi keeps a message from the model, as it does the output of a `!!` command.
-pub(crate) fn is_excluded(message: &Message) -> bool {
-    message.get("excludeFromContext").is_some_and(json::is_truthy)
 }
 
 /// What the extension's tools were asked and have answered only repeats other sessions, as those were at the time.

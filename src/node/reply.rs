@@ -15,6 +15,9 @@ use crate::base::{Error, Result, Text, json};
 use crate::model::{Entry, Metadata, Unreadable};
 use crate::store::{Session, SessionStorage, Store};
 
+/// How many small items of a list are parsed at once.
+pub const BATCH: usize = 200;
+
 /// An answer on its way. A failure travels as one too, because the error of an async call cannot carry a `code`.
 #[napi(discriminant = "kind", discriminant_case = "camelCase", object_from_js = false)]
 pub enum Reply {

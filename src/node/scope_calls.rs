@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use super::calls::define_calls as calls;
 use super::declarations::Partial;
-use super::reply::{List, Value};
-use super::store_calls::BATCH;
+use super::reply::{BATCH, List, Value};
 use crate::base::{OnProgress, Text};
 use crate::model::{
     CopyOptions, CopyReport, ExportOptions, Exported, ForkOptions, Hit, ListOptions, NewSession,

@@ -6,7 +6,7 @@ use super::calls::define_calls as calls;
 use super::declarations::Partial;
 use super::handles;
 use super::handles::SharedSession;
-use super::reply::{List, Reply, Value};
+use super::reply::{BATCH, List, Reply, Value};
 use super::scope_calls::ScopeCall;
 use crate::base::{OnProgress, Text};
 use crate::model::{
@@ -14,9 +14,6 @@ use crate::model::{
     NewSession, Optimized, Question, StoreOptions,
 };
 use crate::store::{FileStatus, Session, Store, SyncOptions, SyncReport};
-
-/// How many small items of a list are parsed at once.
-pub const BATCH: usize = 200;
 
 calls! {
     StartCall() -> StartAnswers {

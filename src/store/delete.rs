@@ -40,8 +40,10 @@ impl Store {
             self.list_in(None, ListQuery { metadata, idle_since, presence, ..ListQuery::default() })?;
         if !options.dry_run {
             let keys: Vec<SessionKey> = due.iter().map(|listed| listed.record.key).collect();
+            // What was pruned only because its file had gone comes back with that file.
+            let (only_removed, forgets_sources) = (options.removed, options.removed);
             let deletion =
-                Deletion { idle_since, metadata, only_removed: options.removed, ..Deletion::default() };
+                Deletion { idle_since, metadata, only_removed, forgets_sources, ..Deletion::default() };
             let deleted: HashSet<SessionKey> = self.delete_keys(&keys, &deletion)?.into_iter().collect();
             due.retain(|listed| deleted.contains(&listed.record.key));
             if let Some(metadata) = metadata.filter(|_| forgets_spend && !options.removed) {
@@ -60,7 +62,9 @@ impl Store {
     }
 
     fn delete_keys(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>> {
-        keys.iter().try_for_each(|&key| self.save_tombstones(key))?;
+        if !deletion.forgets_sources {
+            keys.iter().try_for_each(|&key| self.save_tombstones(key))?;
+        }
         self.ask(|engine| engine.delete(keys, deletion))
     }
 }

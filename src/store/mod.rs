@@ -41,16 +41,19 @@ mod titles;
 mod update;
 mod usage;
 
-pub(crate) use append::Terms;
 pub use appender::Appended;
-pub(crate) use appender::Link;
 pub use claim::Claim;
-pub(crate) use import::{SyncOptions, SyncReport};
 pub use journal::Journal;
-pub(crate) use placement::Placement;
 pub use recovery::{OpenCall, PlannedCall, RecoveryPlan, Status};
-pub(crate) use repo::FileStatus;
 pub use scope::Scope;
 pub use session::Session;
 pub use storage::SessionStorage;
 pub use store_handle::Store;
+#[cfg(feature = "node")]
+pub(crate) use {
+    append::Terms,
+    appender::Link,
+    import::{SyncOptions, SyncReport},
+    placement::Placement,
+    repo::FileStatus,
+};

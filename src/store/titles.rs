@@ -5,7 +5,7 @@ use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, Result, abort};
 use crate::engine::ListedSession;
 use crate::model::State;
-use crate::model::title::{self, Hints, Title};
+use crate::model::title::{Hints, Title};
 
 impl Store {
     /// A session that is damaged, or has been deleted meanwhile, stays without a title.
@@ -37,7 +37,7 @@ impl Store {
         }
         session.read(|snapshot| {
             let (state, visibility) = (snapshot.state().clone(), lookup::visibility(snapshot)?);
-            let text = match title::of_branch(snapshot, state.leaf.as_ref(), &visibility) {
+            let text = match visibility.title(snapshot, state.leaf.as_ref()) {
                 // The leaf is missing, or parents form a cycle.
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidSession) => None,
                 text => text?,

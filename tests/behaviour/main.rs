@@ -12,5 +12,6 @@ mod periods;
 mod recovery;
 mod replay_parity;
 mod requests;
+mod scopes;
 #[path = "../support/mod.rs"]
 pub mod support;

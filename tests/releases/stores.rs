@@ -72,6 +72,7 @@ pub fn catalogue(store: &Store, answers: &mut Answers) {
             metadata: Some(json("{}")),
             entry_id: Some(entry_id.into()),
             position,
+            ..Default::default()
         };
         answers.add("fork", ids(&store.fork(&source, &options).unwrap().entries(Cursor::default()).unwrap()));
     }

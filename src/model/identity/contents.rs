@@ -125,6 +125,14 @@ impl Contents {
         self.by_id.get(&id.fingerprint()).copied()
     }
 
+    /// Whether it has a message of `earlier` under the same id and time, but with other content.
+    pub fn rewrites(&self, earlier: &Self) -> bool {
+        earlier.entries.iter().filter(|old| old.kind == Kind::Message).any(|old| {
+            let new = self.find(&old.id).map(|at| &self.entries[at]);
+            new.is_some_and(|new| new.time == old.time && new.fingerprint != old.fingerprint)
+        })
+    }
+
     pub fn has_conversation(&self) -> bool {
         self.entries.iter().any(Content::is_conversation)
     }

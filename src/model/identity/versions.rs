@@ -1,4 +1,4 @@
-//! The ids of a session's earlier versions. A sync sets one aside when a file has lost some of the session.
+//! The ids that the store makes up: for the earlier versions that a sync sets aside, and for namesakes.
 
 use crate::base::Text;
 
@@ -17,4 +17,16 @@ pub(crate) fn prefix(session: &Text) -> Text {
 pub(crate) fn session_of(id: &Text) -> Option<Text> {
     let (session, number) = id.escaped().rsplit_once(MARK)?;
     number.parse::<u64>().ok().and_then(|_| Text::from_json(&format!("\"{session}\"")))
+}
+
+/// The id of one of several conversations whose files have the same id: that id, `<id>-2`, `<id>-3` and so on.
+pub(crate) fn namesake(origin: &Text, number: u64) -> Text {
+    if number == 1 { origin.clone() } else { origin.between("", &format!("-{number}")) }
+}
+
+/// The namesakes that come before `id`, nearest first.
+pub(crate) fn namesakes_before(origin: &Text, id: &Text) -> impl Iterator<Item = Text> {
+    let number =
+        id.escaped().strip_prefix(origin.escaped()).and_then(|rest| rest.strip_prefix('-')?.parse().ok());
+    (1..number.unwrap_or(1)).rev().map(|number| namesake(origin, number))
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::base::{Object, Text, json};
 use crate::model::entry::Entry;
 use crate::model::message::Message;
-use crate::model::visibility::{is_excluded, is_own_tool};
+use crate::model::visibility::is_own_tool;
 use crate::model::{context, edits};
 
 const CHARS_BEFORE_MATCH: usize = 40;
@@ -52,7 +52,7 @@ impl Document {
             }
             _ => return None,
         };
-        let is_excluded = Message::of(entry).is_some_and(|message| is_excluded(&message));
+        let is_excluded = Message::of(entry).is_some_and(|message| message.is_excluded());
         parts.0.map(|text| Self { role, text: without_colours(text), is_excluded })
     }
 }

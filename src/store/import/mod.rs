@@ -2,6 +2,7 @@
 
 mod incremental;
 mod merge;
+mod mode;
 mod new_session;
 mod reading;
 mod recognition;
@@ -9,8 +10,10 @@ mod review;
 mod run;
 mod sources;
 mod stand_ins;
+mod survey;
 mod sync;
 mod target;
 mod tombstones;
 
-pub(crate) use sync::{SyncOptions, SyncReport};
+#[cfg(feature = "node")]
+pub(crate) use {survey::SyncOptions, sync::SyncReport};

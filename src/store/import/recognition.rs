@@ -106,16 +106,8 @@ impl<'a> Recognizer<'a> {
         if !has_same_id && stored_header.parent() != header.parent() {
             return Ok(None);
         }
-        let (file, mut stored) = (self.reading.contents(self.index)?, Contents::default());
-        let read = session.for_each_page(0..session.seen, None, |page| {
-            for entry in &page {
-                stored.push(entry);
-            }
-            Ok(())
-        });
-        if unless_damaged(read)?.is_none() {
-            return Ok(None);
-        }
+        let file = self.reading.contents(self.index)?;
+        let Some(stored) = unless_damaged(session.contents())? else { return Ok(None) };
         let own = sources.iter().filter(|source| source.record.file == self.reading.file.recorded);
         let own =
             own.max_by_key(|source| source.record.origin == header.id).map(|source| &source.record.cursor);
@@ -145,5 +137,18 @@ impl<'a> Recognizer<'a> {
             ..ImportCursor::default()
         };
         Ok(Some(Merge::of(&alignment, history, earlier)))
+    }
+}
+
+impl Session {
+    pub(super) fn contents(&self) -> Result<Contents> {
+        let mut contents = Contents::default();
+        self.for_each_page(0..self.seen, None, |page| {
+            for entry in &page {
+                contents.push(entry);
+            }
+            Ok(())
+        })?;
+        Ok(contents)
     }
 }

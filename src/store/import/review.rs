@@ -5,12 +5,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::sources::stamp_of;
 use super::stand_ins;
-use super::sync::Sync;
 use crate::base::{Error, ErrorKind, FileStamp, Result, Text, unless_damaged};
 use crate::engine::{SessionRef, SourceQuery, SourceRecord, Tie};
-use crate::jsonl::Plan;
-use crate::model::{Alignment, Contents, Kind};
+use crate::jsonl::{self, Plan};
+use crate::model::{Alignment, Contents, Kind, versions};
 use crate::store::session::Session;
 use crate::store::store_handle::Store;
 
@@ -25,8 +25,13 @@ pub(super) enum Verdict {
     },
 }
 
-pub(super) fn review(sync: &Sync, reference: &SessionRef) -> Result<Verdict> {
-    let store = sync.store;
+/// The records of which `follows` holds are given `tie`.
+pub(super) fn review(
+    store: &Store,
+    reference: &SessionRef,
+    tie: &Tie,
+    follows: impl Fn(&SourceRecord) -> bool,
+) -> Result<Verdict> {
     // Opened before its files are read, so that they have at least what it has. A damaged one is for `check`.
     let Some(session) = unless_damaged(store.session_even_if_removed(&reference.id))? else {
         return Ok(Verdict::Stands);
@@ -37,15 +42,14 @@ pub(super) fn review(sync: &Sync, reference: &SessionRef) -> Result<Verdict> {
     let records: Vec<SourceRecord> =
         store.sources(SourceQuery::Session(reference.key))?.into_iter().map(|source| source.record).collect();
     let mut is_exempt = has_own_entries(&session, &records);
-    let (mut followed, others): (Vec<_>, Vec<_>) =
-        records.into_iter().partition(|record| sync.follows(record));
+    let (mut followed, others): (Vec<_>, Vec<_>) = records.into_iter().partition(follows);
     is_exempt |= followed.is_empty() || others.iter().any(is_another_origin);
 
     let (mut files, mut holdings) = (Vec::new(), Vec::new());
     for record in &mut followed {
         let file = store.path_of(record);
-        let stamp = FileStamp::of(&file).unwrap_or_default();
-        record.cursor.tie = sync.tie().checked_at(Some(stamp));
+        let stamp = stamp_of(&file).unwrap_or_default();
+        record.cursor.tie = tie.clone().checked_at(Some(stamp));
         if !is_exempt && let Some(contents) = contents_of(&file, stamp, &record.origin)? {
             holdings.push(contents);
             files.push(file);
@@ -60,11 +64,35 @@ pub(super) fn review(sync: &Sync, reference: &SessionRef) -> Result<Verdict> {
     Ok(if is_whole || session.record.is_removed { Verdict::Stands } else { Verdict::Removed })
 }
 
-/// Whether a program has appended to it through the store.
+/// Removes what a session's file held before it was masked beyond recognition, and returns the ids.
+///
+/// A plain import takes such a file for another conversation, and leaves the first with no file at all.
+pub(super) fn remove_displaced(store: &Store, reference: &SessionRef, origin: &Text) -> Result<Vec<Text>> {
+    let mut removed = Vec::new();
+    for id in versions::namesakes_before(origin, &reference.id) {
+        let Some(key) = store.key_of(&id)? else { break };
+        if !store.sources(SourceQuery::Session(key))?.is_empty() {
+            break;
+        }
+        let (earlier, later) =
+            (store.session_even_if_removed(&id)?, store.session_even_if_removed(&reference.id)?);
+        if !earlier.record.is_removed
+            && later.contents()?.rewrites(&earlier.contents()?)
+            && !has_journal(store, &earlier)?
+        {
+            earlier.set_removed(true, None)?;
+            removed.push(id);
+        }
+    }
+    Ok(removed)
+}
+
+/// Whether a program has appended to it through the store. It seems so to a backup that finds a displaced session.
 fn has_own_entries(session: &Session, records: &[SourceRecord]) -> bool {
-    let mut cursors = records.iter().map(|record| &record.cursor);
-    cursors.clone().any(|cursor| cursor.has_own_entries || cursor.diverged)
-        || !cursors.any(|cursor| cursor.count == session.seen)
+    let tells_so = |SourceRecord { file, cursor, .. }: &SourceRecord| {
+        (cursor.has_own_entries || cursor.diverged) && !jsonl::is_backup(Path::new(file))
+    };
+    records.iter().any(tells_so) || !records.iter().any(|record| record.cursor.count == session.seen)
 }
 
 /// Tells the same of a session that an earlier release exported and took in again.

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::mode::Mode;
 use super::reading::Reading;
-use super::sync::Sync;
 use super::target::Target;
 use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, Text, files};
 use crate::jsonl;
@@ -14,15 +14,6 @@ use crate::store::open;
 use crate::store::store_handle::Store;
 
 const ATTEMPTS: usize = 3;
-
-/// On whose behalf a file is imported.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Mode<'a> {
-    pub options: ImportOptions,
-    pub sync: Option<&'a Sync<'a>>,
-    /// Whether its session has just been set aside, so that the store is to have nothing but what its files have.
-    pub is_fresh: bool,
-}
 
 /// A file, and the ids of its sessions if it is known to be unchanged.
 pub(super) type Candidate = (Found, Option<Vec<Text>>);

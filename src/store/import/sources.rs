@@ -50,6 +50,11 @@ impl SourceFile {
     }
 }
 
+/// None if the file is gone, or is a backup, which would keep showing what was masked in the file beside it.
+pub(super) fn stamp_of(file: &Path) -> Option<FileStamp> {
+    FileStamp::of(file).ok().filter(|_| !jsonl::is_backup(file))
+}
+
 impl Store {
     /// What importing this session left over, in the order of the file.
     pub fn unreadable(&self, id: &Text) -> Result<Vec<Unreadable>> {

@@ -3,35 +3,18 @@
 //! A sync imports what the files have gained, and has every session [reviewed](super::review) whose file may have
 //! lost something. It never erases.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::review::{self, Verdict};
-use super::run::{Candidate, Mode};
-use super::sources::{self, SourceFile};
-use crate::base::{ErrorKind, FileStamp, OnProgress, Result, Text, abort, files};
-use crate::engine::{SessionRef, Source, SourceQuery, SourceRecord, Tie};
-use crate::jsonl;
-use crate::jsonl::{Found, Outline};
-use crate::model::{Failed, ImportOptions, ImportReport};
+use super::mode::Mode;
+use super::run::Candidate;
+use super::sources;
+use super::survey::{Survey, SyncOptions, found_at};
+use crate::base::{OnProgress, Result, Text};
+use crate::jsonl::Found;
+use crate::model::{ImportOptions, ImportReport};
 use crate::store::store_handle::Store;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
-pub(crate) struct SyncOptions {
-    /// pi's folders, which need not exist. With any, the files that earlier syncs met elsewhere are looked at too.
-    folders: Vec<PathBuf>,
-    /// The file that pi has open. It may be one that the user has imported by hand, and then stays such.
-    file: Option<PathBuf>,
-    /// Names this machine, for a store that several share.
-    machine: Option<Text>,
-}
 
 #[derive(Serialize)]
 #[cfg_attr(feature = "node", derive(ts_rs::TS))]
@@ -53,7 +36,7 @@ impl Store {
     ) -> Result<SyncReport> {
         self.require_writable()?;
         let mut report = ImportReport::default();
-        let (sync, mut found) = Sync::begin(self, what, &mut report)?;
+        let (sync, mut found) = Survey::begin(self, what, &mut report)?;
         let mut sources = sync.sources()?;
         found.extend(sync.files_elsewhere(&sources));
         let by_file = sources::by_file(&sources);
@@ -81,170 +64,5 @@ impl Store {
         })?;
         report.imported.extend(again.imported);
         Ok(SyncReport { import: report, removed: sync.removed.take() })
-    }
-}
-
-/// A file and its recorded name.
-type Named = (String, Found);
-
-pub(super) struct Sync<'a> {
-    pub store: &'a Store,
-    machine: Option<&'a Text>,
-    /// With links resolved.
-    folders: Vec<PathBuf>,
-    /// By recorded name, the files in the folders.
-    listed: HashMap<String, FileStamp>,
-    /// The recorded name of the file that pi has open.
-    open_file: Option<String>,
-    removed: RefCell<Vec<Text>>,
-    /// The files of the sessions that have been set aside.
-    orphans: RefCell<Vec<PathBuf>>,
-}
-
-impl<'a> Sync<'a> {
-    fn begin(
-        store: &'a Store,
-        what: &'a SyncOptions,
-        report: &mut ImportReport,
-    ) -> Result<(Self, Vec<Named>)> {
-        let named = |file: Found| {
-            let real = file.real.clone().map_or_else(|| files::canonical(&file.path), Ok)?;
-            Result::<Named>::Ok((store.recorded_name(&real), file))
-        };
-        let mut found = Vec::new();
-        for folder in what.folders.iter().filter(|folder| folder.is_dir()) {
-            let (files, unlisted) = jsonl::files_under(&files::absolute(folder)?)?;
-            report.failed.extend(unlisted.iter().map(|(place, error)| Failed::new(place, error)));
-            found.extend(files.into_iter().map(named).collect::<Result<Vec<_>>>()?);
-        }
-        let listed: HashMap<_, _> = found.iter().map(|(name, file)| (name.clone(), file.stamp)).collect();
-        let open_file = what.file.clone().and_then(found_at).map(named).transpose()?;
-        let sync = Self {
-            store,
-            machine: what.machine.as_ref(),
-            folders: what.folders.iter().map(|folder| real_folder(folder)).collect::<Result<_>>()?,
-            open_file: open_file.as_ref().map(|(name, _)| name.clone()),
-            listed,
-            removed: RefCell::default(),
-            orphans: RefCell::default(),
-        };
-        found.extend(open_file.filter(|(name, _)| !sync.listed.contains_key(name)));
-        Ok((sync, found))
-    }
-
-    /// That of a file which this sync is the first to import.
-    pub fn tie(&self) -> Tie {
-        Tie::Follows { machine: self.machine.cloned(), checked: None }
-    }
-
-    /// Whether a record's session is to share the fate of that file on this machine.
-    pub fn follows(&self, record: &SourceRecord) -> bool {
-        let listed = self.listed.get(&record.file);
-        match &record.cursor.tie {
-            Tie::Follows { machine, .. } if machine.as_ref() == self.machine => true,
-            tie @ Tie::Follows { .. } => listed.is_some() && tie.is_checked_at(FileStamp::default()),
-            Tie::Kept { file } => listed.is_some_and(|stamp| stamp != file),
-            Tie::Loose => listed.is_some() || self.was_in_a_folder(&self.store.path_of(record)),
-        }
-    }
-
-    /// On a server it may be another machine's file. pi deletes a file, but not its project's folder.
-    fn was_in_a_folder(&self, file: &Path) -> bool {
-        self.folders.iter().any(|folder| file.starts_with(folder))
-            && (self.machine.is_none() || file.parent().is_some_and(Path::exists))
-    }
-
-    /// Comes before a changed file is imported, which would mix its new entries with those that it has lost. Returns
-    /// whether a session was set aside.
-    pub fn review_if_rewritten(&self, file: &SourceFile, outlines: &[Outline]) -> Result<bool> {
-        let mut is_fresh = false;
-        for Source { record, session } in self.store.sources(SourceQuery::File(&file.recorded))? {
-            let has_only_grown = outlines.iter().any(|outline| {
-                outline.header.id == record.origin
-                    && outline.digest(record.cursor.records) == Some(record.cursor.digest)
-            });
-            if let Some(session) = session.filter(|_| !has_only_grown && self.follows(&record)) {
-                is_fresh |= self.review(&session)?;
-            }
-        }
-        Ok(is_fresh)
-    }
-
-    fn sources(&self) -> Result<Vec<Source>> {
-        match &self.open_file {
-            _ if !self.folders.is_empty() => self.store.sources(SourceQuery::Below("")),
-            Some(file) => self.store.sources(SourceQuery::File(file)),
-            None => Ok(Vec::new()),
-        }
-    }
-
-    /// Those that an earlier sync met, in a folder that this one was not told of.
-    fn files_elsewhere(&self, sources: &[Source]) -> Vec<Named> {
-        let is_elsewhere = |Source { record, session }: &&Source| {
-            session.is_some()
-                && !self.listed.contains_key(&record.file)
-                && self.open_file.as_ref() != Some(&record.file)
-                && self.follows(record)
-        };
-        let named = |source: &Source| {
-            Some((source.record.file.clone(), found_at(self.store.path_of(&source.record))?))
-        };
-        let mut found: Vec<Named> = sources.iter().filter(is_elsewhere).filter_map(named).collect();
-        found.dedup_by(|left, right| left.0 == right.0);
-        found
-    }
-
-    fn review_all_due(&self, sources: &[Source]) -> Result<()> {
-        let stamp = |record: &SourceRecord| {
-            let listed = self.listed.get(&record.file).copied();
-            listed.unwrap_or_else(|| FileStamp::of(&self.store.path_of(record)).unwrap_or_default())
-        };
-        let mut reviewed = BTreeSet::new();
-        for Source { record, session } in sources {
-            let is_due = || self.follows(record) && !record.cursor.tie.is_checked_at(stamp(record));
-            let Some(session) = session.as_ref().filter(|session| is_due() && reviewed.insert(session.key))
-            else {
-                continue;
-            };
-            abort::check()?;
-            match self.review(session) {
-                // Another process has changed the session. If it has not reviewed it too, the next sync does.
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::Conflict | ErrorKind::NotFound | ErrorKind::AlreadyExists
-                    ) => {}
-                outcome => _ = outcome?,
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns whether the session was set aside.
-    fn review(&self, session: &SessionRef) -> Result<bool> {
-        match review::review(self, session)? {
-            Verdict::Stands => Ok(false),
-            Verdict::Removed => {
-                self.removed.borrow_mut().push(session.id.clone());
-                Ok(false)
-            }
-            Verdict::SetAside { id, files } => {
-                self.removed.borrow_mut().push(id);
-                self.orphans.borrow_mut().extend(files);
-                Ok(true)
-            }
-        }
-    }
-}
-
-fn found_at(path: PathBuf) -> Option<Found> {
-    Some(Found { stamp: FileStamp::of(&path).ok()?, real: None, path })
-}
-
-/// With links resolved, also if the folder itself has gone.
-fn real_folder(folder: &Path) -> Result<PathBuf> {
-    match folder.parent().zip(folder.file_name()).filter(|_| !folder.exists()) {
-        Some((parent, name)) => Ok(real_folder(parent)?.join(name)),
-        None => files::canonical(folder),
     }
 }

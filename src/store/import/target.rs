@@ -1,15 +1,15 @@
 //! Decides where a file's session goes.
 
 use super::incremental::IncrementalImport;
+use super::mode::Mode;
 use super::new_session::NewSessionImport;
 use super::reading::Reading;
 use super::recognition::Recognizer;
-use super::run::Mode;
-use super::sync::Sync;
+use super::survey::Survey;
 use crate::base::{Result, Text};
 use crate::engine::{ImportCursor, SourceQuery};
 use crate::jsonl::{Mended, Outline};
-use crate::model::{ImportReport, Imported, Unchanged};
+use crate::model::{ImportReport, Imported, Unchanged, versions};
 use crate::store::store_handle::Store;
 
 pub(super) enum Target {
@@ -35,7 +35,7 @@ impl Target {
         let recognizer = Recognizer::new(store, reading, index)?;
         let known = recognizer.own_source().filter(|source| source.session.is_some());
         let known = known.map(|source| &source.record.cursor);
-        let tie = known.map(|known| known.tie.clone()).or(mode.sync.map(Sync::tie)).unwrap_or_default();
+        let tie = known.map(|known| known.tie.clone()).or(mode.sync.map(Survey::tie)).unwrap_or_default();
         if let Some((session, merge)) = recognizer.find()? {
             let has_only_grown =
                 merge.only_appends() && known.is_some_and(|known| known.tie.is_checked_at(known.stamp));
@@ -65,7 +65,8 @@ impl Target {
             store.leave_deleted(reading, index)?;
             return Ok(Self::Deleted(Unchanged { id: origin, file: file.name.clone() }));
         }
-        let at_end = ImportCursor { tie: tie.checked_at(Some(file.stamp)), ..at_end };
+        // The session that loses this file to the new one is for the next review.
+        let at_end = ImportCursor { tie: tie.checked_at(known.is_none().then_some(file.stamp)), ..at_end };
         Ok(Self::New(Box::new(NewSessionImport::begin(store, file, &reading.outlines[index], &id, at_end)?)))
     }
 
@@ -92,8 +93,7 @@ impl Target {
 
 /// The id itself, or else a free one of `<id>-2`, `<id>-3` and so on: the next, if none has been deleted.
 fn free_id(store: &Store, origin: &Text) -> Result<Text> {
-    let numbered =
-        |number: u64| if number == 1 { origin.clone() } else { origin.between("", &format!("-{number}")) };
+    let numbered = |number| versions::namesake(origin, number);
     let (mut taken, mut free) = (0, 1);
     while store.key_of(&numbered(free))?.is_some() {
         (taken, free) = (free, free * 2);
