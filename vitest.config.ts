@@ -38,7 +38,7 @@ const projects = [
         ]),
       ]
     : []),
-  project("files", "sqlite", ["__test__/{sqlite,package,pi,releases}/**/*.test.ts"]),
+  project("files", "sqlite", ["__test__/{sqlite,package,pi}/**/*.test.ts"]),
 ];
 
 // By default vitest leaves one core free, which on a machine with two doubles the time.

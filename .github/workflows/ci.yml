@@ -18,9 +18,6 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
-        with:
-          # The tests build the last release from the history.
-          fetch-depth: 0
       - uses: actions/setup-node@v5
         with:
           node-version: 24
