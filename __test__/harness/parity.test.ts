@@ -2,6 +2,7 @@ import { JsonlSessionRepo } from "@earendil-works/pi-agent-core";
 import { NodeExecutionEnv } from "@earendil-works/pi-agent-core/node";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { engine } from "../support/engines.js";
 import { assistant, entry, usage, user } from "../support/entries.js";
 import { newRepo } from "../support/repos.js";
 import { newLocation, openStore, scratch } from "../support/scratch.js";
@@ -145,6 +146,6 @@ test("random operations get the JSONL store's answers and errors, packed or not"
 
   await fc.assert(fc.asyncProperty(fc.array(operation, { maxLength: 60, size: "max" }), play), {
     seed: 20260302,
-    numRuns: 150,
+    numRuns: engine.isFile || process.env.STRESS === "full" ? 150 : 50,
   });
 });

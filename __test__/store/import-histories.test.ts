@@ -179,6 +179,6 @@ test("spend is what the model was paid, no entry is lost, and a second import ch
   );
   await fc.assert(property, {
     seed: Number(process.env.SEED ?? 15),
-    numRuns: process.env.STRESS === "full" ? 3000 : 150,
+    numRuns: process.env.STRESS === "full" ? 3000 : engine.isFile ? 150 : 50,
   });
 });

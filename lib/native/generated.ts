@@ -632,7 +632,12 @@ export type Summary = {
   metadata?: { [key: string]: unknown };
 };
 
-export type SyncOptions = { folders: Array<string>; file?: string | null; machine?: string | null };
+export type SyncOptions = {
+  folders: Array<string>;
+  file?: string | null;
+  machine?: string | null;
+  listsAll: boolean;
+};
 
 export type SyncReport = {
   removed?: Array<string>;

@@ -11,17 +11,19 @@ export interface PiFiles {
   folders?: string[];
   /** The one that pi has open. */
   file?: string;
+  /** Whether the report is to list the sessions of untouched files too. */
+  listsAll?: boolean;
 }
 
 /** Has the store show what pi's files hold now. */
 export function syncWithPi(
   store: SessionStore,
-  { folders = [], file }: PiFiles,
+  { folders = [], file, listsAll }: PiFiles,
   options?: ImportOptions,
 ): Promise<SyncReport> {
   const machine = isPostgresUrl(store.path) ? machineId() : undefined;
   return store.sync(
-    { folders: folders.map((folder) => resolve(folder)), file: file && resolve(file), machine },
+    { folders: folders.map((folder) => resolve(folder)), file: file && resolve(file), machine, listsAll },
     options,
   );
 }

@@ -136,8 +136,10 @@ pub(super) fn name_when_live(path: &Path) -> Option<String> {
 
 /// Whether a file is a copy that pi does not list, such as `s.jsonl.bak`. One that is only compressed is none.
 pub(crate) fn is_backup(path: &Path) -> bool {
-    let (Some(name), Some(live)) = (path.file_name(), name_when_live(path)) else { return false };
-    !["", ".gz", ".zst"].iter().any(|ending| name.eq_ignore_ascii_case(format!("{live}{ending}")))
+    let name = path.as_os_str().as_encoded_bytes();
+    let is_current =
+        [".jsonl", ".jsonl.gz", ".jsonl.zst"].iter().any(|ending| name.ends_with(ending.as_bytes()));
+    !is_current && name_when_live(path).is_some_and(|live| !path.ends_with(live))
 }
 
 /// The id in a name such as `2026-03-02T09-00-00-000Z_<id>.jsonl`.

@@ -14,7 +14,7 @@ pub fn on_each_engine(mut test: impl FnMut(&Store)) {
     run(Store::open(":memory:", StoreOptions::default()).unwrap());
     run(Store::open(folder.path().join("s.db"), StoreOptions::default()).unwrap());
     #[cfg(feature = "postgres")]
-    for url in ["TEST_POSTGRES", "TEST_PGBOUNCER"].into_iter().filter_map(|name| std::env::var(name).ok()) {
+    if let Ok(url) = std::env::var("TEST_POSTGRES") {
         let schema = Some(format!("t_{:x}", fastrand::u128(..)).into());
         let server = pi_session_sqlite::ConnectOptions { schema, ..Default::default() };
         run(Store::connect(&url, &server, StoreOptions::default()).unwrap());

@@ -34,7 +34,7 @@ export function addTransfer(program: Command): void {
             const part: SyncReport = await withProgress("Importing", (progress) =>
               given.length > 0
                 ? store.importJsonl(path, { ...options, ...progress })
-                : syncWithPi(store, { folders: [path] }, { ...options, ...progress }),
+                : syncWithPi(store, { folders: [path], listsAll: true }, { ...options, ...progress }),
             );
             if (part.removed) report.removed = part.removed;
             report.imported = report.imported.concat(part.imported);

@@ -17,7 +17,7 @@ use crate::model::{Failed, ImportReport};
 use crate::store::store_handle::Store;
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 #[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
 pub(crate) struct SyncOptions {
     /// pi's folders, which need not exist. With any, the files that earlier syncs met elsewhere are looked at too.
@@ -26,6 +26,8 @@ pub(crate) struct SyncOptions {
     file: Option<PathBuf>,
     /// Names this machine, for a store that several share.
     machine: Option<Text>,
+    /// Whether the report is to list the sessions of files that have not been touched.
+    pub lists_all: bool,
 }
 
 /// A file and its recorded name.
@@ -51,8 +53,8 @@ impl<'a> Survey<'a> {
         what: &'a SyncOptions,
         report: &mut ImportReport,
     ) -> Result<(Self, Vec<Named>)> {
-        let named = |file: Found| {
-            let real = file.real.clone().map_or_else(|| files::canonical(&file.path), Ok)?;
+        let named = |mut file: Found| {
+            let real = file.real.take().map_or_else(|| files::canonical(&file.path), Ok)?;
             Result::<Named>::Ok((store.recorded_name(&real), file))
         };
         let mut found = Vec::new();
@@ -84,12 +86,12 @@ impl<'a> Survey<'a> {
 
     /// Whether a record's session is to share the fate of that file on this machine.
     fn follows(&self, record: &SourceRecord) -> bool {
-        let listed = self.listed.get(&record.file);
+        let listed = || self.listed.get(&record.file);
         match &record.cursor.tie {
             Tie::Follows { machine, .. } if machine.as_ref() == self.machine => true,
-            tie @ Tie::Follows { .. } => listed.is_some() && tie.is_checked_at(FileStamp::default()),
-            Tie::Kept { file } => listed.is_some_and(|stamp| stamp != file),
-            Tie::Loose => listed.is_some() || self.was_in_a_folder(&self.store.path_of(record)),
+            tie @ Tie::Follows { .. } => listed().is_some() && tie.is_checked_at(FileStamp::default()),
+            Tie::Kept { file } => listed().is_some_and(|stamp| stamp != file),
+            Tie::Loose => listed().is_some() || self.was_in_a_folder(&self.store.path_of(record)),
         }
     }
 

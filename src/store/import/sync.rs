@@ -48,6 +48,7 @@ impl Store {
                 let ids = unchanged(&name, &file);
                 (file, ids)
             })
+            .filter(|(_, ids)| ids.is_none() || what.lists_all)
             .collect();
         let has_news = candidates.iter().any(|(_, ids)| ids.is_none());
         let mode = Mode { options, sync: Some(&sync), is_fresh: false };
