@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { HOSTS } from "../support/agents.js";
+import { HOSTS, wordsOf } from "../support/agents.js";
 import { newShop } from "../support/clerks.js";
 import { entry, user } from "../support/entries.js";
 
@@ -93,13 +93,16 @@ async function play({ hosts, rounds }, totals) {
     return (await shop.session.getHistory()).filter(({ message }) => !message || isSaid(message));
   }
   const clerks = await Promise.all([0, 1, 2].map(hire));
-  const accepted = [];
+  const [accepted, refused] = [[], []];
   for (const [round, steps] of rounds.entries()) {
     const [before, heard] = [await branch(), new Set(hired.flatMap((clerk) => clerk.stored()))];
+    const movesLeaf = steps.some((one) => "leaf" in one);
     await Promise.all(
       steps.map(async (one, index) => {
         const text = `${round}-${index}`;
         const { error } = await take(clerks[index], one, text);
+        // A prompt is refused, and not stored, if the leaf is moved while it recovers the calls before it.
+        if (error === "conflict" && movesLeaf && !one.outside) return refused.push(text);
         expect(error, text).toBeOneOf([
           undefined,
           one.fault?.how === "kill" && "killed",
@@ -114,7 +117,7 @@ async function play({ hosts, rounds }, totals) {
       }),
     );
     const [after, outside] = [await branch(), appended.splice(0)];
-    if (steps.some((one) => "leaf" in one)) continue;
+    if (movesLeaf) continue;
     const acknowledged = hired.flatMap((clerk) => clerk.stored()).filter((message) => !heard.has(message));
     expect(after.slice(0, before.length)).toEqual(before);
     expect(after.map(({ id }) => id)).toEqual(expect.arrayContaining(outside));
@@ -127,6 +130,7 @@ async function play({ hosts, rounds }, totals) {
   const [texts, effects] = [new Set(stored.map((message) => JSON.stringify(message))), shop.effects()];
   const acknowledged = hired.flatMap((clerk) => clerk.stored());
   expect(acknowledged.filter((message) => !texts.has(JSON.stringify(message)))).toEqual([]);
+  expect(wordsOf(stored).filter((words) => refused.includes(words))).toEqual([]);
   const requests = hired.flatMap((clerk) => clerk.requests());
   expect(requests.filter(({ faults }) => faults.length > 0)).toEqual([]);
   const paid = effects.filter((order) => !order.endsWith(".1"));
