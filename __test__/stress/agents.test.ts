@@ -102,7 +102,7 @@ async function play({ hosts, rounds }, totals) {
         const text = `${round}-${index}`;
         const { error } = await take(clerks[index], one, text);
         // A prompt is refused, and not stored, if the leaf is moved while it recovers the calls before it.
-        if (error === "conflict" && movesLeaf && !one.outside) return refused.push(text);
+        if (error === "conflict" && movesLeaf && ("fault" in one || one.recovers)) return refused.push(text);
         expect(error, text).toBeOneOf([
           undefined,
           one.fault?.how === "kill" && "killed",

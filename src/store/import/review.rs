@@ -49,7 +49,7 @@ pub(super) fn review(
     for record in &mut followed {
         let file = store.path_of(record);
         let stamp = stamp_of(&file).unwrap_or_default();
-        record.cursor.tie = tie.clone().checked_at(Some(stamp));
+        record.cursor.tie = tie.checked_at(Some(stamp));
         if !is_exempt && let Some(contents) = contents_of(&file, stamp, &record.origin)? {
             holdings.push(contents);
             files.push(file);

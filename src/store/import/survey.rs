@@ -154,12 +154,7 @@ impl<'a> Survey<'a> {
                 continue;
             };
             abort::check()?;
-            let displaced = unless_damaged(review::remove_displaced(self.store, session, &record.origin));
-            let outcome = displaced.and_then(|ids| {
-                self.removed.borrow_mut().extend(ids.unwrap_or_default());
-                self.review(session)
-            });
-            match outcome {
+            match self.remove_displaced(session, &record.origin).and_then(|()| self.review(session)) {
                 // Another process has changed the session. If it has not reviewed it too, the next sync does.
                 Err(error)
                     if matches!(
@@ -169,6 +164,12 @@ impl<'a> Survey<'a> {
                 outcome => _ = outcome?,
             }
         }
+        Ok(())
+    }
+
+    fn remove_displaced(&self, session: &SessionRef, origin: &Text) -> Result<()> {
+        let ids = unless_damaged(review::remove_displaced(self.store, session, origin))?;
+        self.removed.borrow_mut().extend(ids.unwrap_or_default());
         Ok(())
     }
 
