@@ -5,6 +5,7 @@ import { cpus, totalmem } from "node:os";
 import { loop, transfer } from "./bulk.js";
 import { crowd } from "./crowd.js";
 import { corpus } from "./data.js";
+import { fleet } from "./fleet.js";
 import { huge } from "./huge.js";
 import { locks } from "./locks.js";
 import { postgres } from "./postgres.js";
@@ -33,6 +34,7 @@ const sections: Record<string, () => Promise<void>> = {
   huge,
   recall,
   postgres,
+  fleet,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(sections);
 const only = sections[process.env.PI_BENCH_SECTION ?? ""];

@@ -7,7 +7,7 @@ import { inspect } from "node:util";
 import { PostgresSessionRepo } from "pi-session-sqlite";
 import { SessionStore } from "pi-session-sqlite/store";
 import { expect, test } from "vitest";
-import { query } from "../../scripts/postgres/servers.js";
+import { findProgram, query } from "../../scripts/postgres/servers.js";
 import { newUser } from "../support/command.js";
 import { run } from "../support/processes.js";
 import { closing, newLocation, openStore, scratch } from "../support/scratch.js";
@@ -61,7 +61,15 @@ test("the password shows in no path, error or output", async () => {
     [url.replace("s3cret", "s3cretly"), /^io: .*password authentication failed/],
     [`${url}x`, /^not_found: .*"postgresx" does not exist/],
     [`${url}?sslmode=sometimes`, /^invalid_argument: .*sslmode/],
-    [`${url}?colour=red`, /^invalid_argument: .*colour/],
+    ...["sslmod", "sslMode", "ssl_mode", "ssl-mode"].map((key) => [
+      `${url}?${key}=verify-full`,
+      /^invalid_argument: .*Did you mean `sslmode`/,
+    ]),
+    [`${url}?shema=mine`, /^invalid_argument: .*Did you mean `schema`/],
+    [`${url}?sslcrl=revoked.pem`, /^invalid_argument: .*`sslcrl` is not supported/],
+    [`${url}?gssencmode=require`, /^invalid_argument: .*`gssencmode` is not supported/],
+    [`${url}?target_session_attrs=leader`, /^invalid_argument: .*target_session_attrs/],
+    [`${url}?ssl=true`, /^io: .*TLS/],
     [`${url}?sslmode=require`, /^io: .*TLS/],
     ...["s3cret/x", "12/s3cret", "12?s3cret", "p@127.0.0.1:1?s3cret=x", "s3cret%ff"].map((typed) => [
       name.replace("app@", `app:${typed}@`),
@@ -107,7 +115,7 @@ test("each sslmode checks what libpq's does", async () => {
   const signed = ["-CA", "authority.pem", "-CAkey", "authority.key", "-addext", "basicConstraints=CA:FALSE"];
   certify("server", ...signed, "-addext", "subjectAltName=DNS:localhost");
   const client = `sslcert=${certify("app", ...signed)}&sslkey=${join(folder, "app.key")}`;
-  const { urlOf } = await withLogin(
+  const { cluster, urlOf } = await withLogin(
     ["ssl = on", "ssl_cert_file = 'server.pem'", "ssl_ca_file = 'authority.pem'"],
     (cluster) => {
       for (const name of ["server.pem", "server.key", "authority.pem"])
@@ -124,13 +132,68 @@ test("each sslmode checks what libpq's does", async () => {
     ["127.0.0.1", `sslmode=verify-ca&sslrootcert=${stranger}`, /UnknownIssuer/],
     ["127.0.0.1", `sslmode=verify-full&sslrootcert=${authority}`, /not valid for name/],
     ["localhost", `sslmode=verify-full&sslrootcert=${authority}`, /^connected/],
-    ["localhost", "sslmode=verify-full", /UnknownIssuer/],
+    ["localhost", "sslmode=verify-full", /UnknownIssuer.*sslrootcert/],
+    ["localhost", "sslaccept=strict", /UnknownIssuer/],
+    ["localhost", "ssl=true&channel_binding=require", /^connected/],
+    ["localhost", `sslmode=no-verify&uselibpqcompat=true&sslrootcert=${stranger}`, /^connected/],
     ["localhost", "sslrootcert=system", /UnknownIssuer/],
     ["localhost", `sslmode=verify-full&sslrootcert=${folder}/none.pem`, /^invalid_argument.*none.pem/],
     ["localhost", "dbname=template1", /client certificate/],
     ["localhost", `dbname=template1&${client}`, /^connected/],
   ])
     expect(await failureOf(`${urlOf(host)}?${settings}`), settings).toMatch(outcome);
+
+  const asInSlimImage = [
+    "env",
+    "SSL_CERT_FILE=/dev/null",
+    "SSL_CERT_DIR=",
+    `NODE_EXTRA_CA_CERTS=${authority}`,
+  ];
+  const connect = "say((await SessionStore.connect(args[0])).path);";
+  expect(await run(connect, [`${urlOf("localhost")}?sslmode=verify-full`], asInSlimImage)).toEqual([
+    `postgres://app@localhost:${cluster.port}/postgres`,
+  ]);
+});
+
+test("where no verification is asked for, it connects as psql does", async () => {
+  const folder = scratch();
+  const openssl = (command) => execFileSync("openssl", command.split(" "), { cwd: folder, stdio: "pipe" });
+  openssl("req -new -newkey rsa:2048 -nodes -subj /CN=server -keyout server.key -out server.csr");
+  // Before OpenSSL 3.2 this is of version 1.
+  openssl("x509 -req -in server.csr -signkey server.key -out server.crt");
+  const { cluster, urlOf } = await withLogin(
+    ["ssl = on"],
+    (cluster) => {
+      for (const name of ["server.crt", "server.key"]) cluster.write(name, readFileSync(join(folder, name)));
+      cluster.write("postgresql.auto.conf", `unix_socket_directories = '${cluster.folder}'\n`);
+    },
+    `hostssl postgres app 127.0.0.1/32 scram-sha-256
+     hostnossl template1 app 127.0.0.1/32 scram-sha-256
+     local all app scram-sha-256`,
+  );
+  for (const settings of [
+    "",
+    "sslmode=require&channel_binding=require",
+    "dbname=template1",
+    `host=${cluster.folder}&sslmode=require`,
+  ]) {
+    const url = `${urlOf("127.0.0.1")}?${settings}`;
+    execFileSync(findProgram("psql"), ["-X", "-c", "SELECT", url]);
+    expect(await failureOf(url), settings).toBe("connected");
+  }
+  expect(await failureOf(`${urlOf("127.0.0.1")}?dbname=template1&sslmode=require`)).toContain("pg_hba.conf");
+});
+
+test.each([
+  "supa=base-pooler.x&pgbouncer=true",
+  "connection_limit=1&pool_timeout=20&statement_cache_size=0",
+  "ssl=false&uselibpqcompat=true",
+  "target_session_attrs=primary&gssencmode=disable&client_encoding=LATIN1&keepalives_count=9&sslcompression=0",
+  "x-migrations-table=v1&pool_mode=transaction&prepared",
+])("a URL with %s connects", async (settings) => {
+  const store = await openStore(`${newLocation()}&${settings}`);
+  await store.create({ cwd: "/größe", id: "日本" });
+  expect(await store.list()).toMatchObject([{ cwd: "/größe", id: "日本" }]);
 });
 
 test("options that cannot work are refused by name", async () => {

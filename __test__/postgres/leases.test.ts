@@ -2,12 +2,13 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { query } from "../../scripts/postgres/servers.js";
 import { actions, newSession } from "../support/agent-crash.js";
 import { call, createHost, messagesOf, wordsOf } from "../support/agents.js";
 import { said } from "../support/entries.js";
 import { start } from "../support/processes.js";
 import { openStore } from "../support/scratch.js";
-import { ROUTES, sqlAt } from "../support/servers.js";
+import { lockTables, ROUTES, schemaOf, sqlAt } from "../support/servers.js";
 
 const LEASE_MS = 3000;
 
@@ -77,4 +78,27 @@ test("a lease that has run out fences its handle even if nobody has taken over, 
   expect(await session.getEntryCount()).toBe(0);
   expect(await session.journal.claim("next")).toMatchObject({ isGranted: true, interruptedRuns: ["run"] });
   await session.appendEntry(said("a", null));
+});
+
+test.each([1, 3])("a run keeps its lease when its role may have only %i connections", async (limit) => {
+  const { store, session } = await newSession();
+  const role = schemaOf(store.path);
+  await query(
+    process.env.TEST_POSTGRES,
+    `CREATE ROLE ${role} LOGIN CONNECTION LIMIT ${limit} IN ROLE pg_read_all_data, pg_write_all_data`,
+  );
+  const limited = await openStore(store.path.replace("test@", `${role}@`), {
+    leaseMs: LEASE_MS,
+    maxConnections: limit,
+  });
+  const [owner, ...readers] = await Promise.all(Array.from({ length: 6 }, () => limited.session("s")));
+  await owner.journal.startRun({ id: "run" });
+  // With more than one, the calls would take them all, and then wait.
+  const unlock = limit > 1 ? await lockTables(store.path, "labels") : () => {};
+  const reading = Promise.all(readers.map((reader) => reader.getLabel("a")));
+  await sleep(LEASE_MS * 1.3);
+  expect(await session.journal.claim("other")).toMatchObject({ isGranted: false, liveRuns: ["run"] });
+  await unlock();
+  await reading;
+  await owner.appendEntry(said("a", null));
 });

@@ -11,10 +11,9 @@ import { chain, entry, said } from "../support/entries.js";
 import { readEverything } from "../support/everything.js";
 import { run, WRITER } from "../support/processes.js";
 import { newLocation, openStore } from "../support/scratch.js";
-import { ROUTES, sqlAt } from "../support/servers.js";
+import { ownCluster, ownStandby, ROUTES, schemaOf, sqlAt } from "../support/servers.js";
 
 const SERVER = process.env.TEST_POSTGRES;
-const schemaOf = (location) => new URL(location).searchParams.get("schema");
 
 describe.each(ROUTES)("%s", (_, route) => {
   test("twelve processes that start at once on no schema all work", async () => {
@@ -154,4 +153,78 @@ test("an append reads no more of a long session than of a short one, with plans 
   await expect
     .poll(() => sqlAt(store.path, SQL), { timeout: 30_000 })
     .toEqual([{ n_tup_ins: "300", read: "0" }]);
+});
+
+describe.each(ROUTES)("%s", (_, route) => {
+  test("a store whose schema was renamed takes appends, and none lands in a store of its old name", async () => {
+    const [before, after] = [route(newLocation()), route(newLocation())];
+    const old = await (await openStore(before)).create({ cwd: "/a", id: "s" });
+    await query(SERVER, `ALTER SCHEMA ${schemaOf(before)} RENAME TO ${schemaOf(after)}`);
+    const session = await (await openStore(after)).session("s");
+    const other = await (await openStore(before)).create({ cwd: "/a", id: "s" });
+    await session.appendEntries(chain(2));
+    await expect(old.appendEntry(said("stray", null))).rejects.toMatchObject({ code: "not_found" });
+    expect([await session.getEntries(), await other.getEntries()]).toEqual([chain(2), []]);
+  });
+});
+
+/** The URL of a new database on the shared server. */
+async function newDatabase() {
+  const name = schemaOf(newLocation());
+  await query(SERVER, `CREATE DATABASE ${name}`);
+  return SERVER.replace(/postgres$/, name);
+}
+
+test("?schema=public leaves the program's own tables alone, unless a store is there already", async () => {
+  const url = await newDatabase();
+  await query(
+    url,
+    "CREATE TABLE sessions (id int); CREATE TABLE store (id int); CREATE TABLE heads (id int)",
+  );
+  const store = await openStore(`${url}?schema=public`);
+  await store.create({ cwd: "/a", id: "apart" });
+  expect(store.path).toBe(url);
+  expect(await query(url, "SELECT FROM pg_tables WHERE schemaname = 'public'")).toHaveLength(3);
+
+  await query(url, "DROP TABLE sessions, store, heads");
+  await (await openStore(url, { schema: "public" })).create({ cwd: "/a", id: "inside" });
+  expect(await (await openStore(`${url}?schema=public`)).list()).toMatchObject([{ id: "inside" }]);
+});
+
+test("a store works in a database that publishes all its tables", async () => {
+  const url = await newDatabase();
+  await query(url, "CREATE PUBLICATION everything FOR ALL TABLES");
+  const store = await openStore(url);
+  await (await store.create({ cwd: "/a", id: "s" })).appendEntries(chain(2));
+  expect(await store.search("text")).toHaveLength(2);
+  await store.delete("s");
+  expect(await store.list()).toEqual([]);
+});
+
+test("on a standby, and for a role that may only read, a search and a report need no `readOnly`", async () => {
+  const primary = await (await ownCluster(["fsync = off"])).start();
+  const store = await openStore(primary.url);
+  await (await store.create({ cwd: "/a", id: "s" })).appendEntries([...chain(2), said("root", null)]);
+  await query(primary.url, "CREATE ROLE reader LOGIN IN ROLE pg_read_all_data");
+  const standby = await (await ownStandby(primary)).start();
+  for (const url of [standby.url, primary.url.replace("test@", "reader@")]) {
+    const reader = await openStore(url, { busyTimeoutMs: 500 });
+    expect(await reader.search("text")).toHaveLength(2);
+    expect(await reader.searchSessions("text")).toMatchObject([{ id: "s" }]);
+    expect(await reader.usage()).toMatchObject([{ messageCount: 3 }]);
+    expect(await reader.list()).toMatchObject([{ firstMessage: "root" }]);
+    await expect(reader.create({ cwd: "/a" })).rejects.toMatchObject({ code: "read_only" });
+  }
+});
+
+test("a damaged payer fails a report of spend, until a repair removes it", async () => {
+  const store = await openStore();
+  await (await store.create({ cwd: "/a", id: "s" })).appendEntries(chain(2));
+  await store.fork("s");
+  await store.delete("s", { keepUsage: true });
+  await sqlAt(store.path, "UPDATE sessions SET payer = 'nonsense' WHERE payer IS NOT NULL");
+  await expect(store.usage()).rejects.toMatchObject({ code: "corrupt" });
+  expect(await store.search("text")).toHaveLength(2);
+  expect(await store.check({ repair: true })).toMatchObject({ ok: true, problems: [{ repaired: true }] });
+  expect(await store.usage()).toMatchObject([{ messageCount: 2 }]);
 });

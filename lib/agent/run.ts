@@ -4,6 +4,7 @@ import type { Claim } from "../native/generated.js";
 import type { RunOutcome } from "../store/journal-types.js";
 import type { StoredSession } from "../store/stored-session.js";
 import { ignoring, StoreError } from "../support/errors.js";
+import { Place } from "./line.js";
 import { waitingForRuns } from "./waits.js";
 
 /** One run in the journal: a prompt with all its turns, a recovery, or other work that needs the session alone. */
@@ -58,20 +59,29 @@ export class Run {
   }
 
   /** Another process's commit raises no event that every system delivers, so the queue is polled. */
-  async #queue(report: (runIds: string[]) => void, signal: AbortSignal | undefined): Promise<void> {
-    const { journal } = this.#session;
+  async #queue(report: (runIds: readonly string[]) => void, signal: AbortSignal | undefined): Promise<void> {
+    const place = new Place(this.#session, this.id);
     try {
-      for (;;) {
-        const { isGranted, liveRuns, retryAfterMs } = await journal.claimInTurn(this.id);
-        this.#isStarted = isGranted;
-        if (isGranted) return;
-        await sleep(retryAfterMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
-        // After the pause, by which a subscriber that did not await its prompt has returned.
-        report(liveRuns);
+      let claim = await place.join();
+      while (!claim.isGranted) {
+        // After a pause, by which a subscriber that did not await its prompt has returned.
+        await sleep(place.isFirst ? claim.retryAfterMs : 8, undefined, { signal }).catch(() =>
+          signal?.throwIfAborted(),
+        );
+        report(place.liveRuns);
+        while (!place.isFirst && !this.#session.channel.closed.aborted) {
+          await place.news(signal);
+          signal?.throwIfAborted();
+          report(place.liveRuns);
+        }
+        claim = await place.ask();
       }
+      this.#isStarted = true;
     } catch (error) {
       await this.#release();
       throw error;
+    } finally {
+      place.leave();
     }
   }
 

@@ -157,7 +157,8 @@ export class Transcript implements History {
     try {
       await this.#session.write(chain, { placement: "aside", transitions: [] });
     } catch (error) {
-      if (!hasCode(error, "invalid_entry", "too_large")) throw error;
+      // A conflict means that the store has lost what they answer.
+      if (!hasCode(error, "invalid_entry", "too_large", "conflict")) throw error;
     }
     [this.#unsaved, this.#leafId] = [[], undefined];
   }

@@ -58,7 +58,7 @@ export function refuseWaitFor(subject: Subject): void {
 
 /** Runs `work`, which reports each set of runs that it is about to wait for, and then fails if they wait for it. */
 export async function waitingForRuns<T>(
-  work: (report: (runIds: string[]) => void) => Promise<T>,
+  work: (report: (runIds: readonly string[]) => void) => Promise<T>,
 ): Promise<T> {
   const wait: Wait = { heldUp: [], awaited: [] };
   try {

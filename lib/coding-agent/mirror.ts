@@ -4,6 +4,7 @@ import type { History } from "../agent/recover.js";
 import { sessionCall } from "../native/calls.js";
 import type { Placement } from "../native/generated.js";
 import type { StoredSession } from "../store/stored-session.js";
+import { Tail } from "../store/tail.js";
 import type { Entry, Message } from "../store/types.js";
 import { hasCode } from "../support/errors.js";
 import { Queue } from "../support/queue.js";
@@ -30,14 +31,14 @@ export class Mirror implements History {
   #expectedLeafId: string | null = null;
   /** Why an entry was given up, until the host has been told. */
   #loss: unknown;
-  /** How many of the stored entries have been read. */
-  #read = 0;
+  #tail: Tail<Entry>;
   /** The manager ignores a retained tail, so it gets the tail as messages, which the store does not have. */
   readonly #copies = new Set<string>();
   #hasCopied = false;
 
   constructor(manager: Manager, guard: Guard) {
     [this.#manager, this.#guard, this.#session] = [manager, guard, guard.session];
+    this.#tail = new Tail<Entry>(guard.session);
     const [branch, resetLeaf] = [manager.branch.bind(manager), manager.resetLeaf.bind(manager)];
     this.#moveLeaf = (id) => (id === null ? resetLeaf() : branch(id));
     const move = (leafId: string | null): void => {
@@ -111,7 +112,11 @@ export class Mirror implements History {
   }
 
   async #readNew(): Promise<Entry[]> {
-    const stored = await this.#session.getEntries({ afterEntrySeq: this.#read });
+    let stored = await this.#tail.next();
+    if (!stored) {
+      this.#tail = new Tail<Entry>(this.#session);
+      stored = (await this.#tail.next()) ?? [];
+    }
     const parents = new Set(stored.map(({ parentId }) => parentId));
     const entries: Entry[] = [];
     for (const entry of stored) {
@@ -126,7 +131,6 @@ export class Mirror implements History {
       entries.push(...lines);
     }
     for (const { id } of stored) this.#copies.delete(id);
-    this.#read += stored.length;
     return entries;
   }
 
@@ -160,10 +164,20 @@ export class Mirror implements History {
 
   async #saveInOrder(): Promise<void> {
     for (let next = this.#unsaved[0]; next; next = this.#unsaved[0]) {
-      if ("leafId" in next) await this.#session.setLeafId(next.leafId);
+      if ("leafId" in next) await this.#move(next.leafId);
       else await this.#append(next.entry);
       this.#leafId = "leafId" in next ? next.leafId : next.entry.id;
       this.#unsaved.shift();
+    }
+  }
+
+  async #move(leafId: string | null): Promise<void> {
+    try {
+      await this.#session.setLeafId(leafId);
+    } catch (error) {
+      // The manager still has the entries that the store has lost.
+      if (hasCode(error, "not_found")) this.#unsaved.shift();
+      throw error;
     }
   }
 
@@ -174,8 +188,10 @@ export class Mirror implements History {
       const { first } = await this.#session.write([entry], { placement, transitions });
       if (first) await this.#noteMove(entry.id, first.parentId);
     } catch (error) {
-      // A summary that misses another's messages would be refused for ever.
-      const isOutdated = entry.type === "compaction" && hasCode(error, "conflict");
+      // A summary that misses another's messages would be refused for ever, and so would an entry under a lost parent.
+      const isOutdated =
+        (entry.type === "compaction" || placement === "aside" || placement === "given") &&
+        hasCode(error, "conflict");
       if (isOutdated || hasCode(error, "invalid_entry", "too_large")) this.#giveUp(entry, error);
       throw error;
     }

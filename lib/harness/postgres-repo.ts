@@ -25,6 +25,7 @@ export class PostgresSessionRepo<Fixes extends boolean = true> extends SessionRe
 
 function onServer(channel: StoreChannel): Home {
   return {
+    keepsOrder: true,
     create: (session) => toStorage(channel, storeCall("create", { session })),
     open: (session) => toStorage(channel, storeCall("session", { id: idIn(session) })),
     list: (cwd) => channel.call(storeCall("listByAge", { cwd: cwd || undefined })),

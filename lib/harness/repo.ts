@@ -26,6 +26,8 @@ export interface Named {
 
 /** @internal Where a repo's sessions are. */
 export interface Home {
+  /** Whether its calls take effect in the order they are made, even if none is awaited. */
+  readonly keepsOrder?: boolean;
   create(options: CreateOptions): Promise<SqliteSessionStorage>;
   open(session: Named): Promise<SqliteSessionStorage>;
   list(cwd: string | undefined): Promise<Metadata[]>;
@@ -52,6 +54,7 @@ export abstract class SessionRepo<Fixes extends boolean> implements JsonlSession
   readonly #busy = new Set<Queue>();
   readonly #queue = new Queue(this.#busy);
   #home: Home | undefined;
+  #finding: Promise<Home> | undefined;
   #closing: Promise<void> | undefined;
 
   /** @internal `findHome` is called on first use, and again as long as it fails. */
@@ -106,12 +109,21 @@ export abstract class SessionRepo<Fixes extends boolean> implements JsonlSession
     return this.close();
   }
 
-  #run<T>(work: (home: Home) => Promise<T>): Promise<T> {
+  /** No call waits here for one that a server does not answer, so that their timeouts do not add up. */
+  async #run<T>(work: (home: Home) => Promise<T>): Promise<T> {
     if (this.#closing) throw new StoreError("closed", "The repo is closed. Make a new one");
-    return this.#queue.run(async () => {
-      this.#home ??= await this.#findHome();
-      return work(this.#home);
+    this.#finding ??= this.#findHome().catch((error) => {
+      this.#finding = undefined;
+      throw error;
     });
+    const finding = this.#finding;
+    const { result } = await this.#queue.run(async () => {
+      this.#home = await finding;
+      const result = work(this.#home);
+      if (!this.#home.keepsOrder) await result;
+      return { result };
+    });
+    return result;
   }
 
   #toSession(storage: SqliteSessionStorage): RepoSession<Fixes> {

@@ -52,7 +52,7 @@ export class SqliteSession extends Session<JsonlSessionMetadata> implements Asyn
   static {
     for (const name of QUEUED.filter((name) => name in Session.prototype)) {
       function queued(this: SqliteSession, ...args: unknown[]): Promise<unknown> {
-        return this.#queue.run(() => Reflect.apply(this.#plain[name], this.#plain, args));
+        return this.#inOrder(() => Reflect.apply(this.#plain[name], this.#plain, args));
       }
       Object.defineProperty(SqliteSession.prototype, name, {
         value: queued,
@@ -73,7 +73,7 @@ export class SqliteSession extends Session<JsonlSessionMetadata> implements Asyn
   }
 
   override buildContext(options?: SessionContextBuildOptions): Promise<SessionContext> {
-    return this.#queue.run(async () => {
+    return this.#inOrder(async () => {
       await asHarness(() => this.#storage.stored.catchUp());
       const context = await this.#plain.buildContext(options);
       return { ...context, messages: resultsFirst(context.messages), ...(await this.#storage.getSettings()) };
@@ -82,7 +82,7 @@ export class SqliteSession extends Session<JsonlSessionMetadata> implements Asyn
 
   /** Starts with the entries that the last compaction kept, where the harness looks for them. */
   override getBranch(fromId?: string): Promise<SessionTreeEntry[]> {
-    return this.#queue.run(async () => {
+    return this.#inOrder(async () => {
       const branch = await this.#plain.getBranch(fromId);
       const compaction = branch.findLast((entry) => entry.type === "compaction");
       if (!compaction?.retainedTail || compaction !== branch[0]) return branch;
@@ -94,11 +94,15 @@ export class SqliteSession extends Session<JsonlSessionMetadata> implements Asyn
 
   /** Waits for the calls made so far. Later ones fail. */
   close(): Promise<void> {
-    return this.#queue.run(() => this.#storage.close());
+    return this.#inOrder(() => this.#storage.close());
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #inOrder<T>(job: () => Promise<T>): Promise<T> {
+    return this.#storage.stored.channel.after(this.#queue, job);
   }
 }
 

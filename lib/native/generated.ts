@@ -28,17 +28,24 @@ export declare class NativeSession {
    */
   callNow(subject: Subject, call: string, entries: Array<string>): string | Reply | null;
   /** Answers on another thread. */
-  call(subject: Subject, call: string, entries: Array<string>): Promise<Reply>;
+  call(
+    store: NativeStore,
+    waitedMs: number,
+    subject: Subject,
+    call: string,
+    entries: Array<string>,
+  ): Promise<Reply>;
   /** Reads the path to an entry into `feed`, leaf first, on another thread. The id is given as JSON. */
-  readPath(id: string, isLive: boolean, feed: Feed): Promise<Reply>;
-  close(): Promise<Reply>;
+  readPath(store: NativeStore, waitedMs: number, id: string, isLive: boolean, feed: Feed): Promise<Reply>;
+  close(store: NativeStore, waitedMs: number): Promise<Reply>;
 }
 
 export declare class NativeStore {
   readonly path: string;
-  static start(call: string): Promise<Reply>;
+  static start(call: string, isRemote: boolean): Promise<Reply>;
   /** `source` is the session to fork, if the caller has it open, and `target` the store to copy to. */
   call(
+    waitedMs: number,
     call: string,
     listener?: ((progress: string) => boolean) | undefined,
     abort?: NativeAbort | undefined | null,
@@ -137,6 +144,7 @@ export type ConnectOptions = {
   maxConnections: number;
   leaseMs: number;
   migrate: boolean;
+  rootCertificates: Array<string>;
 };
 
 export type ContextMessage = { entryId: string; message: { role: string; [field: string]: unknown } };

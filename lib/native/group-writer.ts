@@ -42,7 +42,7 @@ export class GroupWriter {
         )
         .catch((): Reply[] => []);
       for (const [index, { session, call, answer }] of group.entries())
-        answer(replies[index] ?? session.call(call.subject, call.call, call.entries));
+        answer(replies[index] ?? session.call(this.#store, 0, call.subject, call.call, call.entries));
       // If the store stays locked, all who wait are to hear of it after one more timeout, and not one for each group.
       size = replies.every((reply) => reply?.kind === "failure") ? Number.POSITIVE_INFINITY : MAX_GROUP;
     }

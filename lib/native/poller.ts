@@ -75,13 +75,13 @@ export class Poller {
     if (unsure.length === 0) return;
     const counts = await this.#ask(storeCall("entryCounts", { keys: unsure.map(([{ key }]) => key) }));
     for (const [index, [watch, state]] of unsure.entries()) {
-      if ((counts[index] ?? Number.POSITIVE_INFINITY) > watch.count) state.wake();
+      if (counts[index] !== watch.count) state.wake();
       else state.revision = revision;
     }
   }
 
   /** Past the store's queue, in which a long import may stand. */
   async #ask<T>(call: Call<"store", T>): Promise<T> {
-    return answerTo(call, await this.#store.call(call.json, undefined, undefined, undefined, undefined));
+    return answerTo(call, await this.#store.call(0, call.json, undefined, undefined, undefined, undefined));
   }
 }

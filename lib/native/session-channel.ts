@@ -12,41 +12,70 @@ const SMALL_BATCH = 16;
 /** Sends a session's calls to the addon, one at a time. */
 export class SessionChannel {
   readonly native: NativeSession;
-  readonly #store: StoreChannel;
+  readonly store: StoreChannel;
   readonly #queue: Queue;
   #closing: Promise<void> | undefined;
+  #closed: AbortController | undefined;
   #keeping: Promise<void> | undefined;
+  #outer: Queue | undefined;
 
   constructor(native: NativeSession, store: StoreChannel) {
     this.native = native;
-    this.#store = store;
+    this.store = store;
     this.#queue = new Queue(store.busy);
   }
 
   /** Whether the session is open and no call is waiting, so that what is known here is the answer. */
   get isIdle(): boolean {
-    return this.#queue.isIdle && !this.#closing && !this.#store.isClosed;
+    return this.#queue.isIdle && !this.#closing && !this.store.isClosed;
+  }
+
+  /** Fires once `close` has taken effect. */
+  get closed(): AbortSignal {
+    this.#closed ??= new AbortController();
+    if (this.#closing) this.#closed.abort();
+    return this.#closed.signal;
+  }
+
+  /** Runs a job in a queue that stands before this one. Its wait there counts towards the timeout of its calls. */
+  after<T>(queue: Queue, job: () => Promise<T>): Promise<T> {
+    return queue.run(() => {
+      this.#outer = queue;
+      return job().finally(() => {
+        this.#outer = undefined;
+      });
+    });
   }
 
   /** Takes the next place in the order of calls. Only a job may send. */
   run<T>(job: () => Promise<T>): Promise<T> {
-    if (this.#closing || this.#store.isClosed) {
+    if (this.#closing || this.store.isClosed) {
       return Promise.reject(
-        new StoreError("closed", `This session of ${this.#store.path} is closed. Open it again`),
+        new StoreError("closed", `This session of ${this.store.path} is closed. Open it again`),
       );
     }
-    return this.#queue.run(job);
+    return this.#queue.run(job, this.#outer?.waitedMs);
   }
 
   /** Answers on another thread. */
   async send<T>(call: Call<Subject, T>, entries: string[] = []): Promise<T> {
-    return answerTo(call, await this.native.call(call.list, call.json, entries));
+    return answerTo(
+      call,
+      await this.native.call(this.store.native, this.#queue.waitedMs, call.list, call.json, entries),
+    );
   }
 
   /** The path to an entry, root first: its live path, or else all of it. */
   async readPath(id: string, isLive: boolean): Promise<EntryEnvelope[]> {
-    const feed = new (loadAddon().Feed)(this.#store.isLocal);
-    return (await parseFeed(feed, this.native.readPath(JSON.stringify(id), isLive, feed))).reverse();
+    const feed = new (loadAddon().Feed)(this.store.isLocal);
+    const reading = this.native.readPath(
+      this.store.native,
+      this.#queue.waitedMs,
+      JSON.stringify(id),
+      isLive,
+      feed,
+    );
+    return (await parseFeed(feed, reading)).reverse();
   }
 
   /** Answers on this thread if the call is small and nothing has to be waited for. */
@@ -63,13 +92,13 @@ export class SessionChannel {
 
   /** Undefined if it would have to wait, and so has done nothing. On an idle session it needs no job. */
   writeNow<T>(call: Call<Subject, T>, entries: string[]): T | Promise<T> | undefined {
-    const mayTry = this.#store.writer?.isIdle && isSmall(call, entries);
+    const mayTry = this.store.writer?.isIdle && isSmall(call, entries);
     const reply = mayTry ? this.native.callNow(call.list, call.json, entries) : null;
     return reply ? answerTo(call, reply) : undefined;
   }
 
   async #writeLater<T>(call: Call<Subject, T>, entries: string[]): Promise<T> {
-    const { writer } = this.#store;
+    const { writer } = this.store;
     if (!writer || !isSmall(call, entries)) return this.send(call, entries);
     return answerTo(call, await writer.write(this.native, { subject: call.list, call: call.json, entries }));
   }
@@ -79,9 +108,9 @@ export class SessionChannel {
     return this.run(async () => this.sendWrite(call));
   }
 
-  /** Resolves when the session may have more than `count` entries, or has gone, or the signal fires. */
-  growth(key: number, count: number, signal: AbortSignal | undefined): Promise<void> {
-    return this.#store.poller.change({ key, count, isClosed: () => this.#closing !== undefined }, signal);
+  /** Resolves when the session may no longer have `count` entries, or has gone, or the signal fires. */
+  change(key: number, count: number, signal: AbortSignal | undefined): Promise<void> {
+    return this.store.poller.change({ key, count, isClosed: () => this.#closing !== undefined }, signal);
   }
 
   /** A call that is a job by itself, and whose answer may be large. */
@@ -104,7 +133,7 @@ export class SessionChannel {
 
   /** The same for work that ends soon, which closing the store then waits for too. */
   keepStoreOpenFor(work: Promise<unknown>): void {
-    const { lastWrites } = this.#store;
+    const { lastWrites } = this.store;
     const forget = (): void => void lastWrites.delete(ended);
     const ended: Promise<void> = work.then(forget, forget);
     lastWrites.add(ended);
@@ -117,7 +146,10 @@ export class SessionChannel {
       this.#keeping.then(() => this.close()).catch(() => {});
       return this.#queue.run(async () => {});
     }
-    this.#closing ??= this.#queue.run(async () => void (await this.native.close()));
+    this.#closing ??= this.#queue.run(
+      async () => void (await this.native.close(this.store.native, this.#queue.waitedMs)),
+    );
+    this.#closed?.abort();
     return this.#closing;
   }
 }

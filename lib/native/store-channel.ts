@@ -7,6 +7,7 @@ import { loadAddon } from "./addon.js";
 import { answerTo, type Call, startCall, storeCall } from "./calls.js";
 import type { ConnectOptions, NativeSession, NativeStore, Progress, StoreOptions } from "./generated.js";
 import { GroupWriter } from "./group-writer.js";
+import { nodeRoots } from "./node-roots.js";
 import { Poller } from "./poller.js";
 
 const addon = loadAddon();
@@ -26,8 +27,8 @@ export interface CallOptions {
   target?: StoreChannel;
 }
 
-export async function start<T>(call: Call<"start", T>): Promise<T> {
-  return answerTo(call, await addon.NativeStore.start(call.json));
+export async function start<T>(call: Call<"start", T>, isRemote = false): Promise<T> {
+  return answerTo(call, await addon.NativeStore.start(call.json, isRemote));
 }
 
 /** Sends a store's calls to the addon, one at a time. */
@@ -42,12 +43,12 @@ export class StoreChannel {
   readonly poller: Poller;
   readonly path: string;
   readonly options: Partial<StoreOptions>;
-  readonly #native: NativeStore;
+  readonly native: NativeStore;
   readonly #queue = new Queue(this.busy);
   #closing: Promise<void> | undefined;
 
   constructor(native: NativeStore, options: Partial<StoreOptions>) {
-    this.#native = native;
+    this.native = native;
     this.isLocal = !isPostgresUrl(native.path);
     this.writer = this.isLocal ? new GroupWriter(native) : undefined;
     this.poller = new Poller(native);
@@ -67,8 +68,8 @@ export class StoreChannel {
 
   static async connect(url: string, given: Partial<ConnectOptions & StoreOptions>): Promise<StoreChannel> {
     const { schema, maxConnections, leaseMs, migrate, ...options } = given;
-    const server = { schema, maxConnections, leaseMs, migrate };
-    return new StoreChannel(await start(startCall("connect", { url, server, options })), options);
+    const server = { schema, maxConnections, leaseMs, migrate, rootCertificates: await nodeRoots() };
+    return new StoreChannel(await start(startCall("connect", { url, server, options }), true), options);
   }
 
   get isClosed(): boolean {
@@ -106,12 +107,13 @@ export class StoreChannel {
     };
     const abort = signal && new addon.NativeAbort();
     const stopListening = onAbort(signal, () => abort?.abort());
-    const reply = await this.#native.call(
+    const reply = await this.native.call(
+      this.#queue.waitedMs,
       call.json,
       onProgress && listener,
       abort,
       source,
-      target ? target.#native : undefined,
+      target?.native,
     );
     stopListening();
     if (reply.kind === "failure") {

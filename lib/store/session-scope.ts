@@ -116,8 +116,9 @@ export class SessionScope {
   delete(id: string, options?: DeleteOptions): Promise<void>;
   delete(id: string): Promise<void>;
   async delete(id: string, ...rest: [DeleteOptions?]): Promise<void> {
-    const { keepUsage = false } = is.checkOptions(optionsAmong(rest), { keepUsage: is.optional(is.boolean) });
-    await this.#call(scopeCall("delete", { id: sessionId(id), keepUsage }));
+    const rules = { keepUsage: is.optional(is.boolean), signal: is.optional(is.signal) };
+    const { keepUsage = false, signal } = is.checkOptions(optionsAmong(rest), rules);
+    await this.#call(scopeCall("delete", { id: sessionId(id), keepUsage }), { signal });
   }
 
   /** Deletes the sessions that meet every condition, and returns them. Only a scope takes no condition for "all". */
@@ -125,10 +126,17 @@ export class SessionScope {
   prune(options: PruneOptions): Promise<SessionSummary[]>;
   async prune(options: Partial<PruneByMetadataOptions>): Promise<SessionSummary[]> {
     const flag = is.optional(is.boolean);
-    const rules = { olderThan: is.optional(is.anything), ...filterRules, removed: flag, dryRun: flag };
-    const { olderThan, metadata, removed, dryRun } = is.checkOptions(options, rules);
+    const rules = {
+      olderThan: is.optional(is.anything),
+      ...filterRules,
+      removed: flag,
+      dryRun: flag,
+      signal: is.optional(is.signal),
+    };
+    const { olderThan, metadata, removed, dryRun, signal } = is.checkOptions(options, rules);
     // A condition that has come out undefined or false must not be taken for none.
-    const isAll = this.#metadata && Object.keys(options).every((name) => name === "dryRun");
+    const isAll =
+      this.#metadata && Object.keys(options).every((name) => name === "dryRun" || name === "signal");
     if (olderThan === undefined && !metadata && !removed && !isAll)
       throw new StoreError(
         "invalid_argument",
@@ -140,7 +148,7 @@ export class SessionScope {
       removed,
       dryRun,
     };
-    return toSummaries(await this.#call(scopeCall("prune", { options: request })));
+    return toSummaries(await this.#call(scopeCall("prune", { options: request }), { signal }));
   }
 
   /** Shows a session again that was removed because pi's files no longer hold it. */

@@ -277,7 +277,7 @@ export class StoredSession implements AsyncDisposable {
     const start = this.getEntryCount().then((count) => afterEntrySeq ?? count);
     // A failure is for the first `next()` to report, and there may never be one.
     start.catch(() => {});
-    return follow<E>(this, start, (count) => this.channel.growth(this.#key, count, signal), signal);
+    return follow<E>(this, start, (count) => this.channel.change(this.#key, count, signal), signal);
   }
 
   /** Waits for the calls made so far. Later ones fail as `closed`. */

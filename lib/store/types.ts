@@ -126,6 +126,7 @@ export interface SessionUpdate {
 export interface DeleteOptions {
   /** Keep what the session cost, under its id, directory and metadata. */
   keepUsage?: boolean;
+  signal?: AbortSignal;
 }
 
 /** Matches sessions whose top-level metadata has all of these values, type included. `null` matches an absent key. */
@@ -293,6 +294,8 @@ export interface PruneOptions {
   /** Only the sessions that pi's files no longer hold. */
   removed?: boolean;
   dryRun?: boolean;
+  /** Stops it between two sessions. Those before stay deleted. */
+  signal?: AbortSignal;
 }
 
 export interface PruneByMetadataOptions extends Partial<PruneOptions> {

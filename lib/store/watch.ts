@@ -1,28 +1,32 @@
-import { hasCode } from "../support/errors.js";
+import { hasCode, StoreError } from "../support/errors.js";
+import { type Readable, Tail } from "./tail.js";
+import type { EntryBase } from "./types.js";
 
 const PAGE = 256;
 
-export interface Watched<E> {
+export interface Watched<E> extends Readable<E> {
   getEntryCount(): Promise<number>;
-  getEntries(cursor: { afterEntrySeq: number; limit: number }): Promise<E[]>;
 }
 
-export async function* follow<E>(
+export async function* follow<E extends EntryBase>(
   session: Watched<E>,
   start: Promise<number>,
-  growth: (count: number) => Promise<void>,
+  change: (count: number) => Promise<void>,
   signal: AbortSignal | undefined,
 ): AsyncGenerator<E, void, undefined> {
-  let seq = await start;
+  const tail = new Tail(session, await start);
   try {
-    while (!signal?.aborted) {
-      if ((await session.getEntryCount()) <= seq) {
-        await growth(seq);
-        continue;
+    for (let seen = 0; !signal?.aborted; ) {
+      const count = await session.getEntryCount();
+      const entries = count < seen ? undefined : count > tail.count ? await tail.next(PAGE) : [];
+      if (!entries) {
+        const message = `The store has lost entries of this session, as after a failover or a restore. Read it again, and then watch anew`;
+        throw new StoreError("conflict", message);
       }
-      for (const entry of await session.getEntries({ afterEntrySeq: seq, limit: PAGE })) {
+      seen = count;
+      if (entries.length === 0) await change(count);
+      for (const entry of entries) {
         if (signal?.aborted) return;
-        seq++;
         yield entry;
       }
     }

@@ -1,6 +1,6 @@
 // Starts PostgreSQL and PgBouncer on loopback, in a folder of their own, for the tests and the benchmark.
 
-import { execFileSync, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import {
   appendFileSync,
@@ -15,6 +15,7 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import pg from "pg";
 
 const DEBIAN = "/usr/lib/postgresql";
@@ -41,7 +42,7 @@ export async function query(url, sql, values) {
 }
 
 /** @returns {Promise<number>} */
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
@@ -53,6 +54,7 @@ export class Server {
   folder = mkdtempSync(join(tmpdir(), "pi-server-"));
   /** @type {import("node:child_process").ChildProcess | undefined} */
   #process;
+  #isFrozen = false;
 
   /** @param {string} program @param {(folder: string) => string[]} toArguments @param {number} port */
   constructor(program, toArguments, port) {
@@ -84,8 +86,20 @@ export class Server {
     return this;
   }
 
+  /** For the server and each of its backends. @param {"SIGSTOP" | "SIGCONT"} signal @returns {void} */
+  signal(signal) {
+    const pid = this.#process?.pid;
+    if (!pid) return;
+    // While the server is stopped it starts no backend and reaps none, so their ids hold.
+    process.kill(pid, "SIGSTOP");
+    const { stdout } = spawnSync("pgrep", ["-P", `${pid}`], { encoding: "utf8" });
+    for (const id of [...(stdout.match(/\d+/g) ?? []), pid]) process.kill(Number(id), signal);
+    this.#isFrozen = signal === "SIGSTOP";
+  }
+
   /** At once: to PostgreSQL this is as good as a crash. @returns {Promise<void>} */
   async stop() {
+    if (this.#isFrozen) this.signal("SIGCONT");
     const child = this.#process;
     this.#process = undefined;
     if (child?.kill("SIGQUIT")) await once(child, "exit");
@@ -116,6 +130,16 @@ export async function newCluster(settings = []) {
   execFileSync(findProgram("initdb") ?? "initdb", options, { ...account, cwd: server.folder, stdio: "pipe" });
   const own = ["listen_addresses = '127.0.0.1'", `port = ${server.port}`, "unix_socket_directories = ''"];
   appendFileSync(join(server.folder, "postgresql.conf"), [...own, ...settings, ""].join("\n"));
+  return server;
+}
+
+/** A standby that is not started yet. @param {Server} primary @param {number} [port] @returns {Promise<Server>} */
+export async function newStandby(primary, port) {
+  const server = new Server("postgres", (folder) => ["-D", folder], port ?? (await freePort()));
+  const options = ["-d", primary.url, "-D", server.folder, "-R", "-c", "fast", "--no-sync", "--no-manifest"];
+  const program = findProgram("pg_basebackup") ?? "pg_basebackup";
+  await promisify(execFile)(program, options, { ...account, cwd: server.folder });
+  appendFileSync(join(server.folder, "postgresql.conf"), `port = ${server.port}\n`);
   return server;
 }
 

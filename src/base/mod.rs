@@ -8,6 +8,7 @@ mod error;
 pub(crate) mod files;
 pub(crate) mod json;
 mod progress;
+pub(crate) mod queued;
 mod staging;
 mod text;
 pub(crate) mod time;

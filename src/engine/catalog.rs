@@ -18,12 +18,17 @@ pub(crate) struct EngineInfo {
     pub storage_id: String,
     /// The folder that the store lies in, if it is a local file.
     pub folder: Option<PathBuf>,
-    /// Whether every call waits for a network. Such an engine commits each write by itself.
-    pub is_remote: bool,
+    /// How many calls a server answers at once. None if there is no server.
+    pub connections: Option<u32>,
     pub options: StoreOptions,
 }
 
 impl EngineInfo {
+    /// Whether every call waits for a network. Such an engine commits each write by itself.
+    pub fn is_remote(&self) -> bool {
+        self.connections.is_some()
+    }
+
     pub fn require_writable(&self) -> Result<()> {
         if self.options.read_only {
             return Err(ErrorKind::ReadOnly.because("the store was opened with `readOnly`"));
@@ -129,7 +134,7 @@ pub(crate) trait Catalog {
     /// The records of all sessions, or of one directory's, in any order. Damaged and removed ones are left out.
     fn records(&self, cwd: Option<&Text>) -> Result<Vec<SessionRecord>>;
 
-    /// Stores the hints of each state, if its session still has as many entries. It waits only briefly.
+    /// Stores the hints of each state, if its session still has the same entries. It waits only briefly.
     fn save_hints(&self, states: &[(SessionRef, State)]) -> Result<()>;
 
     /// The directories that have sessions, each once.
@@ -138,7 +143,7 @@ pub(crate) trait Catalog {
     /// Deletes each session in one atomic step with its journal, and returns the keys of those it deleted.
     /// Entries that another session shares stay, and so does the knowledge of who paid for them. The import
     /// sources of a deleted session remain, with no session.
-    fn delete(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>>;
+    fn delete(&self, sessions: &[SessionRef], deletion: &Deletion) -> Result<Vec<SessionKey>>;
 
     /// Runs `calls`, and commits all that they write to this engine's sessions on this thread at once. A write that is
     /// refused fails no other. If this fails, none is stored, whatever the calls were told. A remote engine is not asked.

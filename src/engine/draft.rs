@@ -15,6 +15,7 @@ pub(crate) trait Draft {
 
     /// Adds entries of another session in the same storage, without storing them again. Search and spend count
     /// them once. If `source` is deleted before the draft is published, this or `publish` fails as `NotFound`.
+    /// If the source has them once this has returned, it still does when `publish` succeeds.
     fn share(&mut self, source: &SessionRef, entries: Range<Seq>) -> Result<()>;
 
     fn keep_unreadable(&mut self, piece: CompressedUnreadable) -> Result<()>;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{SessionKey, SessionRef};
+use super::record::SessionRef;
 use crate::base::{FileStamp, Json, Result, Text};
 use crate::model::{CompressedUnreadable, Fingerprint, Header, Seq, Tombstone};
 
@@ -125,7 +125,7 @@ pub(crate) enum SourceQuery<'a> {
     Alias(&'a str),
     /// Those with this id and first message, and a few others with this id.
     Origin(&'a Text, Option<Fingerprint>),
-    Session(SessionKey),
+    Session(&'a SessionRef),
 }
 
 pub(crate) trait Imports {
@@ -145,5 +145,5 @@ pub(crate) trait Imports {
     fn relatives(&self, source: &SourceRecord, parent_alias: Option<&str>) -> Result<Vec<Text>>;
 
     /// In the order of the file.
-    fn unreadable(&self, session: SessionKey) -> Result<Vec<CompressedUnreadable>>;
+    fn unreadable(&self, session: &SessionRef) -> Result<Vec<CompressedUnreadable>>;
 }

@@ -15,8 +15,8 @@ pub(crate) trait JournalSnapshot: Records {
     /// The runs that have not ended, oldest first, with the owners that started them.
     fn open_runs(&self) -> Result<Vec<(Run, OwnerId)>>;
 
-    /// The owners in the session's queue, in the order they joined it. Only asked of a writable store.
-    fn waiters(&self) -> Result<Vec<OwnerId>>;
+    /// The owners in the session's queue, in the order they joined it, up to `last` if that is one of them.
+    fn waiters(&self, last: OwnerId) -> Result<Vec<OwnerId>>;
 
     /// In doubt an owner counts as alive, so that nobody takes over its work.
     fn is_alive(&self, owner: OwnerId) -> bool;

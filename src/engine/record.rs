@@ -3,7 +3,8 @@
 use crate::base::Text;
 use crate::model::{Header, State};
 
-/// The engine's own number for a session. Unlike an id, it is never used again after a delete.
+/// The engine's own number for a session. Unlike an id, it is never used again after a delete. But a database that has lost
+/// its last writes gives their keys out again, so a key that is kept from one call to the next needs its id beside it.
 pub(crate) type SessionKey = i64;
 
 /// Both names of a session.

@@ -26,7 +26,8 @@ pub(crate) enum WaitPolicy {
     Never,
 }
 
-/// One handle's way to a session. Both calls fail as `NotFound` once the session is deleted.
+/// One handle's way to a session. Both calls fail as `NotFound` once the session is deleted, or the
+/// database has lost it, even if another has its key and id by then.
 pub(crate) trait SessionAccess: Send + Sync {
     /// Runs `work` on the session as it is now. An engine may run it again, but only if it has asked for more than
     /// the state and entries, and only the last run counts.
@@ -51,6 +52,11 @@ pub(crate) trait SessionAccess: Send + Sync {
 /// A session at one moment. Other writers may go on meanwhile, but none of that shows.
 pub(crate) trait Snapshot: Tree {
     fn state(&self) -> &State;
+
+    /// The same, for a caller that does not need it to be of one moment with any other answer.
+    fn extent(&self) -> &State {
+        self.state()
+    }
 
     fn record(&mut self) -> Result<SessionRecord>;
 

@@ -1,6 +1,6 @@
 //! What copying a store needs beyond the sessions themselves.
 
-use super::record::SessionKey;
+use super::record::{SessionKey, SessionRef};
 use super::sharing::EntryMap;
 use super::spend::Payer;
 use crate::base::Result;
@@ -31,5 +31,6 @@ pub(crate) trait Transfer {
     fn kept_spend(&self, session: SessionKey) -> Result<Vec<Vec<EntrySpend>>>;
 
     /// Deletes a session as if it had been `payer`'s, and had `kept` as its kept spend.
-    fn delete_as(&self, session: SessionKey, payer: Option<Payer>, kept: Vec<Vec<EntrySpend>>) -> Result<()>;
+    fn delete_as(&self, session: &SessionRef, payer: Option<Payer>, kept: Vec<Vec<EntrySpend>>)
+    -> Result<()>;
 }

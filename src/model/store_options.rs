@@ -99,10 +99,18 @@ pub struct ConnectOptions {
     pub lease_ms: u32,
     /// Create the schema, or bring it up to date, if need be. On by default.
     pub migrate: bool,
+    /// PEM texts of authorities to trust wherever the system's are.
+    pub root_certificates: Vec<String>,
 }
 
 impl Default for ConnectOptions {
     fn default() -> Self {
-        Self { schema: None, max_connections: 10, lease_ms: 15_000, migrate: true }
+        Self {
+            schema: None,
+            max_connections: 10,
+            lease_ms: 15_000,
+            migrate: true,
+            root_certificates: Vec::new(),
+        }
     }
 }

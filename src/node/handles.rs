@@ -6,6 +6,7 @@ use std::sync::Arc;
 use napi_derive::napi;
 use parking_lot::Mutex;
 
+use super::workers::Workers;
 use crate::base::{AbortHandle, ErrorKind, Result};
 use crate::store::{Session, Store};
 
@@ -21,6 +22,7 @@ pub struct NativeSession {
 pub struct NativeStore {
     /// Taken only when dropped.
     pub(super) store: Option<Store>,
+    pub(super) workers: Workers,
     #[napi(readonly)]
     pub path: String,
 }

@@ -18,3 +18,4 @@ mod session;
 mod session_calls;
 mod store;
 mod store_calls;
+mod workers;

@@ -11,6 +11,7 @@ use ts_rs::TS;
 
 use super::declarations::Declarations;
 use super::handles::{Lines, NativeSession, NativeStore};
+use super::workers::Workers;
 use crate::base::{Error, Result, Text, json};
 use crate::model::{Entry, Metadata, Unreadable};
 use crate::store::{Session, SessionStorage, Store};
@@ -183,7 +184,8 @@ impl Answer for Store {
     type Data = Self;
 
     fn reply(store: Self) -> Result<Reply> {
-        Ok(Reply::Store { handle: NativeStore { path: store.path().to_owned(), store: Some(store) } })
+        let (path, workers) = (store.path().to_owned(), Workers::for_store(store.connections()));
+        Ok(Reply::Store { handle: NativeStore { path, workers, store: Some(store) } })
     }
 
     fn declare(_: &mut Declarations) -> String {

@@ -2,52 +2,47 @@
 
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{LazyLock, mpsc};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use napi::bindgen_prelude::{Object, ToNapiValue};
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi::{Env, Status};
-use tokio::runtime::{Builder, Runtime};
 
 use super::reply::Reply;
-use crate::base::{ErrorKind, Progress, Result, json};
-
-/// Only its blocking pool is used, whose threads end when idle. It is never shut down, so it serves
-/// worker threads that come and go, and exiting never waits for it.
-static RUNTIME: LazyLock<std::io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_current_thread().thread_name("pi-sessions").build());
-
-/// The garbage collector lets go of hundreds of handles at once, which must not start a thread each.
-static DISPOSAL: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-    Builder::new_current_thread().thread_name("pi-sessions-drop").max_blocking_threads(1).build()
-});
+use super::workers::{DISPOSAL, Workers};
+use crate::base::{ErrorKind, Progress, Result, json, queued};
 
 /// Takes a progress report as JSON, and returns whether to go on.
 pub type Listener = ThreadsafeFunction<String, bool, String, Status, false, true>;
 
 /// Drops a handle on another thread.
 pub fn dispose(handle: impl Send + 'static) {
-    spawn_on(&DISPOSAL, move || drop(handle));
+    DISPOSAL.spawn(move || drop(handle));
 }
 
-fn spawn_on(runtime: &std::io::Result<Runtime>, work: impl FnOnce() + Send + 'static) {
-    match runtime {
-        Ok(runtime) => drop(runtime.spawn_blocking(work)),
-        Err(_) => work(),
-    }
-}
-
-pub fn promise(env: &Env, work: impl FnOnce() -> Result<Reply> + Send + 'static) -> napi::Result<Object<'_>> {
-    promise_of(env, move || catch_panic(work).unwrap_or_else(|error| Reply::failure(&error)))
+/// `waited_ms` is how long the call has stood in JavaScript's queue.
+pub fn promise<'env>(
+    env: &'env Env,
+    workers: &Workers,
+    waited_ms: f64,
+    work: impl FnOnce() -> Result<Reply> + Send + 'static,
+) -> napi::Result<Object<'env>> {
+    let (now, waited) = (Instant::now(), Duration::try_from_secs_f64(waited_ms / 1000.0).unwrap_or_default());
+    let asked = now.checked_sub(waited).unwrap_or(now);
+    promise_of(env, workers, move || {
+        catch_panic(|| queued::since(asked, work)).unwrap_or_else(|error| Reply::failure(&error))
+    })
 }
 
 /// `work` must not panic.
-pub fn promise_of<T: ToNapiValue + Send + 'static>(
-    env: &Env,
+pub fn promise_of<'env, T: ToNapiValue + Send + 'static>(
+    env: &'env Env,
+    workers: &Workers,
     work: impl FnOnce() -> T + Send + 'static,
-) -> napi::Result<Object<'_>> {
+) -> napi::Result<Object<'env>> {
     let (deferred, promise) = env.create_deferred()?;
-    spawn_on(&RUNTIME, move || {
+    workers.spawn(move || {
         let value = work();
         deferred.resolve(move |_| Ok(value));
     });

@@ -7,7 +7,7 @@ use napi::bindgen_prelude::{Either, Object};
 use napi_derive::napi;
 
 use super::feed::Feed;
-use super::handles::NativeSession;
+use super::handles::{NativeSession, NativeStore};
 use super::journal_calls::JournalCall;
 use super::reply::{Answer, Reply, Value};
 use super::session_calls::SessionCall;
@@ -62,12 +62,14 @@ impl NativeSession {
     pub fn call<'env>(
         &self,
         env: &'env Env,
+        store: &NativeStore,
+        waited_ms: f64,
         subject: Subject,
         call: String,
         entries: Vec<String>,
     ) -> napi::Result<Object<'env>> {
         let shared = Arc::clone(&self.session);
-        schedule::promise(env, move || {
+        schedule::promise(env, &store.workers, waited_ms, move || {
             handles::with_session(&shared, |session| answer(session, subject, &call, entries))
         })
     }
@@ -77,12 +79,14 @@ impl NativeSession {
     pub fn read_path<'env>(
         &self,
         env: &'env Env,
+        store: &NativeStore,
+        waited_ms: f64,
         id: String,
         is_live: bool,
         feed: &Feed,
     ) -> napi::Result<Object<'env>> {
         let (shared, feed) = (Arc::clone(&self.session), feed.clone());
-        schedule::promise(env, move || {
+        schedule::promise(env, &store.workers, waited_ms, move || {
             scopeguard::defer!(feed.end());
             let id: Text = calls::parse(&id)?;
             handles::with_session(&shared, |session| {
@@ -93,9 +97,14 @@ impl NativeSession {
     }
 
     #[napi(ts_return_type = "Promise<Reply>")]
-    pub fn close<'env>(&self, env: &'env Env) -> napi::Result<Object<'env>> {
+    pub fn close<'env>(
+        &self,
+        env: &'env Env,
+        store: &NativeStore,
+        waited_ms: f64,
+    ) -> napi::Result<Object<'env>> {
         let shared = Arc::clone(&self.session);
-        schedule::promise(env, move || {
+        schedule::promise(env, &store.workers, waited_ms, move || {
             *shared.lock() = None;
             <Value<()> as Answer>::reply(())
         })

@@ -11,22 +11,29 @@ use super::reply::Reply;
 use super::schedule::Listener;
 use super::session::Subject;
 use super::store_calls::{StartCall, StoreCall};
-use super::{calls, schedule, session};
+use super::{calls, schedule, session, workers};
 use crate::base::{ErrorKind, Progress};
 use crate::store::Store;
 
 #[napi]
 impl NativeStore {
     #[napi(ts_return_type = "Promise<Reply>")]
-    pub fn start(env: &Env, call: String) -> napi::Result<Object<'_>> {
-        schedule::promise(env, move || calls::parse::<StartCall>(&call)?.answer())
+    pub fn start(env: &Env, call: String, is_remote: bool) -> napi::Result<Object<'_>> {
+        schedule::promise(
+            env,
+            if is_remote { &workers::CONNECTING } else { &workers::LOCAL },
+            0.0,
+            move || calls::parse::<StartCall>(&call)?.answer(),
+        )
     }
 
     /// `source` is the session to fork, if the caller has it open, and `target` the store to copy to.
     #[napi(ts_return_type = "Promise<Reply>")]
+    #[allow(clippy::too_many_arguments, reason = "napi takes a handle only as an argument of its own")]
     pub fn call<'env>(
         &self,
         env: &'env Env,
+        waited_ms: f64,
         call: String,
         #[napi(ts_arg_type = "((progress: string) => boolean) | undefined")] listener: Option<Listener>,
         abort: Option<&NativeAbort>,
@@ -37,7 +44,7 @@ impl NativeStore {
         let target = target.and_then(|target| target.store.clone());
         let abort = abort.map(|abort| abort.handle.clone()).unwrap_or_default();
         let source = source.map(|source| Arc::clone(&source.session));
-        schedule::promise(env, move || {
+        schedule::promise(env, &self.workers, waited_ms, move || {
             let store = store.ok_or_else(|| ErrorKind::Closed.because("The store is closed"))?;
             let mut report = |progress: &Progress| schedule::report(listener.as_ref(), progress);
             abort.run(|| {
@@ -69,7 +76,7 @@ impl NativeStore {
         let store = self.store.clone();
         let sessions: Vec<SharedSession> =
             sessions.into_iter().map(|handle| Arc::clone(&handle.session)).collect();
-        schedule::promise_of(env, move || {
+        schedule::promise_of(env, &self.workers, move || {
             let mut replies: Vec<Option<Reply>> = calls.iter().map(|_| None).collect();
             if let Some(store) = store {
                 answer_together(&store, &sessions, calls, &mut replies);

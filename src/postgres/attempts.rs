@@ -29,6 +29,10 @@ impl<'a> Attempts<'a> {
         Self { subject: Some((session, writer)), ..Self::new(database) }
     }
 
+    pub fn write_as(&mut self, writer: i64) {
+        self.subject = self.subject.map(|(session, _)| (session, writer));
+    }
+
     /// Goes between two attempts. Returns whether it has waited, and fails once the time is up.
     pub fn pause(&mut self) -> Result<bool> {
         self.made += 1;

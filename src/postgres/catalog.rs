@@ -8,7 +8,7 @@ use super::draft::PostgresDraft;
 use super::session::PostgresSession;
 use super::tables::encoding::{bytes_of, hash, key_of};
 use super::tables::sessions;
-use super::tables::sessions::{Head, RECORD, SessionRow};
+use super::tables::sessions::{Head, RECORD, SessionRow, Stamp};
 use super::upkeep::deletion;
 use crate::base::{Error, Micros, Result, Text, unless_damaged};
 use crate::engine::position::int;
@@ -26,9 +26,9 @@ impl Catalog for Database {
     fn create(&self, header: &Header, now: Micros) -> Result<OpenedSession> {
         const SQL: &str = "WITH made AS (INSERT INTO @.sessions (id, creator, cwd, created, header, terms, id_key)
                                          VALUES ($1, $2, $3, $4, $5, $6, $10) ON CONFLICT (id_key) DO NOTHING RETURNING key)
-                           INSERT INTO @.heads SELECT key, 0, 0, 0, $7, $7 >> 22, $8, $9 FROM made RETURNING key";
+                           INSERT INTO @.heads SELECT key, 0, $2, 0, $7, $7 >> 22, $8, $9, NULL, NULL, $2 FROM made RETURNING key";
         const FIND_OWN: &str = "SELECT key FROM @.sessions WHERE id_key = $1 AND creator = $2";
-        let (id, creator, state) = (header.id.escaped(), commit::new_writer(), State::default());
+        let (id, creator, state) = (header.id.escaped(), commit::random_name(), State::default());
         let (json, terms) =
             (header.fields.as_str().as_bytes(), MetadataFilter::terms_of(header.host_metadata()));
         let insert = sql!(
@@ -48,7 +48,8 @@ impl Catalog for Database {
             Some(row) => row,
             None => self
                 .pool
-                .row(sql!(FIND_OWN, key_of(&[id]), creator))?
+                .confirm(sql!(FIND_OWN, key_of(&[id]), creator))?
+                .pop()
                 .ok_or_else(|| Error::session_exists(&header.id))?,
         };
         let key = row.get(0)?;
@@ -59,7 +60,8 @@ impl Catalog for Database {
             given_name: None,
             is_removed: false,
         };
-        Ok(PostgresSession::at(self, record, EntryMap::own(key), Head { version: 0, writer: 0, state }))
+        let head = Head { birth: creator, stamp: Stamp { version: 0, writer: creator }, state };
+        Ok(PostgresSession::at(self, record, EntryMap::own(key), head))
     }
 
     fn begin_draft(&self) -> Result<Box<dyn Draft>> {
@@ -121,23 +123,28 @@ impl Catalog for Database {
     }
 
     fn save_hints(&self, states: &[(SessionRef, State)]) -> Result<()> {
-        // The rest of a state is the same for everyone who has seen as many entries, so the version can stay.
+        // The rest of a state is the same for everyone who has seen the same entries, so the version can stay.
         const SQL: &str = "UPDATE @.heads SET state = found.state FROM (
-                               SELECT key, known.state FROM unnest($1, $2, $3) AS known (key, count, state)
-                               JOIN @.heads h USING (key, count) FOR NO KEY UPDATE OF h SKIP LOCKED
+                               SELECT key, known.state FROM unnest($1, $2, $3) AS known (key, start, state) JOIN @.heads h USING (key)
+                               WHERE substr(h.state, 1, length(start)) = start FOR NO KEY UPDATE OF h SKIP LOCKED
                            ) found WHERE heads.key = found.key";
-        let (keys, counts): (Vec<i64>, Vec<i64>) =
-            states.iter().map(|(session, state)| (session.key, i64::from(state.count))).unzip();
+        let start =
+            |state: &State| format!(r#"{{"count":{},"digest":{},"#, state.count, state.digest).into_bytes();
+        let (keys, starts): (Vec<i64>, Vec<Vec<u8>>) =
+            states.iter().map(|(session, state)| (session.key, start(state))).unzip();
         let texts = states.iter().map(|(_, state)| bytes_of(state)).collect::<Result<Vec<_>>>()?;
-        self.writer()?.run(sql!(SQL, keys, counts, texts)).map(drop)
+        if !self.is_writable()? {
+            return Ok(());
+        }
+        self.pool.write_briefly(&sql!(SQL, keys, starts, texts)).map(drop)
     }
 
     fn directories(&self) -> Result<Vec<Text>> {
         self.texts(sql!("SELECT DISTINCT cwd FROM @.sessions WHERE id IS NOT NULL").slow())
     }
 
-    fn delete(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>> {
-        deletion::delete(self, keys, deletion)
+    fn delete(&self, sessions: &[SessionRef], deletion: &Deletion) -> Result<Vec<SessionKey>> {
+        deletion::delete(self, sessions, deletion)
     }
 
     fn write_together(&self, calls: &mut dyn FnMut()) -> Result<()> {

@@ -3,7 +3,7 @@
 use super::connection::{Batch, Pool, Statement, sql};
 use super::tables::encoding::{bytes_of, hash};
 use super::tables::entries::NewEntries;
-use super::tables::sessions::Head;
+use super::tables::sessions::{Head, Stamp};
 use super::tables::{derived, host_values, journal, sources};
 use crate::base::{Result, Text};
 use crate::engine::position::pos;
@@ -20,21 +20,22 @@ pub(crate) struct Basis<'a> {
     pub writer: i64,
 }
 
-pub(crate) fn new_writer() -> i64 {
+/// A number that no other session, handle or write has.
+pub(crate) fn random_name() -> i64 {
     uuid::Uuid::now_v7().as_u64_pair().1.cast_signed()
 }
 
 /// False, with nothing stored, if the basis no longer holds.
 pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> {
-    const ADVANCE: &str = "SELECT @.advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
+    const ADVANCE: &str = "SELECT @.advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
     // With the version unchanged and no id taken, only another's turn has refused it, and that will pass.
     const FATE: &str = "SELECT CASE
         WHEN EXISTS (SELECT FROM @.heads WHERE key = $1 AND version = $2 AND writer = $3
                      UNION ALL SELECT FROM @.receipts WHERE session = $1 AND version = $2 AND writer = $3) THEN true
-        WHEN NOT EXISTS (SELECT FROM @.heads WHERE key = $1 AND version = $2 - 1)
+        WHEN NOT EXISTS (SELECT FROM @.heads WHERE key = $1 AND version = $2 - 1 AND writer = $5)
              OR EXISTS (SELECT FROM @.entries WHERE id_hash = ANY ($4)) THEN false END";
     let Basis { map, head, unused, writer } = basis;
-    let (key, version, mut batch) = (map.key, head.version + 1, Batch::default());
+    let (key, version, mut batch) = (map.key, head.stamp.version + 1, Batch::default());
     let added = change.append.as_ref().map_or(&[][..], |append| &append.entries);
     let labels = added.iter().filter_map(|(_, effects)| effects.label.as_ref());
     derived::set_labels(&mut batch, key, &labels.map(|(target, label)| (target, label.as_ref())).collect());
@@ -52,8 +53,8 @@ pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> 
         sources::keep_unreadable(&mut batch, key, import.unreadable, import.reread_line);
     }
     settle_owners(&mut batch, key, version, change);
-    if head.writer != writer {
-        keep_receipt(&mut batch, key, head.version, head.writer);
+    if head.stamp.writer != writer {
+        keep_receipt(&mut batch, key, head.stamp);
     }
     if let Some(record) = &change.record {
         batch.push(sql!(
@@ -72,8 +73,10 @@ pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> 
     let cwd = change.record.as_ref().map(|record| hash(&record.header.cwd));
     let advance = sql!(
         ADVANCE,
+        pool.address.schema.as_str(),
         key,
-        head.version,
+        head.stamp.version,
+        head.stamp.writer,
         writer,
         change.fence.clone(),
         unused.clone(),
@@ -84,17 +87,18 @@ pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> 
         new.sums,
         new.texts
     );
-    pool.commit(&batch.finish(advance), &sql!(FATE, key, version, writer, unused))
+    pool.commit(&batch.finish(advance), || {
+        sql!(FATE, key, version, writer, unused.clone(), head.stamp.writer)
+    })
 }
 
 /// The handle that made the version which is being replaced may still be waiting to hear of it.
-pub(crate) fn keep_receipt(batch: &mut Batch, key: SessionKey, version: i64, writer: i64) {
-    if writer != 0 {
+pub(crate) fn keep_receipt(batch: &mut Batch, key: SessionKey, Stamp { version, writer }: Stamp) {
+    const EXPIRE: &str = "DELETE FROM @.receipts WHERE session = $1 AND noted < now() - interval '1 day'
+                          AND version = ANY (ARRAY(SELECT version FROM @.receipts WHERE session = $1 ORDER BY version LIMIT 4))";
+    if version > 0 {
         batch.push(sql!("INSERT INTO @.receipts VALUES ($1, $2, $3)", key, version, writer));
-        batch.push(sql!(
-            "DELETE FROM @.receipts WHERE session = $1 AND noted < now() - interval '1 day'",
-            key
-        ));
+        batch.push(sql!(EXPIRE, key));
     }
 }
 

@@ -1,9 +1,10 @@
 //! The engine's [`Draft`]: a row in `sessions` with no id yet, which a lease keeps from being cleared away.
 
-use std::collections::{BTreeMap, btree_map};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::commit;
 use super::connection::{Batch, Database, Sql, Statement, Written, sql};
 use super::session::PostgresSession;
 use super::tables::encoding::{bytes_of, hash, key_of};
@@ -27,6 +28,8 @@ pub(crate) struct PostgresDraft {
     count: Seq,
     /// The sessions that it shares entries with.
     sources: BTreeMap<SessionKey, (Text, EntryMap)>,
+    /// Each write replaces it in the row, and so finds out if the server has lost the one before.
+    stamp: i64,
     entries: Vec<(Pos, Entry)>,
     unreadable: Vec<CompressedUnreadable>,
     bytes: usize,
@@ -38,13 +41,20 @@ pub(crate) struct PostgresDraft {
 impl PostgresDraft {
     pub fn begin(database: &Database) -> Result<Self> {
         let (pool, owner) = (database.writer()?, database.leases.acquire()?);
-        let row =
-            pool.run(sql!("INSERT INTO @.sessions (builder) VALUES ($1) RETURNING key", owner.id()))?.pop();
+        let stamp = commit::random_name();
+        let row = pool
+            .run(sql!(
+                "INSERT INTO @.sessions (builder, creator) VALUES ($1, $2) RETURNING key",
+                owner.id(),
+                stamp
+            ))?
+            .pop();
         Ok(Self {
             database: database.clone(),
             map: EntryMap::own(row.ok_or_else(discarded)?.get(0)?),
             count: 0,
             sources: BTreeMap::new(),
+            stamp,
             entries: Vec::new(),
             unreadable: Vec::new(),
             bytes: 0,
@@ -67,16 +77,19 @@ impl PostgresDraft {
     }
 
     fn write_if_due(&mut self) -> Result<()> {
-        const IS_OURS: &str = "SELECT @.require(EXISTS (SELECT FROM @.sessions WHERE key = $1 AND builder IS NOT NULL FOR SHARE))";
-        if self.bytes < PAGE_BYTES {
-            return Ok(());
-        }
+        if self.bytes < PAGE_BYTES { Ok(()) } else { self.write() }
+    }
+
+    fn write(&mut self) -> Result<()> {
+        const STAMP: &str = "UPDATE @.sessions SET creator = $3 WHERE key = $1 AND builder IS NOT NULL AND creator IN ($2, $3) RETURNING key";
+        let (mut batch, next) = (self.gathered(), commit::random_name());
+        batch.push_as("ours", sql!(STAMP, self.map.key, self.stamp, next));
         if let Written::Refused { .. } =
-            self.database.pool.write(&self.gathered().finish(sql!(IS_OURS, self.map.key)))?
+            self.database.pool.write(&batch.finish(sql!("SELECT @.require(EXISTS (TABLE ours))")))?
         {
             return Err(discarded());
         }
-        (self.entries, self.unreadable, self.bytes) = (Vec::new(), Vec::new(), 0);
+        (self.stamp, self.entries, self.unreadable, self.bytes) = (next, Vec::new(), Vec::new(), 0);
         Ok(())
     }
 
@@ -84,7 +97,7 @@ impl PostgresDraft {
         const NAME: &str = "UPDATE @.sessions SET id = $2, builder = NULL, cwd = $3, created = $4, parent_alias = $5, header = $6,
                                 given_name = $7, terms = $8, first_own = $9, searched = $9, tallied = $9, id_key = $10,
                                 is_removed = $11
-                            WHERE key = $1 AND builder IS NOT NULL RETURNING key";
+                            WHERE key = $1 AND builder IS NOT NULL AND creator = $12 RETURNING key";
         // A source that is still there has lost no entry. The lock keeps it so until the shared ranges protect them.
         const CONDITION: &str = "SELECT @.require(EXISTS (SELECT FROM named)
                                  AND (SELECT count(*) FROM (SELECT FROM @.heads WHERE key = ANY ($1) FOR KEY SHARE) held) = $2)";
@@ -107,16 +120,18 @@ impl PostgresDraft {
                 i64::from(first_own),
                 key_of(&[header.id.escaped()]),
                 *is_removed,
+                self.stamp,
             ),
         );
         let (count, state) = (i64::from(derived.state.count), bytes_of(&derived.state)?);
         batch.push(sql!(
-            "INSERT INTO @.heads VALUES ($1, 0, 0, $2, $3, $3 >> 22, $4, $5)",
+            "INSERT INTO @.heads VALUES ($1, 0, $6, $2, $3, $3 >> 22, $4, $5, NULL, NULL, $6)",
             key,
             count,
             *updated,
             hash(&header.cwd),
-            state
+            state,
+            self.stamp
         ));
         let (seqs, lengths, positions): (Vec<i64>, Vec<i64>, Vec<Pos>) =
             shared.iter().map(|range| (i64::from(range.seq), i64::from(range.length), range.pos)).collect();
@@ -148,9 +163,9 @@ impl PostgresDraft {
             }
         }
         let is_ours = pool.row(sql!(
-            "SELECT FROM @.sessions WHERE key = $1 AND builder = $2",
+            "SELECT FROM @.sessions WHERE key = $1 AND builder IS NOT NULL AND creator = $2",
             self.map.key,
-            self.owner.id()
+            self.stamp
         ))?;
         Ok(if is_ours.is_some() { Error::session_exists(id) } else { discarded() })
     }
@@ -165,14 +180,14 @@ impl Draft for PostgresDraft {
     }
 
     fn share(&mut self, source: &SessionRef, entries: Range<Seq>) -> Result<()> {
-        let (_, map) = match self.sources.entry(source.key) {
-            btree_map::Entry::Occupied(known) => known.into_mut(),
-            btree_map::Entry::Vacant(unknown) => {
-                let row = SessionRow::by_key(&*self.database.pool, source.key)?;
-                unknown
-                    .insert((source.id.clone(), row.ok_or_else(|| Error::session_not_found(&source.id))?.map))
-            }
-        };
+        if !self.sources.contains_key(&source.key) {
+            // A server loses only its last writes. So if it still has this one at the end, it has the source's too.
+            self.write()?;
+            let row = SessionRow::by_reference(&*self.database.pool, source)?;
+            let map = row.ok_or_else(|| Error::session_not_found(&source.id))?.map;
+            self.sources.insert(source.key, (source.id.clone(), map));
+        }
+        let (_, map) = &self.sources[&source.key];
         for range in map.ranges(entries) {
             self.map.share(SharedRange { seq: self.count, ..range });
             self.count = self.count.saturating_add(range.length);
@@ -196,17 +211,14 @@ impl Draft for PostgresDraft {
 
     fn publish(mut self: Box<Self>, publication: &Publication, derived: &Derived) -> Result<OpenedSession> {
         let (key, id, pool) = (self.map.key, &publication.header.id, Arc::clone(&self.database.pool));
-        if !pool.commit(
-            &self.publishing(publication, derived)?,
-            &sql!("SELECT EXISTS (SELECT FROM @.heads WHERE key = $1)", key),
-        )? {
+        if !pool.commit(&self.publishing(publication, derived)?, || {
+            sql!("SELECT EXISTS (SELECT FROM @.heads WHERE key = $1 AND birth = $2)", key, self.stamp)
+        })? {
             return Err(self.why_refused(id)?);
         }
         self.is_published = true;
-        PostgresSession::open(
-            &self.database,
-            SessionRow::by_key(&*pool, key)?.ok_or_else(|| Error::session_not_found(id))?,
-        )
+        let row = SessionRow::by_key(&*pool, key)?.filter(|row| row.birth == self.stamp);
+        PostgresSession::open(&self.database, row.ok_or_else(|| Error::session_not_found(id))?)
     }
 }
 
@@ -214,11 +226,12 @@ impl Drop for PostgresDraft {
     /// Whatever cannot be cleared away now is swept up later, once the lease has ended.
     fn drop(&mut self) {
         if !self.is_published {
-            _ = AbortHandle::default().run(|| gc::abandon(&self.database.pool, self.map.key));
+            _ = AbortHandle::default().run(|| gc::abandon(&self.database.pool, self.owner.id()));
         }
     }
 }
 
 fn discarded() -> Error {
-    ErrorKind::Conflict.because("another process discarded the unfinished session. Try again")
+    ErrorKind::Conflict
+        .because("another process discarded the unfinished session, or the server lost part of it. Try again")
 }

@@ -2,7 +2,7 @@
 
 use super::connection::{Database, Row, Sql, Statement, sql};
 use super::tables::encoding::key_of;
-use super::tables::sources;
+use super::tables::{sessions, sources};
 use crate::base::{Result, Text, json};
 use crate::engine::{ImportCursor, Imports, SessionKey, SessionRef, Source, SourceQuery, SourceRecord};
 use crate::model::{CompressedUnreadable, Tombstone};
@@ -23,7 +23,7 @@ impl Imports for Database {
             SourceQuery::Origin(origin, opening) => {
                 sql!(BY_ORIGIN, origin.escaped(), opening.map(u64::cast_signed))
             }
-            SourceQuery::Session(key) => sql!("session = $1 AND id IS NOT NULL", key),
+            SourceQuery::Session(session) => sessions::is(session),
         };
         let order = if matches!(query, SourceQuery::Below(_)) {
             "ORDER BY file, origin"
@@ -73,11 +73,9 @@ impl Imports for Database {
         rows.iter().map(|row| row.text(0)).collect()
     }
 
-    fn unreadable(&self, session: SessionKey) -> Result<Vec<CompressedUnreadable>> {
-        let rows = self.pool.rows(sql!(
-            "SELECT line, bytes FROM @.unreadable WHERE session = $1 ORDER BY line, number",
-            session
-        ))?;
+    fn unreadable(&self, session: &SessionRef) -> Result<Vec<CompressedUnreadable>> {
+        let select = sql!("SELECT line, bytes FROM @.unreadable JOIN @.sessions s ON key = session WHERE");
+        let rows = self.pool.rows(select.then(sessions::is(session)).then(sql!("ORDER BY line, number")))?;
         rows.iter()
             .map(|row| Ok(CompressedUnreadable { line: row.small(0)?, compressed: row.get(1)? }))
             .collect()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::connection::{Address, Database, Leases, Pool, schema};
-use crate::base::{ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result};
 use crate::engine::{Engine, EngineInfo};
 use crate::model::{ConnectOptions, StoreOptions};
 
@@ -15,19 +15,18 @@ pub(crate) fn connect(url: &str, server: &ConnectOptions, options: StoreOptions)
     } else if server.lease_ms < MIN_LEASE_MS {
         return Err(ErrorKind::InvalidArgument.because(format!("`leaseMs` must be at least {MIN_LEASE_MS}")));
     }
-    let address = Arc::new(Address::new(url, server.schema.as_ref())?);
-    let pool = Arc::new(Pool::new(&address, server.max_connections as usize, options.busy_timeout()));
-    let id = pool
-        .greet()
-        .and_then(|()| schema::prepare(&pool, &address, &options, server.migrate))
-        .map_err(|error| error.within(|| address.name.clone()))?;
+    let new_pool = |address| Pool::new(address, server.max_connections as usize, options.busy_timeout());
+    let mut pool = new_pool(Address::new(url, server, options.read_only)?);
+    let named = |error: Error, pool: &Pool| error.within(|| pool.address.name());
+    pool.greet().map_err(|error| named(error, &pool))?;
+    if pool.address.is_borrowed && !schema::has_store(&pool).map_err(|error| named(error, &pool))? {
+        pool = new_pool(pool.address.in_default_schema());
+    }
+    let id = schema::prepare(&pool, &options, server.migrate).map_err(|error| named(error, &pool))?;
     // A restored dump has its original's id, and one store may be reached at several addresses. Taking one store for
     // two only makes a fork copy its entries.
-    let storage_id = format!("{id} {}", address.name);
-    let info = EngineInfo { name: address.name.clone(), storage_id, folder: None, is_remote: true, options };
-    Ok(Arc::new(Database {
-        info: Arc::new(info),
-        leases: Leases::new(&address, &pool, server.lease_ms),
-        pool,
-    }))
+    let (name, pool) = (pool.address.name(), Arc::new(pool));
+    let (storage_id, connections) = (format!("{id} {name}"), Some(server.max_connections));
+    let info = Arc::new(EngineInfo { name, storage_id, folder: None, connections, options });
+    Ok(Arc::new(Database { info, leases: Leases::new(&pool, server.lease_ms), pool }))
 }

@@ -5,9 +5,9 @@ use parking_lot::Mutex;
 use super::attempts::Attempts;
 use super::commit;
 use super::commit::Basis;
-use super::connection::Database;
+use super::connection::{Database, Row, Sql, Statement, sql};
 use super::snapshot::PostgresSnapshot;
-use super::tables::sessions::{Head, SessionRow};
+use super::tables::sessions::{Head, SessionRow, Stamp};
 use crate::base::{Error, ErrorKind, Result};
 use crate::engine::{
     Change, EntryMap, OpenedSession, SessionAccess, SessionRecord, SessionRef, Snapshot, WaitPolicy,
@@ -16,6 +16,7 @@ use crate::engine::{
 pub(crate) struct PostgresSession {
     database: Database,
     session: SessionRef,
+    birth: i64,
     map: EntryMap,
     seen: Mutex<Seen>,
 }
@@ -23,6 +24,38 @@ pub(crate) struct PostgresSession {
 struct Seen {
     head: Head,
     writer: i64,
+    /// Whether the last write's outcome is unknown.
+    is_in_doubt: bool,
+}
+
+impl Seen {
+    fn take(&mut self, head: Head) {
+        // Under its old name, the handle would make a version a second time that the server has lost.
+        if head.stamp.version < self.head.stamp.version {
+            self.writer = commit::random_name();
+        }
+        self.head = head;
+    }
+}
+
+/// Runs a query only while the session has all that it had at some moment. Its key may be another's by then.
+struct Unchanged<'a> {
+    session: &'a PostgresSession,
+    count: i64,
+}
+
+impl Sql for Unchanged<'_> {
+    fn rows(&self, query: Statement) -> Result<Vec<Row>> {
+        const CONDITION: &str = ") answer WHERE (SELECT @.unchanged(EXISTS (
+                                     SELECT FROM @.heads WHERE key = $1 AND birth = $2 AND count >= $3)))";
+        let PostgresSession { database, session, birth, .. } = self.session;
+        database.pool.rows(sql!("SELECT * FROM (").then(query).then(sql!(
+            CONDITION,
+            session.key,
+            *birth,
+            self.count
+        )))
+    }
 }
 
 impl PostgresSession {
@@ -31,17 +64,19 @@ impl PostgresSession {
     }
 
     pub fn at(database: &Database, record: SessionRecord, map: EntryMap, head: Head) -> OpenedSession {
-        let (state, seen) = (head.state.clone(), Mutex::new(Seen { head, writer: commit::new_writer() }));
-        let access = Box::new(Self { database: database.clone(), session: record.reference(), map, seen });
+        let (state, birth) = (head.state.clone(), head.birth);
+        let seen = Mutex::new(Seen { head, writer: commit::random_name(), is_in_doubt: false });
+        let access =
+            Box::new(Self { database: database.clone(), session: record.reference(), birth, map, seen });
         OpenedSession { record, state, access }
     }
 
     fn load(&self) -> Result<Head> {
-        Head::load(&*self.database.pool, &self.session)
+        Head::load(&*self.database.pool, &self.session, self.birth)
     }
 
-    fn snapshot<'a>(&'a self, head: &'a Head) -> PostgresSnapshot<'a> {
-        PostgresSnapshot::new(&*self.database.pool, &self.map, &head.state)
+    fn since(&self, head: &Head) -> Unchanged<'_> {
+        Unchanged { session: self, count: head.state.count.into() }
     }
 }
 
@@ -50,15 +85,15 @@ impl SessionAccess for PostgresSession {
         let (mut head, mut attempts) =
             (self.load()?, Attempts::on(&self.database, self.session.key, self.seen.lock().writer));
         loop {
-            let mut snapshot = self.snapshot(&head);
+            let sql = self.since(&head);
+            let mut snapshot = PostgresSnapshot::new(&sql, &self.map, &head.state);
             let outcome = work(&mut snapshot);
             let is_settled = outcome.as_ref().map_or_else(is_final, |()| snapshot.is_of_one_moment());
             let has_live_answers = snapshot.has_live_answers();
             // After an error this also tells whether the session has been deleted meanwhile.
             let latest = if is_settled { None } else { Some(self.load()?) };
-            let Some(latest) = latest.filter(|latest| has_live_answers && latest.version != head.version)
-            else {
-                self.seen.lock().head = head;
+            let Some(latest) = latest.filter(|latest| has_live_answers && latest.stamp != head.stamp) else {
+                self.seen.lock().take(head);
                 return outcome;
             };
             head = if attempts.pause()? { self.load()? } else { latest };
@@ -70,12 +105,13 @@ impl SessionAccess for PostgresSession {
         _: WaitPolicy,
         prepare: &mut dyn FnMut(&mut dyn Snapshot) -> Result<Change<'e>>,
     ) -> Result<()> {
-        let Seen { head, writer } = &mut *self.seen.lock();
+        let seen = &mut *self.seen.lock();
         let (pool, mut attempts) =
-            (self.database.writer()?, Attempts::on(&self.database, self.session.key, *writer));
+            (self.database.writer()?, Attempts::on(&self.database, self.session.key, seen.writer));
         let (mut assumes, mut is_fresh) = (true, false);
         loop {
-            let mut snapshot = self.snapshot(head);
+            let (sql, stamp, writer) = (self.since(&seen.head), seen.head.stamp, seen.writer);
+            let mut snapshot = PostgresSnapshot::new(&sql, &self.map, &seen.head.state);
             snapshot.assumed_unused = assumes.then(Vec::new);
             let outcome = prepare(&mut snapshot);
             let (unused, has_live_answers) =
@@ -83,13 +119,20 @@ impl SessionAccess for PostgresSession {
             let (latest, is_write) = match outcome {
                 Err(error) if is_final(&error) => return Err(error),
                 Ok(change) if !change.is_empty() => {
-                    let stored =
-                        commit::store(pool, Basis { map: &self.map, head, unused, writer: *writer }, &change);
-                    // Under a new name, a later write cannot be taken for this one, whose fate may be unknown.
-                    if stored.inspect_err(|_| *writer = commit::new_writer())? {
-                        (head.version, head.writer) = (head.version + 1, *writer);
+                    let stored = commit::store(
+                        pool,
+                        Basis { map: &self.map, head: &seen.head, unused, writer },
+                        &change,
+                    );
+                    if stored.is_err() {
+                        // Under a new name, a later write cannot be taken for this one, whose fate may be unknown.
+                        (seen.writer, seen.is_in_doubt) = (commit::random_name(), true);
+                    }
+                    if stored? {
+                        (seen.head.stamp, seen.is_in_doubt) =
+                            (Stamp { version: stamp.version + 1, writer }, false);
                         if let Some(append) = change.append {
-                            head.state = append.state;
+                            seen.head.state = append.state;
                         }
                         return Ok(());
                     }
@@ -98,17 +141,21 @@ impl SessionAccess for PostgresSession {
                 }
                 nothing_to_store => {
                     let latest = self.load()?;
-                    if unused.is_empty()
-                        && (latest.version == head.version || (is_fresh && !has_live_answers))
-                    {
+                    if unused.is_empty() && (latest.stamp == stamp || (is_fresh && !has_live_answers)) {
+                        // It may have found the write that is in doubt, and be about to acknowledge that.
+                        if seen.is_in_doubt && nothing_to_store.is_ok() {
+                            pool.confirm(sql!("SELECT"))?;
+                            seen.is_in_doubt = false;
+                        }
                         return nothing_to_store.map(drop);
                     }
                     (if attempts.pause()? { self.load()? } else { latest }, false)
                 }
             };
             // If nobody else has written, an id was taken after all, or it is another's turn.
-            (assumes, is_fresh) = (is_write && latest.version != head.version, true);
-            *head = latest;
+            (assumes, is_fresh) = (is_write && latest.stamp != stamp, true);
+            seen.take(latest);
+            attempts.write_as(seen.writer);
         }
     }
 }

@@ -30,8 +30,6 @@ pub(crate) struct PostgresSnapshot<'a> {
     /// How many answers were about something that a write can change, and whether any came from the state.
     live_answers: Cell<u32>,
     has_used_state: Cell<bool>,
-    /// Whether an answer rests on rows being absent, as they also are once the session is deleted.
-    has_missed_rows: bool,
     records: RefCell<BTreeMap<RecordKey, Option<Record>>>,
     dead: RefCell<HashSet<OwnerId>>,
 }
@@ -47,7 +45,6 @@ impl<'a> PostgresSnapshot<'a> {
             stride: FIRST_STRIDE,
             live_answers: Cell::new(0),
             has_used_state: Cell::new(false),
-            has_missed_rows: false,
             records: RefCell::default(),
             dead: RefCell::default(),
         }
@@ -55,7 +52,7 @@ impl<'a> PostgresSnapshot<'a> {
 
     /// Whether its answers all belong to one moment, whatever has been written meanwhile.
     pub fn is_of_one_moment(&self) -> bool {
-        !self.has_missed_rows && self.live_answers.get() + u32::from(self.has_used_state.get()) <= 1
+        self.live_answers.get() + u32::from(self.has_used_state.get()) <= 1
     }
 
     pub fn has_live_answers(&self) -> bool {
@@ -104,8 +101,7 @@ impl Tree for PostgresSnapshot<'_> {
         self.has_used_state.set(true);
         match count.checked_sub(1).filter(|_| last_id.as_ref() == Some(id)) {
             Some(last) => Ok(Some((last, self.at(last)?))),
-            None => entries::find(self.sql, self.map, count, id)
-                .inspect(|found| self.has_missed_rows |= found.is_none()),
+            None => entries::find(self.sql, self.map, count, id),
         }
     }
 }
@@ -113,6 +109,10 @@ impl Tree for PostgresSnapshot<'_> {
 impl Snapshot for PostgresSnapshot<'_> {
     fn state(&self) -> &State {
         self.has_used_state.set(true);
+        self.state
+    }
+
+    fn extent(&self) -> &State {
         self.state
     }
 
@@ -135,7 +135,6 @@ impl Snapshot for PostgresSnapshot<'_> {
     }
 
     fn next_page(&mut self, range: &mut Range<Seq>, kind: Option<&Text>) -> Result<Vec<Entry>> {
-        self.has_missed_rows |= kind.is_some();
         entries::next_page(self.sql, self.map, range, kind)
     }
 
@@ -144,7 +143,6 @@ impl Snapshot for PostgresSnapshot<'_> {
     }
 
     fn settings_at(&mut self, seq: Seq) -> Result<SettingsSnapshot> {
-        self.has_missed_rows = true;
         derived::settings_at(self.sql, self.map.key, seq)
     }
 
@@ -179,12 +177,14 @@ impl JournalSnapshot for PostgresSnapshot<'_> {
             .collect())
     }
 
-    fn waiters(&self) -> Result<Vec<OwnerId>> {
+    fn waiters(&self, last: OwnerId) -> Result<Vec<OwnerId>> {
         const SQL: &str =
             "SELECT owner, EXISTS (SELECT FROM @.leases WHERE id = owner AND expires > clock_timestamp())
-                           FROM @.waiters WHERE session = $1 ORDER BY ticket";
+                           FROM @.waiters WHERE session = $1 AND ticket <= coalesce(
+                               (SELECT ticket FROM @.waiters WHERE session = $1 AND owner = $2 ORDER BY ticket LIMIT 1), $3)
+                           ORDER BY ticket";
         self.live()
-            .rows(sql!(SQL, self.map.key))?
+            .rows(sql!(SQL, self.map.key, last, i64::MAX))?
             .iter()
             .map(|row| Ok(self.note_liveness(row.get(0)?, row.get(1)?)))
             .collect()

@@ -52,7 +52,7 @@ impl SpendIndex for Database {
             let [cached, kept] = ["tallies", "kept_spend"].map(|table| stored(sql, table, keys.as_deref()));
             let (cached, kept) = (cached?, kept?);
             let mut spend = PostgresSpend { sql, logs: &logs, items: Vec::new(), places: Vec::new() };
-            for charge in charges(&logs, matches.as_ref()) {
+            for charge in charges(&logs, matches.as_ref())? {
                 abort::check()?;
                 let id = charge.holder.id.clone();
                 spend
@@ -70,12 +70,13 @@ impl SpendIndex for Database {
 }
 
 /// All the spend once, or what the sessions that match have paid. No session that does not match is then named.
-fn charges(logs: &Logs, matches: Option<&BTreeSet<SessionKey>>) -> Vec<Charge> {
+fn charges(logs: &Logs, matches: Option<&BTreeSet<SessionKey>>) -> Result<Vec<Charge>> {
     let is_match = |session| matches.is_none_or(|matches| matches.contains(&session));
     let mut charges = Vec::new();
     for (&key, log) in logs.iter().filter(|&(&key, log)| log.is_visible || is_match(key)) {
+        let payer = log.payer.as_ref().map_err(Clone::clone)?;
         let to_payer =
-            |source| log.payer.as_ref().map(|payer| Charge { holder: payer.holder(), session: key, source });
+            |source| payer.as_ref().map(|payer| Charge { holder: payer.holder(), session: key, source });
         if log.keeps_spend {
             charges.extend(to_payer(SpendSource::Kept(key)));
             continue;
@@ -88,14 +89,14 @@ fn charges(logs: &Logs, matches: Option<&BTreeSet<SessionKey>>) -> Vec<Charge> {
             });
         }
     }
-    charges
+    Ok(charges)
 }
 
 /// By position; none for one that is damaged.
 type StoredTallies = BTreeMap<Pos, Option<Tally>>;
 
 fn stored(sql: &dyn Sql, table: &str, logs: Option<&[SessionKey]>) -> Result<StoredTallies> {
-    let rows = sql.rows(sql!(format!("SELECT pos, tally FROM @.{table}")).then(logs::within(logs)))?;
+    let rows = sql.rows(sql!("SELECT pos, tally FROM").then(logs::rows_of(table, logs)))?;
     rows.iter().map(|row| Ok((row.get(0)?, row.json(1, "a tally").ok()))).collect()
 }
 
@@ -158,7 +159,7 @@ impl PostgresSpend<'_> {
     }
 
     fn payer(&self, item: usize) -> Option<&Payer> {
-        self.logs.get(&self.items[item].session)?.payer.as_ref()
+        self.logs.get(&self.items[item].session)?.payer.as_ref().ok()?.as_ref()
     }
 }
 

@@ -6,7 +6,7 @@ use super::tables::tallies;
 use super::upkeep::{deletion, gc};
 use crate::base::Result;
 use crate::engine::position::{pos, whole};
-use crate::engine::{DeletedSession, Group, Payer, Provenance, SessionKey, Transfer};
+use crate::engine::{DeletedSession, Group, Payer, Provenance, SessionKey, SessionRef, Transfer};
 use crate::model::EntrySpend;
 
 impl Transfer for Database {
@@ -32,9 +32,14 @@ impl Transfer for Database {
             .collect()
     }
 
-    fn delete_as(&self, session: SessionKey, payer: Option<Payer>, kept: Vec<Vec<EntrySpend>>) -> Result<()> {
+    fn delete_as(
+        &self,
+        session: &SessionRef,
+        payer: Option<Payer>,
+        kept: Vec<Vec<EntrySpend>>,
+    ) -> Result<()> {
         let groups: Vec<Group> =
-            (pos(session, 0)..).zip(kept).map(|(pos, entries)| Group { pos, entries }).collect();
+            (pos(session.key, 0)..).zip(kept).map(|(pos, entries)| Group { pos, entries }).collect();
         deletion::hide(self.writer()?, Batch::default(), (session, None), payer.as_ref(), &groups)?;
         gc::sweep(&self.pool)
     }

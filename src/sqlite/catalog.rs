@@ -105,8 +105,8 @@ impl Catalog for Database {
         self.read(WaitPolicy::Full, |tx| tx.column(SQL, []))
     }
 
-    fn delete(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>> {
-        deletion::delete(self, keys, deletion)
+    fn delete(&self, sessions: &[SessionRef], deletion: &Deletion) -> Result<Vec<SessionKey>> {
+        deletion::delete(self, sessions, deletion)
     }
 
     fn write_together(&self, calls: &mut dyn FnMut()) -> Result<()> {

@@ -22,6 +22,9 @@ use crate::model::{CompressedUnreadable, Derived, Entry, OwnerId, Seq};
 /// What a row costs beyond its data, for deciding when enough of them have gathered.
 const ROW_BYTES: usize = 512;
 
+/// A row in `sessions`, and its builder.
+type Reservation = (SessionKey, OwnerId);
+
 pub(crate) struct SqliteDraft {
     database: Arc<Database>,
     map: EntryMap,
@@ -38,7 +41,7 @@ pub(crate) struct SqliteDraft {
     belongings: Belongings,
     is_published: bool,
     /// Keeps other processes from collecting the draft as garbage.
-    _owner: Arc<OwnerLock>,
+    owner: Arc<OwnerLock>,
 }
 
 impl SqliteDraft {
@@ -59,20 +62,25 @@ impl SqliteDraft {
             writer: None,
             belongings: Belongings::default(),
             is_published: false,
-            _owner: owner,
+            owner,
         })
     }
 
+    fn reservation(&self) -> Reservation {
+        (self.map.key, self.owner.id())
+    }
+
     fn write<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        self.database.write(WaitPolicy::Full, |tx| require_reserved(tx, self.map.key).and_then(|()| work(tx)))
+        self.database
+            .write(WaitPolicy::Full, |tx| require_reserved(tx, self.reservation()).and_then(|()| work(tx)))
     }
 
     fn write_full_blocks_in_background(&mut self) -> Result<()> {
         self.join_writer()?;
         let unfilled = self.blocks.split_off(self.blocks.len() - 1);
         let full = std::mem::replace(&mut self.blocks, unfilled);
-        let (database, key, abort) = (Arc::clone(&self.database), self.map.key, abort::current());
-        let writer = thread::Builder::new().spawn(move || abort.run(|| write_blocks(&database, key, full)));
+        let (database, row, abort) = (Arc::clone(&self.database), self.reservation(), abort::current());
+        let writer = thread::Builder::new().spawn(move || abort.run(|| write_blocks(&database, row, full)));
         self.writer =
             Some(writer.map_err(|error| ErrorKind::Io.because(format!("cannot start a thread: {error}")))?);
         self.block_bytes = 0;
@@ -85,12 +93,12 @@ impl SqliteDraft {
     }
 
     fn write_indexes(&mut self, derived: &Derived) -> Result<()> {
-        let key = self.map.key;
+        let (key, reservation) = (self.map.key, self.reservation());
         self.ids.sort_unstable();
         let (mut ids, mut shared) = (self.ids.chunks(256), self.map.shared.iter());
         let mut write_derived = derived::writer(key, derived);
         self.database.write_in_steps(WaitPolicy::Full, |tx| {
-            require_reserved(tx, key)?;
+            require_reserved(tx, reservation)?;
             if let Some(ids) = ids.next() {
                 ids.iter().try_for_each(|&id| index_id(tx, key, id))?;
             } else if let Some(range) = shared.next() {
@@ -124,6 +132,7 @@ impl Draft for SqliteDraft {
         if known.is_none() {
             let map = self.database.read(WaitPolicy::Full, |tx| {
                 SessionRow::by_key(tx, source.key)?
+                    .filter(|row| row.record.header.id == source.id)
                     .ok_or_else(|| Error::session_not_found(&source.id))?
                     .entry_map(tx)
             })?;
@@ -153,7 +162,7 @@ impl Draft for SqliteDraft {
     fn publish(mut self: Box<Self>, publication: &Publication, derived: &Derived) -> Result<OpenedSession> {
         let key = self.map.key;
         self.join_writer()?;
-        write_blocks(&self.database, key, std::mem::take(&mut self.blocks))?;
+        write_blocks(&self.database, self.reservation(), std::mem::take(&mut self.blocks))?;
         self.write_indexes(derived)?;
         let opened = self.write(|tx| {
             // A source that is still there has lost no entry, and from now on the shared ranges protect them.
@@ -185,20 +194,20 @@ impl Drop for SqliteDraft {
     }
 }
 
-fn write_blocks(database: &Database, key: SessionKey, blocks: Vec<Block>) -> Result<()> {
+fn write_blocks(database: &Database, reservation: Reservation, blocks: Vec<Block>) -> Result<()> {
     if blocks.is_empty() {
         return Ok(());
     }
     let blocks =
         blocks.into_iter().map(|block| block.pack(compression::FAST_LEVEL)).collect::<Result<Vec<_>>>()?;
     database.write(WaitPolicy::Full, |tx| {
-        require_reserved(tx, key)?;
+        require_reserved(tx, reservation)?;
         blocks.iter().try_for_each(|block| block.insert(tx))
     })
 }
 
-fn require_reserved(tx: &Transaction, key: SessionKey) -> Result<()> {
-    if tx.value::<OwnerId>("SELECT builder FROM sessions WHERE key = ?1", [key])?.is_none() {
+fn require_reserved(tx: &Transaction, (key, builder): Reservation) -> Result<()> {
+    if tx.value("SELECT builder FROM sessions WHERE key = ?1", [key])? != Some(builder) {
         return Err(
             ErrorKind::Conflict.because("another process discarded the unfinished session. Try again")
         );

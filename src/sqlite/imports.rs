@@ -3,7 +3,7 @@
 use super::connection::Database;
 use super::tables::{sources, tombstones, unreadable};
 use crate::base::{Result, Text};
-use crate::engine::{Imports, SessionKey, Source, SourceQuery, SourceRecord, WaitPolicy};
+use crate::engine::{Imports, SessionRef, Source, SourceQuery, SourceRecord, WaitPolicy};
 use crate::model::{CompressedUnreadable, Tombstone};
 
 impl Imports for Database {
@@ -27,7 +27,7 @@ impl Imports for Database {
         self.read(WaitPolicy::Full, |tx| sources::relatives(tx, source, parent_alias))
     }
 
-    fn unreadable(&self, session: SessionKey) -> Result<Vec<CompressedUnreadable>> {
+    fn unreadable(&self, session: &SessionRef) -> Result<Vec<CompressedUnreadable>> {
         self.read(WaitPolicy::Full, |tx| unreadable::load(tx, session))
     }
 }

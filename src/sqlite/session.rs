@@ -6,12 +6,13 @@ use super::commit;
 use super::connection::{Database, Task, Transaction};
 use super::snapshot::SqliteSnapshot;
 use super::tables::{Head, SessionRow};
-use crate::base::Result;
+use crate::base::{Micros, Result};
 use crate::engine::{Change, EntryMap, OpenedSession, SessionAccess, SessionRef, Snapshot, WaitPolicy};
 
 pub(crate) struct SqliteSession {
     database: Arc<Database>,
     session: SessionRef,
+    created: Option<Micros>,
     map: EntryMap,
 }
 
@@ -19,12 +20,15 @@ impl SqliteSession {
     pub fn open(database: &Database, tx: &Transaction, row: SessionRow) -> Result<OpenedSession> {
         let session = row.record.reference();
         let state = Head::load(tx, &session)?.state;
-        let access = Box::new(Self { database: database.shared()?, session, map: row.entry_map(tx)? });
+        let created = tx.value("SELECT created_at FROM sessions WHERE key = ?1", [session.key])?;
+        let access =
+            Box::new(Self { database: database.shared()?, session, created, map: row.entry_map(tx)? });
         Ok(OpenedSession { record: row.record, state, access })
     }
 
     fn snapshot<'t>(&'t self, tx: &'t Transaction<'t>) -> Result<SqliteSnapshot<'t>> {
-        Ok(SqliteSnapshot::new(tx, &self.database.owners, &self.map, Head::load(tx, &self.session)?))
+        let head = Head::load_if_created(tx, &self.session, self.created)?;
+        Ok(SqliteSnapshot::new(tx, &self.database.owners, &self.map, head))
     }
 }
 

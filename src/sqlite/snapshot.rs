@@ -137,8 +137,8 @@ impl JournalSnapshot for SqliteSnapshot<'_> {
         self.rows().open_runs()
     }
 
-    fn waiters(&self) -> Result<Vec<OwnerId>> {
-        waiters::list(self.tx, self.map.key)
+    fn waiters(&self, last: OwnerId) -> Result<Vec<OwnerId>> {
+        waiters::list(self.tx, self.map.key, last)
     }
 
     fn is_alive(&self, owner: OwnerId) -> bool {

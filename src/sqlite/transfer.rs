@@ -5,7 +5,7 @@ use super::encoding::pos;
 use super::tables::{KeptTally, PayerRow, SessionRow, kept_spend, sessions};
 use super::upkeep::gc;
 use crate::base::Result;
-use crate::engine::{DeletedSession, Group, Payer, Provenance, SessionKey, Transfer, WaitPolicy};
+use crate::engine::{DeletedSession, Group, Payer, Provenance, SessionKey, SessionRef, Transfer, WaitPolicy};
 use crate::model::EntrySpend;
 
 impl Transfer for Database {
@@ -37,10 +37,16 @@ impl Transfer for Database {
         })
     }
 
-    fn delete_as(&self, session: SessionKey, payer: Option<Payer>, kept: Vec<Vec<EntrySpend>>) -> Result<()> {
+    fn delete_as(
+        &self,
+        reference: &SessionRef,
+        payer: Option<Payer>,
+        kept: Vec<Vec<EntrySpend>>,
+    ) -> Result<()> {
+        let session = reference.key;
         let row = PayerRow { log: session, is_kept: !kept.is_empty(), payer };
         self.write(WaitPolicy::Full, |tx| {
-            if !sessions::is_visible(tx, session)? {
+            if !sessions::exists(tx, reference)? {
                 return Ok(());
             }
             for (pos, entries) in (pos(session, 0)..).zip(kept) {

@@ -37,7 +37,7 @@ impl Session {
     pub(crate) fn append_fields(&mut self, fields: &str) -> Result<Appended> {
         let (draft, has_id) = Entry::draft(fields)?;
         limits::check_entry(&draft)?;
-        self.append_at_leaf(Terms::placed(Placement::Newest), Role::of([&draft]), |appender| {
+        let fill = |appender: &mut Appender<'_, 'static>| {
             let id = if has_id { draft.id().clone() } else { appender.unused_id()? };
             if has_id
                 && let Some((_, stored)) = appender.snapshot.find(&id)?
@@ -46,7 +46,16 @@ impl Session {
                 return appender.push_own(stored);
             }
             appender.push_own(draft.relinked(&id, appender.leaf_id())?)
-        })
+        };
+        let (terms, role) = (Terms::placed(Placement::Newest), Role::of([&draft]));
+        match self.append_at_leaf(terms, role, fill) {
+            Err(error)
+                if error.kind() == ErrorKind::Conflict && role != Role::Summary && self.has_met_loss() =>
+            {
+                self.take_over().and_then(|()| self.append_at_leaf(terms, role, fill))
+            }
+            outcome => outcome,
+        }
     }
 
     /// Commits all of the entries or none. `expected_count`, if given, must be the session's entry count.

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::session::Session;
 use super::store_handle::Store;
-use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, Text, abort};
+use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, Text, abort, unless_damaged};
 use crate::engine::{Engine, Inspection, SessionRef};
-use crate::model::{CheckReport, Derived, Problem, Record, RecordKey, Replay, journal};
+use crate::model::{CheckReport, Derived, Problem, Record, RecordKey, Replay, journal, tree};
 
 impl Store {
-    /// Runs the database's own integrity check, verifies every checksum, and compares derived state with a rebuild.
-    /// With `repair` it stores the rebuild where they differ. Entries are never changed.
+    /// Runs the database's own integrity check, verifies every checksum, compares derived state with a rebuild, and
+    /// makes sure that each session can resume. With `repair` it stores the rebuild where they differ. Entries are never changed.
     pub fn check(&self, repair: bool, on_progress: OnProgress) -> Result<CheckReport> {
         let mut checker = Checker {
             store: self,
@@ -55,13 +56,18 @@ impl Checker<'_> {
     fn session(&mut self, session: &SessionRef) -> Result<()> {
         let Some(mut inspection) = self.store.engine.inspect(session.key)? else { return Ok(()) };
         let rebuilt = self.rebuild(&mut *inspection)?;
-        if !inspection.matches(&rebuilt) {
-            let is_repaired = self.repair && self.store.ask(|_| inspection.replace_derived(&rebuilt))?;
+        let mut is_derived_right = inspection.matches(&rebuilt);
+        if !is_derived_right {
+            is_derived_right = self.repair && self.store.ask(|_| inspection.replace_derived(&rebuilt))?;
             self.note(
                 Some(&session.id),
                 "Its derived state differs from a rebuild from its entries".into(),
-                is_repaired,
+                is_derived_right,
             );
+        }
+        if is_derived_right && let Some(fault) = unless_damaged(self.fault_of_leaf(session))?.flatten() {
+            let message = format!("It cannot resume at its leaf: {fault}. Move the leaf with setLeafId()");
+            self.note(Some(&session.id), message, false);
         }
         if !journal_matches_replay(&*inspection)? {
             if self.repair {
@@ -71,6 +77,21 @@ impl Checker<'_> {
             self.note(Some(&session.id), message.into(), self.repair);
         }
         inspection.verify_host_values()
+    }
+
+    /// A leaf or a parent that is missing, or a cycle, on the way to the last compaction.
+    fn fault_of_leaf(&self, session: &SessionRef) -> Result<Option<Error>> {
+        let Some(opened) = self.store.ask(|engine| engine.open(&session.id))? else { return Ok(None) };
+        let outcome = Session::new(&self.store.engine, opened).read(|snapshot| {
+            let leaf = snapshot.state().leaf.clone();
+            match tree::walk_up(snapshot, leaf.as_ref(), tree::end_of_live_path(), &mut drop) {
+                Err(fault) if matches!(fault.kind(), ErrorKind::NotFound | ErrorKind::InvalidSession) => {
+                    Ok(Some(fault))
+                }
+                outcome => outcome.map(|()| None),
+            }
+        });
+        outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
     }
 
     fn rebuild(&mut self, inspection: &mut dyn Inspection) -> Result<Derived> {

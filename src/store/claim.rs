@@ -14,7 +14,7 @@ use crate::model::{JournalBatch, Outcome, OwnerId, Transition, limits};
 
 /// How long a waiting run pauses for each run that is ahead of it, and at most.
 const PAUSE_MS: u32 = 8;
-const MAX_PAUSE_MS: u32 = 200;
+const MAX_PAUSE_MS: u32 = 1000;
 
 /// What came of an attempt to take a session.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -145,12 +145,11 @@ struct Queue {
 
 impl Queue {
     fn read(journal: &dyn JournalSnapshot, owner: OwnerId) -> Result<Self> {
-        let mut waiters = journal.waiters()?;
-        let place = waiters.iter().position(|&waiter| waiter == owner);
-        waiters.truncate(place.unwrap_or(waiters.len()));
+        let mut waiters = journal.waiters(owner)?;
+        let is_member = waiters.pop_if(|last| *last == owner).is_some();
         let dead = waiters.iter().take_while(|&&waiter| !journal.is_alive(waiter)).count();
         let ahead = waiters.split_off(dead).len();
-        Ok(Self { runs: OpenRuns::read(journal)?, is_member: place.is_some(), ahead, dead_waiters: waiters })
+        Ok(Self { runs: OpenRuns::read(journal)?, is_member, ahead, dead_waiters: waiters })
     }
 
     fn is_free(&self) -> bool {

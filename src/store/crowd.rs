@@ -27,15 +27,15 @@ impl Store {
         sessions: &mut [&mut Session],
         mut call: impl FnMut(usize, &mut Session) -> Result<T>,
     ) -> Option<Vec<Result<T>>> {
-        if self.engine.info().is_remote {
+        if self.engine.info().is_remote() {
             return None;
         }
         // These also keep the owner of a run that ends alive until its end is committed.
         let before: Vec<_> = sessions
             .iter()
             .map(|session| {
-                let Session { leaf, seen, unseen, carried_to, owners, .. } = &**session;
-                (leaf.clone(), *seen, *unseen, carried_to.clone(), owners.clone())
+                let Session { leaf, seen, unseen, carried_to, owners, witness, .. } = &**session;
+                (leaf.clone(), *seen, *unseen, carried_to.clone(), owners.clone(), witness.lock().clone())
             })
             .collect();
         let mut answers = Vec::new();
@@ -45,10 +45,22 @@ impl Store {
             return Some(answers);
         };
         for (session, before) in sessions.iter_mut().zip(before) {
-            (session.leaf, session.seen, session.unseen, session.carried_to, session.owners) = before;
+            (
+                session.leaf,
+                session.seen,
+                session.unseen,
+                session.carried_to,
+                session.owners,
+                *session.witness.get_mut(),
+            ) = before;
         }
         (error.kind() == ErrorKind::Busy)
             .then(|| sessions.iter().map(|session| Err(session.name_in_error(error.clone()))).collect())
+    }
+
+    /// How many calls its server answers at once.
+    pub(crate) fn connections(&self) -> Option<u32> {
+        self.engine.info().connections
     }
 
     pub(crate) fn revision(&self) -> Result<u64> {
@@ -57,7 +69,7 @@ impl Store {
 
     /// None if it would have to wait, or fails.
     pub(crate) fn revision_without_waiting(&self) -> Option<u64> {
-        if self.engine.info().is_remote { None } else { self.engine.revision(WaitPolicy::Never).ok() }
+        if self.engine.info().is_remote() { None } else { self.engine.revision(WaitPolicy::Never).ok() }
     }
 
     pub(crate) fn entry_counts(&self, keys: &[SessionKey]) -> Result<Vec<Option<u32>>> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::store_handle::Store;
 use crate::base::{ErrorKind, Result, Text, time};
-use crate::engine::{Deletion, ListQuery, Presence, SessionKey};
+use crate::engine::{Deletion, ListQuery, Presence, SessionKey, SessionRef};
 use crate::model::{PruneOptions, Summary};
 
 impl Store {
@@ -39,12 +39,12 @@ impl Store {
         let mut due =
             self.list_in(None, ListQuery { metadata, idle_since, presence, ..ListQuery::default() })?;
         if !options.dry_run {
-            let keys: Vec<SessionKey> = due.iter().map(|listed| listed.record.key).collect();
+            let sessions: Vec<SessionRef> = due.iter().map(|listed| listed.record.reference()).collect();
             // What was pruned only because its file had gone comes back with that file.
             let (only_removed, forgets_sources) = (options.removed, options.removed);
             let deletion =
                 Deletion { idle_since, metadata, only_removed, forgets_sources, ..Deletion::default() };
-            let deleted: HashSet<SessionKey> = self.delete_keys(&keys, &deletion)?.into_iter().collect();
+            let deleted: HashSet<SessionKey> = self.delete_all(&sessions, &deletion)?.into_iter().collect();
             due.retain(|listed| deleted.contains(&listed.record.key));
             if let Some(metadata) = metadata.filter(|_| forgets_spend && !options.removed) {
                 self.ask(|engine| engine.forget_payers(metadata, idle_since))?;
@@ -56,15 +56,15 @@ impl Store {
     /// The session's earlier versions go first, so that a delete which stops halfway can be repeated.
     pub(super) fn delete_one(&self, id: &Text, deletion: &Deletion) -> Result<bool> {
         self.require_writable()?;
-        let mut keys = self.versions_of(id, deletion.metadata)?;
-        keys.extend(self.key_of(id)?);
-        Ok(!self.delete_keys(&keys, deletion)?.is_empty())
+        let mut sessions = self.versions_of(id, deletion.metadata)?;
+        sessions.extend(self.find(id)?);
+        Ok(!self.delete_all(&sessions, deletion)?.is_empty())
     }
 
-    fn delete_keys(&self, keys: &[SessionKey], deletion: &Deletion) -> Result<Vec<SessionKey>> {
+    fn delete_all(&self, sessions: &[SessionRef], deletion: &Deletion) -> Result<Vec<SessionKey>> {
         if !deletion.forgets_sources {
-            keys.iter().try_for_each(|&key| self.save_tombstones(key))?;
+            sessions.iter().try_for_each(|session| self.save_tombstones(session))?;
         }
-        self.ask(|engine| engine.delete(keys, deletion))
+        self.ask(|engine| engine.delete(sessions, deletion))
     }
 }

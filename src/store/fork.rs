@@ -40,7 +40,7 @@ impl Store {
             })
             .transpose()?;
         let header = Header::new(&session, now)?;
-        if self.key_of(&header.id)?.is_some() {
+        if self.find(&header.id)?.is_some() {
             return Err(Error::session_exists(&header.id));
         }
 

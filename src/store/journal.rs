@@ -32,7 +32,9 @@ impl Journal<'_> {
         });
         match &records {
             Ok(_) => recording.finish(self.session),
-            Err(error) if error.kind() == ErrorKind::Conflict => recording.release_if_ended(self.session),
+            Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::NotFound) => {
+                recording.release_if_ended(self.session)
+            }
             Err(_) => {}
         }
         records

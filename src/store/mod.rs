@@ -19,6 +19,7 @@ mod import;
 mod journal;
 mod list;
 mod lookup;
+mod losses;
 pub(crate) mod open;
 mod placement;
 mod read;

@@ -5,8 +5,8 @@
 
 use serde::Deserialize;
 
-use super::lookup;
 use super::session::{Gains, Session};
+use super::{lookup, losses};
 use crate::base::{Error, ErrorKind, Result, Text};
 use crate::engine::Snapshot;
 use crate::model::{Entry, Message, OnConflict, context, recovery, tree};
@@ -171,8 +171,21 @@ impl Session {
                 && recovery::awaits_model(&lookup::end_of_context(snapshot, own)?))
                 || ((gained | self.unseen).has_tool_use && has_open_calls(snapshot, newest.as_ref())?);
             Ok((!stays).then_some((newest, count)))
-        })?;
-        let Some((newest, count)) = newest else { return Ok(Gains::default()) };
+        });
+        if self.has_met_loss() {
+            // A run has gone on from what is lost, and must not pass that over in silence.
+            if !self.owners.is_empty() {
+                return Err(self.name_in_error(losses::lost()));
+            }
+            self.take_over()?;
+            return Ok(Gains {
+                has_entries: true,
+                has_context: true,
+                is_elsewhere: true,
+                ..Gains::default()
+            });
+        }
+        let Some((newest, count)) = newest? else { return Ok(Gains::default()) };
         self.carry_to(newest, count);
         Ok(gained)
     }

@@ -52,8 +52,8 @@ impl<'a> Recording<'a> {
         }
     }
 
-    /// For after a refusal. A run that cannot even be ended has been taken from this handle, and its owner would
-    /// fence off every later write.
+    /// For after a refusal. A run that cannot even be ended has been taken from this handle or lost, and its owner
+    /// would fence off every later write.
     pub fn release_if_ended(self, session: &mut Session) {
         if let [Transition::EndRun { run_id, .. }] = self.transitions {
             session.owners.remove(run_id);

@@ -5,7 +5,7 @@ use super::session::Session;
 use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, FileStamp, Result, Text};
 use crate::engine::{
-    Belongings, Change, Deletion, ImportChange, ListQuery, Presence, Publication, SessionKey, SessionRecord,
+    Belongings, Change, Deletion, ImportChange, ListQuery, Presence, Publication, SessionRecord, SessionRef,
     SourceQuery, SourceRecord, Tie,
 };
 use crate::model::{MetadataFilter, versions};
@@ -21,7 +21,7 @@ impl Store {
         if !session.record.is_removed {
             return Ok(());
         }
-        for source in self.sources(SourceQuery::Session(session.record.key))? {
+        for source in self.sources(SourceQuery::Session(&session.record.reference()))? {
             let mut record = source.record;
             record.cursor.tie = Tie::Kept { file: FileStamp::of(&self.path_of(&record)).unwrap_or_default() };
             session.set_removed(true, Some(&record))?;
@@ -34,7 +34,7 @@ impl Store {
         &self,
         id: &Text,
         metadata: Option<&MetadataFilter>,
-    ) -> Result<Vec<SessionKey>> {
+    ) -> Result<Vec<SessionRef>> {
         let prefix = versions::prefix(id);
         let query = ListQuery {
             id_prefix: Some(&prefix),
@@ -45,7 +45,7 @@ impl Store {
         let records = self.ask(|engine| engine.list(&query))?.into_iter().map(|listed| listed.record);
         let is_version =
             |record: &SessionRecord| versions::session_of(&record.header.id).as_ref() == Some(id);
-        Ok(records.filter(is_version).map(|record| record.key).collect())
+        Ok(records.filter(is_version).map(|record| record.reference()).collect())
     }
 
     /// Gives a session the id of an earlier version, so that its files can be imported anew. Returns that id.
@@ -59,13 +59,16 @@ impl Store {
             self.ask(|engine| engine.list(&query))?.into_iter().find(|listed| listed.record.key == key);
         let listed = listed.ok_or_else(|| Error::session_not_found(id))?;
         let mut number = 1;
-        while self.key_of(&versions::id(id, number))?.is_some() {
+        while self.find(&versions::id(id, number))?.is_some() {
             number += 1;
         }
         let header = listed.record.header.with_id(&versions::id(id, number))?;
         let mut builder = Builder::begin(self)?;
         builder.share_all(session)?;
-        builder.restore(self.ask(|engine| engine.unreadable(key))?, Belongings::default())?;
+        builder.restore(
+            self.ask(|engine| engine.unreadable(&session.record.reference()))?,
+            Belongings::default(),
+        )?;
         let given_name = listed.record.given_name;
         let version = builder.publish(&Publication {
             given_name,
@@ -74,7 +77,7 @@ impl Store {
         })?;
         let deletion =
             Deletion { idle_since: Some(listed.updated + 1), forgets_sources: true, ..Deletion::default() };
-        if self.ask(|engine| engine.delete(&[key], &deletion))?.is_empty() {
+        if self.ask(|engine| engine.delete(&[session.record.reference()], &deletion))?.is_empty() {
             return Err(changed_meanwhile());
         }
         Ok(version.metadata.id)

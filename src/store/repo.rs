@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::session::Session;
 use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, FileStamp, Result, Text, files};
-use crate::engine::{SessionKey, Source, SourceQuery};
+use crate::engine::{SessionRef, Source, SourceQuery};
 use crate::jsonl;
 use crate::model::Metadata;
 
@@ -47,7 +47,7 @@ impl Store {
     /// Opens a session, after taking in what its JSONL files under `root` have gained.
     pub(crate) fn open_in_repo(&self, id: &Text, root: &Path) -> Result<Session> {
         let mut session = self.session(id)?;
-        for (file, _) in self.files_of(session.record.key, root)? {
+        for (file, _) in self.files_of(&session.record.reference(), root)? {
             self.import_if_possible(&file);
             session.refresh()?;
         }
@@ -56,8 +56,8 @@ impl Store {
 
     /// Deletes a session, and with it whatever its JSONL files under `root` have gained.
     pub(crate) fn delete_in_repo(&self, id: &Text, root: &Path) -> Result<()> {
-        let key = self.key_of(id)?;
-        let files = key.map(|key| self.files_of(key, root)).transpose()?.unwrap_or_default();
+        let files =
+            self.find(id)?.map(|session| self.files_of(&session, root)).transpose()?.unwrap_or_default();
         self.delete(id)?;
         for (file, origin) in &files {
             // The session is gone, even if its file can no longer be read.
@@ -102,7 +102,7 @@ impl Store {
     }
 
     /// The files under `root` that a session came from, and its id in each.
-    fn files_of(&self, session: SessionKey, root: &Path) -> Result<Vec<(PathBuf, Text)>> {
+    fn files_of(&self, session: &SessionRef, root: &Path) -> Result<Vec<(PathBuf, Text)>> {
         let mut found = Vec::new();
         for Source { record: source, .. } in self.sources(SourceQuery::Session(session))? {
             let file = self.path_of(&source);
@@ -115,7 +115,7 @@ impl Store {
                 if self
                     .sources_of(&file)?
                     .iter()
-                    .any(|known| known.session.as_ref().is_some_and(|known| known.key == session))
+                    .any(|known| known.session.as_ref().is_some_and(|known| known.key == session.key))
                 {
                     found.push((file, source.origin.clone()));
                 }

@@ -13,7 +13,8 @@ use crate::model::{Contents, Fingerprint, Kind, identity, tree};
 impl Store {
     /// The files that a session was imported from, as far as they are still there.
     pub(crate) fn source_files(&self, id: &Text) -> Result<Vec<String>> {
-        let sources = self.key_of(id)?.map(|key| self.sources(SourceQuery::Session(key))).transpose()?;
+        let sources =
+            self.find(id)?.map(|session| self.sources(SourceQuery::Session(&session))).transpose()?;
         let files = sources.iter().flatten().map(|source| self.path_of(&source.record));
         Ok(files.filter(|file| file.exists()).map(|file| file.to_string_lossy().into_owned()).collect())
     }
@@ -24,7 +25,7 @@ impl Store {
         let path = session.read(|snapshot| tree::live_path(snapshot, session.leaf.as_ref()))?;
         let last = path.iter().rfind(|(_, entry)| Kind::of(entry).is_conversation());
         let last = last.map(|(_, entry)| identity::fingerprint(entry));
-        let mut sources = self.sources(SourceQuery::Session(session.record.key))?;
+        let mut sources = self.sources(SourceQuery::Session(&session.record.reference()))?;
         sources.sort_by_key(|source| Reverse(source.record.cursor.count));
         let mut files = sources.iter().map(|source| self.path_of(&source.record));
         Ok(files

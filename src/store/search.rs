@@ -16,7 +16,7 @@ impl Store {
     /// and within each kind the best first.
     pub fn search(&self, text: &str, options: &SearchOptions, on_progress: OnProgress) -> Result<Vec<Hit>> {
         if let Some(id) = &options.session_id {
-            self.key_of(id)?.ok_or_else(|| Error::session_not_found(id))?;
+            self.find(id)?.ok_or_else(|| Error::session_not_found(id))?;
         }
         let query = Query::parse(text)?;
         let scope = self.search_scope(options)?;

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 use std::ops::BitOr;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use super::losses::{self, Loss, Witness};
 use crate::base::{Error, ErrorKind, Result, Text};
 use crate::engine::{
     Change, Engine, OpenedSession, Owner, SessionAccess, SessionRecord, Snapshot, WaitPolicy,
@@ -57,6 +60,7 @@ pub struct Session {
     pub(super) on_conflict: OnConflict,
     /// By run id, the proof of life of each run that this handle has started or queued and not yet ended.
     pub(super) owners: HashMap<Text, Arc<dyn Owner>>,
+    pub(super) witness: Mutex<Witness>,
     access: Box<dyn SessionAccess>,
     wait: WaitPolicy,
 }
@@ -67,6 +71,7 @@ impl Session {
             engine: Arc::clone(engine),
             metadata: metadata_of(&opened.record, &**engine),
             record: opened.record,
+            witness: Mutex::new(Witness::of(&opened.state, Loss::None)),
             leaf: opened.state.leaf,
             seen: opened.state.count,
             unseen: Gains::default(),
@@ -98,6 +103,21 @@ impl Session {
             self.carried_to.clone_from(&leaf);
         }
         (self.leaf, self.seen, self.unseen) = (leaf, count, Gains::default());
+        if self.has_met_loss() {
+            // That was the store's doing, and hides nobody's messages.
+            (self.witness.get_mut().loss, self.carried_to) = (Loss::Past, None);
+        }
+    }
+
+    /// Whether the store has lost entries that this handle saw since it was last refreshed.
+    pub(super) fn has_met_loss(&self) -> bool {
+        self.witness.lock().loss == Loss::Pending
+    }
+
+    /// Fails unless all that this handle has read is still there.
+    pub(super) fn require_no_loss(&self) -> Result<()> {
+        self.read(|_| Ok(()))?;
+        if self.has_met_loss() { Err(self.name_in_error(losses::lost())) } else { Ok(()) }
     }
 
     /// Has this handle branch where the store would have it follow, or ends that.
@@ -114,7 +134,7 @@ impl Session {
         &mut self,
         call: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Option<Result<T>> {
-        if self.engine.info().is_remote {
+        if self.engine.info().is_remote() {
             return None;
         }
         self.wait = WaitPolicy::Never;
@@ -134,12 +154,13 @@ impl Session {
     }
 
     pub(super) fn read<T>(&self, mut work: impl FnMut(&mut dyn Snapshot) -> Result<T>) -> Result<T> {
-        let mut answer = None;
+        let (before, mut now, mut answer) = (self.witness.lock().clone(), None, None);
         let outcome = self.access.read(self.wait, &mut |snapshot| {
-            answer = Some(work(snapshot)?);
+            let now = now.insert(before.after(snapshot)?);
+            answer = Some(work(snapshot).map_err(|error| now.explain(error))?);
             Ok(())
         });
-        self.answer_of(outcome, answer)
+        self.answer_of(outcome, answer, now)
     }
 
     /// Commits the change that `prepare` makes, and returns its other value. `prepare` may run more than once.
@@ -147,16 +168,23 @@ impl Session {
         &self,
         mut prepare: impl FnMut(&mut dyn Snapshot) -> Result<(Change<'e>, T)>,
     ) -> Result<T> {
-        let mut answer = None;
+        let (before, mut now, mut next, mut answer) = (self.witness.lock().clone(), None, None, None);
         let outcome = self.access.write(self.wait, &mut |snapshot| {
-            let (change, value) = prepare(snapshot)?;
+            let now = now.insert(before.after(snapshot)?);
+            let (change, value) = prepare(snapshot).map_err(|error| now.explain(error))?;
+            change.append.as_ref().map_or(Ok(()), |append| now.check(snapshot, append))?;
+            next = change.append.as_ref().map(|append| Witness::of(&append.state, now.loss));
             answer = Some(value);
             Ok(Change { fence: self.owners.values().map(|owner| owner.id()).collect(), ..change })
         });
-        self.answer_of(outcome, answer)
+        let seen = next.filter(|_| outcome.is_ok()).or(now);
+        self.answer_of(outcome, answer, seen)
     }
 
-    fn answer_of<T>(&self, outcome: Result<()>, answer: Option<T>) -> Result<T> {
+    fn answer_of<T>(&self, outcome: Result<()>, answer: Option<T>, seen: Option<Witness>) -> Result<T> {
+        if let Some(seen) = seen {
+            *self.witness.lock() = seen;
+        }
         outcome
             .and_then(|()| answer.ok_or_else(|| ErrorKind::Io.because("the engine gave no answer")))
             .map_err(|error| self.name_in_error(error))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::session;
 use super::session::Session;
 use crate::base::{Error, ErrorKind, OnProgress, Result, Text, files, time};
-use crate::engine::{Engine, SessionKey};
+use crate::engine::{Engine, SessionRef};
 use crate::model::{Header, NewSession, Optimized};
 
 /// Many sessions in one database. Clones share it, and any thread or process may use it at once.
@@ -91,8 +91,8 @@ impl Store {
         self.ask(|engine| engine.info().require_writable())
     }
 
-    pub(super) fn key_of(&self, id: &Text) -> Result<Option<SessionKey>> {
-        self.ask(|engine| engine.key_of(id))
+    pub(super) fn find(&self, id: &Text) -> Result<Option<SessionRef>> {
+        Ok(self.ask(|engine| engine.key_of(id))?.map(|key| SessionRef { key, id: id.clone() }))
     }
 }
 

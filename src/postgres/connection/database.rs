@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::leases::Leases;
-use super::pool::Pool;
+use super::pool::{Pool, Sql};
+use super::statement::{Statement, sql};
 use crate::base::Result;
 use crate::engine::EngineInfo;
 
@@ -20,5 +21,11 @@ impl Database {
     pub fn writer(&self) -> Result<&Pool> {
         self.info.require_writable()?;
         Ok(&self.pool)
+    }
+
+    /// For a write that only fills a cache. Any other waits for a server that takes it, as after a failover.
+    pub fn is_writable(&self) -> Result<bool> {
+        const SQL: &str = "SELECT WHERE current_setting('transaction_read_only') = 'off'";
+        Ok(!self.info.options.read_only && self.pool.row(sql!(SQL))?.is_some())
     }
 }

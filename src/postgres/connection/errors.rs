@@ -10,11 +10,25 @@ pub(super) enum Failure {
     Lost(String),
     /// Nothing was done, and another connection may do better, as after a failover.
     Transient(Error),
+    /// The server, the database or the role has as many connections as it may.
+    Crowded(Error),
     /// Nothing was done, because another writer came first.
     Stale,
     Fatal(Error),
     /// A transaction was left unfinished. Dropping its connection rolls it back.
     Abandoned(Error),
+}
+
+impl Failure {
+    pub fn silence() -> Self {
+        Self::Lost("it did not answer in time".into())
+    }
+
+    pub fn cancelled() -> Self {
+        Self::Transient(ErrorKind::Busy.because(
+            "a statement took longer than `busyTimeoutMs`, as it does behind a lock, and was cancelled. Nothing was stored",
+        ))
+    }
 }
 
 impl From<Error> for Failure {
@@ -39,8 +53,10 @@ impl From<tokio_postgres::Error> for Failure {
                 "this handle's run has lost its lease, so the write was not stored. Its process was frozen or cut off \
                  for longer than `leaseMs`, or another has ended the run. End the run and recover the session",
             )),
+            "PS003" => Self::Fatal(ErrorKind::Conflict.because("the session changed while it was read. Try again")),
             "25006" => Self::Transient(says(ErrorKind::ReadOnly, "")),
-            "40001" | "40P01" | "53300" | "55P03" | "57P03" => Self::Transient(says(ErrorKind::Busy, "")),
+            "53300" => Self::Crowded(says(ErrorKind::Busy, "")),
+            "40001" | "40P01" | "55P03" | "57P03" => Self::Transient(says(ErrorKind::Busy, "")),
             "57P01" | "57P02" | "57P05" => Self::Lost(message.to_owned()),
             _ if code.starts_with("08") && !is_final => Self::Lost(message.to_owned()),
             "42501" => Self::Fatal(says(ErrorKind::ReadOnly, ". Grant the role that right")),
@@ -63,6 +79,11 @@ fn of_client(error: &tokio_postgres::Error) -> Failure {
         |cause: &io::Error| matches!(cause.kind(), io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput);
     if error.is_closed() || system.is_some_and(|cause| !is_final(cause)) {
         Failure::Lost(message)
+    } else if message.contains("UnknownIssuer") {
+        Failure::Fatal(ErrorKind::Io.because(format!(
+            "{message}. No trusted authority has signed the server's certificate. Get that authority's certificate \
+             from your provider, and name its file as `sslrootcert`"
+        )))
     } else {
         Failure::Fatal(ErrorKind::Io.because(message))
     }
@@ -75,7 +96,10 @@ impl From<Failure> for Error {
                 ErrorKind::Busy.because(format!("the server cannot be reached ({why}). Nothing was stored"))
             }
             Failure::Stale => ErrorKind::Conflict.because("another writer came first. Try again"),
-            Failure::Transient(error) | Failure::Fatal(error) | Failure::Abandoned(error) => error,
+            Failure::Transient(error)
+            | Failure::Crowded(error)
+            | Failure::Fatal(error)
+            | Failure::Abandoned(error) => error,
         }
     }
 }

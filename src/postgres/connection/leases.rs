@@ -7,20 +7,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::address::Address;
+use super::lender::Borrower;
 use super::pool::Pool;
 use super::statement::{Statement, sql};
-use crate::base::{AbortHandle, ErrorKind, Result};
+use crate::base::{ErrorKind, Result};
 use crate::engine::Owner;
 use crate::model::OwnerId;
 
-/// How long giving a lease back is tried. After that it is left to run out.
-const RELEASE_TIME: Duration = Duration::from_millis(500);
-
 pub(crate) struct Leases {
     pool: Arc<Pool>,
-    /// A connection apart, so that no number of slow calls can keep a lease from being renewed.
-    renewals: Pool,
     milliseconds: u32,
     held: Mutex<Held>,
 }
@@ -37,9 +32,8 @@ pub(crate) struct Lease {
 }
 
 impl Leases {
-    pub fn new(address: &Arc<Address>, pool: &Arc<Pool>, milliseconds: u32) -> Arc<Self> {
-        let renewals = Pool::new(address, 1, interval(milliseconds));
-        Arc::new(Self { pool: Arc::clone(pool), renewals, milliseconds, held: Mutex::default() })
+    pub fn new(pool: &Arc<Pool>, milliseconds: u32) -> Arc<Self> {
+        Arc::new(Self { pool: Arc::clone(pool), milliseconds, held: Mutex::default() })
     }
 
     pub fn acquire(self: &Arc<Self>) -> Result<Arc<dyn Owner>> {
@@ -57,20 +51,19 @@ impl Leases {
             held.has_thread = true;
         }
         held.ids.insert(id);
+        self.pool.lender.set_has_leases(true);
         Ok(Arc::new(Lease { id, leases: Arc::clone(self) }))
     }
 
     pub fn release_all(&self) {
         let ids = std::mem::take(&mut self.held.lock().ids);
         self.release(ids.into_iter().collect());
-        self.renewals.close();
     }
 
-    /// It goes on even for a caller that has been aborted.
+    /// If this fails, they are left to run out.
     fn release(&self, ids: Vec<OwnerId>) {
         if !ids.is_empty() {
-            let statement = sql!("DELETE FROM @.leases WHERE id = ANY ($1)", ids);
-            _ = AbortHandle::default().run(|| self.pool.write_within(RELEASE_TIME, &statement));
+            _ = self.pool.write_briefly(&sql!("DELETE FROM @.leases WHERE id = ANY ($1)", ids));
         }
     }
 }
@@ -90,12 +83,14 @@ fn keep_renewing(leases: &Weak<Leases>, pause: Duration) {
         let ids: Vec<OwnerId> = {
             let mut held = leases.held.lock();
             held.has_thread = !held.ids.is_empty();
+            leases.pool.lender.set_has_leases(held.has_thread);
             held.ids.iter().copied().collect()
         };
         if ids.is_empty() {
             return;
         }
-        has_failed = leases.renewals.run(sql!(SQL, ids, i64::from(leases.milliseconds))).is_err();
+        let renewal = sql!(SQL, ids, i64::from(leases.milliseconds));
+        has_failed = leases.pool.write_as(Borrower::Renewal, pause, &renewal).is_err();
     }
 }
 

@@ -1,9 +1,13 @@
 //! Reaching the server: addresses, TLS, the pool, retries, leases and the schema's version.
 
 mod address;
+mod cancel;
 mod database;
 mod errors;
+mod hosts;
 mod leases;
+mod lender;
+mod parameters;
 mod pool;
 pub(super) mod schema;
 mod single;

@@ -1,22 +1,22 @@
-//! Lends connections, made as they are needed, and repeats a statement whose connection was lost.
+//! Runs statements. One whose connection was lost is repeated, until its time is up.
 
 use std::cell::Cell;
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use super::address::Address;
 use super::errors::{Failure, unknown_outcome};
+use super::hosts::MIN_ANSWER_TIME;
+use super::lender::{Borrower, Lender};
 use super::single::Connection;
-use super::statement::{Row, Statement};
-use crate::base::{Error, ErrorKind, Result, abort};
+use super::statement::{Batch, Row, Statement, sql};
+use crate::base::{Error, ErrorKind, Result, abort, queued};
 
-/// However short the timeout is, a server that is working gets this long to answer.
-const MIN_ANSWER_TIME: Duration = Duration::from_secs(2);
-const ABORT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_PAUSE: Duration = Duration::from_millis(250);
+/// For work that may be left undone.
+const BRIEF_TIME: Duration = Duration::from_millis(500);
 
 /// Something that runs statements.
 pub(crate) trait Sql {
@@ -37,36 +37,52 @@ pub(crate) enum Written {
 }
 
 pub(crate) struct Pool {
-    address: Arc<Address>,
-    size: usize,
-    /// How long a call goes on trying.
+    pub address: Address,
+    pub(super) lender: Lender,
+    /// How long a statement is tried.
     pub timeout: Duration,
-    state: Mutex<PoolState>,
-    returned: Condvar,
+    /// When that time was last up for one.
+    last_timeout: Mutex<Option<Instant>>,
 }
 
-#[derive(Default)]
-struct PoolState {
-    idle: Vec<Connection>,
-    lent: usize,
-    is_closed: bool,
+/// When the answer to an attempt is due.
+#[derive(Clone, Copy)]
+struct Due {
+    usually: Instant,
+    if_slow: Instant,
+}
+
+impl Due {
+    fn of(self, statement: &Statement) -> Instant {
+        at_least_fair(if statement.may_be_slow { self.if_slow } else { self.usually })
+    }
+}
+
+fn at_least_fair(deadline: Instant) -> Instant {
+    deadline.max(Instant::now() + MIN_ANSWER_TIME)
 }
 
 /// A connection in a transaction.
 pub(crate) struct Transaction<'a> {
     connection: &'a Connection,
+    /// For each statement.
+    pub(super) limit: Cell<Duration>,
 }
 
 impl Transaction<'_> {
     pub fn script(&self, sql: &str) -> Result<()> {
-        Ok(self.connection.script(sql, None)?)
+        Ok(self.connection.script(sql, self.deadline())?)
+    }
+
+    fn deadline(&self) -> Instant {
+        at_least_fair(Instant::now() + self.limit.get())
     }
 }
 
 impl Sql for Transaction<'_> {
     fn rows(&self, statement: Statement) -> Result<Vec<Row>> {
         self.connection
-            .query(&statement, None)
+            .query(&statement, self.deadline())
             .map_err(|failure| abort::check().err().unwrap_or(failure.into()))
     }
 }
@@ -74,27 +90,21 @@ impl Sql for Transaction<'_> {
 /// For reads.
 impl Sql for Pool {
     fn rows(&self, statement: Statement) -> Result<Vec<Row>> {
-        Ok(self.retry(self.timeout, |connection, deadline| {
-            connection.query(&statement, deadline.filter(|_| !statement.may_be_slow))
+        Ok(self.retry(Borrower::Call, self.timeout, |connection, due| {
+            connection.query(&statement, due.of(&statement))
         })?)
     }
 }
 
 impl Pool {
-    pub fn new(address: &Arc<Address>, size: usize, timeout: Duration) -> Self {
-        Self {
-            address: Arc::clone(address),
-            size,
-            timeout,
-            state: Mutex::default(),
-            returned: Condvar::new(),
-        }
+    pub fn new(address: Address, size: usize, timeout: Duration) -> Self {
+        Self { address, lender: Lender::new(size), timeout, last_timeout: Mutex::default() }
     }
 
-    /// Fails within moments if the server cannot be reached, since the likeliest cause is then a wrong address.
+    /// Fails within moments if nothing listens, since the likeliest cause is then a wrong address.
     pub fn greet(&self) -> Result<()> {
         let patience = self.timeout.min(Duration::from_secs(1));
-        self.retry(patience, |_, _| Ok(())).map_err(|failure| match failure {
+        self.retry(Borrower::Call, patience, |_, _| Ok(())).map_err(|failure| match failure {
             Failure::Lost(why) => {
                 ErrorKind::Io.because(format!("{why}. Check the address, and that the server is running"))
             }
@@ -104,13 +114,23 @@ impl Pool {
 
     /// Runs a write that does no harm if it is made twice.
     pub fn write(&self, statement: &Statement) -> Result<Written> {
-        self.write_within(self.timeout, statement)
+        self.write_as(Borrower::Call, self.timeout, statement)
     }
 
-    pub(super) fn write_within(&self, timeout: Duration, statement: &Statement) -> Result<Written> {
+    /// The same for one that may be left undone. It goes on even for a caller that has been aborted.
+    pub fn write_briefly(&self, statement: &Statement) -> Result<Written> {
+        abort::AbortHandle::default().run(|| self.write_as(Borrower::Call, BRIEF_TIME, statement))
+    }
+
+    pub(super) fn write_as(
+        &self,
+        borrower: Borrower,
+        timeout: Duration,
+        statement: &Statement,
+    ) -> Result<Written> {
         let is_in_doubt = Cell::new(false);
-        let outcome = self.retry(timeout, |connection, deadline| {
-            let outcome = connection.query(statement, deadline.filter(|_| !statement.may_be_slow));
+        let outcome = self.retry(borrower, timeout, |connection, due| {
+            let outcome = connection.query(statement, due.of(statement));
             is_in_doubt.set(is_in_doubt.get() || matches!(outcome, Err(Failure::Lost(_))));
             outcome
         });
@@ -136,9 +156,17 @@ impl Pool {
         }
     }
 
+    /// Answers a query only once all that it saw is as safe as a commit. A write whose answer was lost can be seen
+    /// before a synchronous standby has it.
+    pub fn confirm(&self, query: Statement) -> Result<Vec<Row>> {
+        let mut batch = Batch::default();
+        batch.push(sql!("UPDATE @.store SET version = version"));
+        self.run(batch.finish(query))
+    }
+
     /// Whether a write is stored. After a lost answer, `fate` has to tell: its one value is null for as long as an
     /// earlier attempt, still on its way, could yet take effect.
-    pub fn commit(&self, statement: &Statement, fate: &Statement) -> Result<bool> {
+    pub fn commit<'a>(&self, statement: &Statement, fate: impl Fn() -> Statement<'a>) -> Result<bool> {
         let deadline = Instant::now() + self.timeout;
         match self.write(statement)? {
             Written::Done(_) => return Ok(true),
@@ -146,8 +174,7 @@ impl Pool {
             Written::Refused { .. } => {}
         }
         let settle = || loop {
-            let rows = self.retry(self.timeout, |connection, deadline| connection.query(fate, deadline))?;
-            if let Some(is_stored) = rows.first().map_or(Ok(None), |row| row.get(0))? {
+            if let Some(is_stored) = self.confirm(fate())?.first().map_or(Ok(None), |row| row.get(0))? {
                 return Ok(is_stored);
             } else if Instant::now() >= deadline {
                 return Err(Failure::Stale.into());
@@ -173,97 +200,72 @@ impl Pool {
         work: impl FnOnce(&Transaction) -> Result<T>,
     ) -> Result<T> {
         let mut work = Some(work);
-        let outcome = self.retry(self.timeout, |connection, deadline| {
-            connection.script(begin, deadline)?;
-            let tx = Transaction { connection };
+        let outcome = self.retry(Borrower::Call, self.timeout, |connection, due| {
+            connection.script(begin, at_least_fair(due.usually))?;
+            let tx = Transaction { connection, limit: Cell::new(self.timeout) };
             let done = work.take().map_or_else(|| Err(Failure::Stale.into()), |work| work(&tx));
-            match done.and_then(|value| tx.script("COMMIT").map(|()| value)) {
-                Ok(value) => Ok(value),
-                Err(error) => Err(Failure::Abandoned(error)),
-            }
+            done.and_then(|value| tx.script("COMMIT").map(|()| value)).map_err(|error| {
+                if error.kind() == ErrorKind::Busy {
+                    self.note_timeout();
+                }
+                Failure::Abandoned(error)
+            })
         });
         Ok(outcome?)
     }
 
     fn retry<T>(
         &self,
+        borrower: Borrower,
         timeout: Duration,
-        mut attempt: impl FnMut(&Connection, Option<Instant>) -> Result<T, Failure>,
+        mut attempt: impl FnMut(&Connection, Due) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let (deadline, mut pause) = (Instant::now() + timeout, Duration::from_millis(1));
+        self.refuse_if_queued_for_timeout()?;
+        let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
         // The first attempt leaves time for another, in case its connection has gone silent.
-        let mut answer_due = Instant::now() + timeout / 3;
+        let (deadline, mut usually) = (start + timeout, start + timeout / 3);
+        let connect_by = start + if borrower == Borrower::Call { self.timeout } else { timeout };
         loop {
-            let outcome = self.lend(deadline, answer_due, &mut attempt);
-            answer_due = deadline;
-            if !matches!(outcome, Err(Failure::Lost(_) | Failure::Transient(_))) {
+            abort::check()?;
+            let outcome = self.lender.lend(
+                (&self.address, borrower),
+                (at_least_fair(deadline), connect_by),
+                |connection| attempt(connection, Due { usually, if_slow: deadline }),
+            );
+            if !matches!(outcome, Err(Failure::Lost(_) | Failure::Transient(_) | Failure::Crowded(_))) {
                 return outcome;
             }
             abort::check()?;
             if Instant::now() >= deadline {
+                self.note_timeout();
                 return outcome;
             }
             thread::sleep(pause.mul_f64(fastrand::f64() + 0.5));
-            pause = MAX_PAUSE.min(pause * 2);
+            (usually, pause) = (deadline, MAX_PAUSE.min(pause * 2));
         }
     }
 
-    fn lend<T>(
-        &self,
-        deadline: Instant,
-        answer_due: Instant,
-        work: impl FnOnce(&Connection, Option<Instant>) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        let at_least = |time: Instant| time.max(Instant::now() + MIN_ANSWER_TIME);
-        let idle = self.reserve(at_least(deadline))?;
-        let mut kept = scopeguard::guard(None, |kept: Option<Connection>| {
-            let mut state = self.state.lock();
-            state.idle.extend(kept);
-            state.lent -= 1;
-            if state.is_closed {
-                self.returned.notify_all()
-            } else {
-                self.returned.notify_one().into()
-            };
-        });
-        let connection = match idle.filter(Connection::is_alive) {
-            Some(connection) => connection,
-            None => {
-                Connection::open(&self.address, at_least(answer_due.max(Instant::now() + self.timeout / 3)))?
-            }
-        };
-        let outcome = work(&connection, Some(at_least(answer_due)));
-        if matches!(outcome, Ok(_) | Err(Failure::Stale | Failure::Fatal(_))) {
-            *kept = Some(connection);
-        }
-        outcome
+    fn note_timeout(&self) {
+        *self.last_timeout.lock() = Some(Instant::now());
     }
 
-    fn reserve(&self, deadline: Instant) -> Result<Option<Connection>> {
-        let mut state = self.state.lock();
-        while !state.is_closed && state.lent >= self.size {
-            abort::check()?;
-            if Instant::now() >= deadline {
-                return Err(ErrorKind::Busy.because(format!(
-                    "all {} connections stayed in use, and nothing was stored. Raise `maxConnections` or `busyTimeoutMs`",
-                    self.size
-                )));
+    /// Keeps timeouts from adding up along a queue.
+    fn refuse_if_queued_for_timeout(&self) -> Result<()> {
+        match queued::time() {
+            Some(time)
+                if time.end - time.start >= self.timeout.max(MIN_ANSWER_TIME) / 2
+                    && *self.last_timeout.lock() > Some(time.start) =>
+            {
+                Err(ErrorKind::Busy.because(
+                    "the server did not answer the calls before this one in time, so it was not made. Nothing was stored",
+                ))
             }
-            self.returned.wait_for(&mut state, ABORT_CHECK_INTERVAL);
+            _ => Ok(()),
         }
-        if state.is_closed {
-            return Err(ErrorKind::Closed.because("The store is closed. Open it again"));
-        }
-        state.lent += 1;
-        Ok(state.idle.pop())
     }
 
     /// Waits for the work in progress, and refuses any more.
     pub fn close(&self) {
-        let mut state = self.state.lock();
-        state.is_closed = true;
-        self.returned.notify_all();
-        self.returned.wait_while(&mut state, |state| state.lent > 0);
-        state.idle.clear();
+        self.lender.close();
     }
 }

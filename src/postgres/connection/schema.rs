@@ -1,5 +1,7 @@
 //! Recognising a store, and bringing its schema to the current version.
 
+use std::time::Duration;
+
 use super::address::Address;
 use super::pool::{Pool, Sql};
 use super::statement::{Statement, sql};
@@ -15,6 +17,9 @@ const MIGRATIONS: &[&str] = &[
 /// "piSq" in ASCII: the first half of the advisory lock that migrations take.
 const LOCK_CLASS: i32 = 0x7069_5371;
 
+/// How long each step of bringing a store up to date may take, and so the wait for another process that does it.
+const UPGRADE_TIME: Duration = Duration::from_secs(600);
+
 struct Found {
     has_schema: bool,
     /// The store's id and version.
@@ -22,25 +27,25 @@ struct Found {
 }
 
 /// Returns the store's id. A schema that is current is only read.
-pub(crate) fn prepare(
-    pool: &Pool,
-    address: &Address,
-    options: &StoreOptions,
-    may_migrate: bool,
-) -> Result<String> {
+pub(crate) fn prepare(pool: &Pool, options: &StoreOptions, may_migrate: bool) -> Result<String> {
+    let address = &pool.address;
     check_server(pool, options)?;
     match find(pool, address)?.store {
         Some((id, version)) if version == MIGRATIONS.len() => Ok(id),
-        _ if may_migrate && options.create && !options.read_only => migrate(pool, address),
+        found if may_migrate && options.create && !options.read_only => migrate(pool, found.is_some()),
         Some((_, version)) => Err(ErrorKind::NotFound.because(format!(
             "The store has schema version {version}, and this release needs {}. Connect once with `migrate` on and without `readOnly`, as a role that may create tables",
             MIGRATIONS.len()
         ))),
         None => Err(ErrorKind::NotFound.because(format!(
             "There is no store at {}. Connect once with `migrate` on, as a role that may create tables",
-            address.name
+            address.name()
         ))),
     }
+}
+
+pub(crate) fn has_store(pool: &Pool) -> Result<bool> {
+    Ok(find(pool, &pool.address)?.store.is_some())
 }
 
 fn check_server(sql: &dyn Sql, options: &StoreOptions) -> Result<()> {
@@ -60,13 +65,13 @@ fn check_server(sql: &dyn Sql, options: &StoreOptions) -> Result<()> {
 }
 
 fn find(sql: &dyn Sql, address: &Address) -> Result<Found> {
-    const SQL: &str = "SELECT ARRAY(SELECT relname::text FROM pg_catalog.pg_class
-                                    WHERE relnamespace = n.oid AND relname IN ('store', 'heads'))
+    const SQL: &str = "SELECT (SELECT count(*) = 4 FROM pg_catalog.pg_class
+                               WHERE relnamespace = n.oid AND relname IN ('store', 'heads', 'loans', 'kept_spend'))
                        FROM pg_catalog.pg_namespace n WHERE nspname = $1";
     let Some(row) = sql.row(sql!(SQL, address.schema.as_str()))? else {
         return Ok(Found { has_schema: false, store: None });
     };
-    if row.get::<Vec<&str>>(0)?.len() < 2 {
+    if !row.get::<bool>(0)? {
         return Ok(Found { has_schema: true, store: None });
     }
     let row = sql.row(sql!("SELECT id, version FROM @.store"))?;
@@ -81,13 +86,17 @@ fn find(sql: &dyn Sql, address: &Address) -> Result<Found> {
 }
 
 /// One transaction under a lock, so that of many processes that start together all but one find nothing to do.
-fn migrate(pool: &Pool, address: &Address) -> Result<String> {
+fn migrate(pool: &Pool, is_upgrade: bool) -> Result<String> {
+    let address = &pool.address;
     let begin = format!(
         "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s';
          SET LOCAL search_path = {}, pg_temp",
         address.quoted_schema()
     );
     pool.transaction(&begin, |tx| {
+        if is_upgrade {
+            tx.limit.set(UPGRADE_TIME.max(pool.timeout));
+        }
         tx.rows(sql!(
             format!("SELECT pg_advisory_xact_lock({LOCK_CLASS}, hashtext($1))"),
             address.schema.as_str()

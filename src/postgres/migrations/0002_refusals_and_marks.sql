@@ -7,3 +7,57 @@ ALTER TABLE sessions ADD COLUMN is_removed boolean NOT NULL DEFAULT false;
 -- The search index now has the text of edits, and marks what a search leaves out. The next search refills it.
 TRUNCATE documents, profiles;
 UPDATE sessions SET searched = first_own, documents = 0, tokens = 0 WHERE searched > first_own;
+
+-- A database that publishes all its tables changes no row of one without a key.
+ALTER TABLE store ADD PRIMARY KEY (id);
+
+-- A server that has lost its last writes gives out keys and versions again. So a session is also known by its `birth`,
+-- and a version by its `writer`. Both are random, or 0 in a row from before this migration.
+-- A draft's `sessions.creator` is a random number that each of its writes replaces.
+ALTER TABLE heads ADD COLUMN birth bigint NOT NULL DEFAULT 0;
+
+-- Whether the condition holds, which it does if this returns.
+CREATE FUNCTION unchanged(holds boolean) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  IF holds IS NOT TRUE THEN
+    RAISE 'the session changed while it was read' USING ERRCODE = 'PS003';
+  END IF;
+  RETURN true;
+END $$;
+
+DROP FUNCTION advance;
+
+-- Makes the next version of a session, with any new entries. It does so only if the session is still at the version
+-- `seen` that `seen_writer` made, the `fence` of leases still holds, and no entry has one of the `unused` hashes of ids.
+-- The caller names the schema as `home`, since a name that is kept here would not follow a rename.
+CREATE FUNCTION advance(
+  home text, session_key bigint, seen bigint, seen_writer bigint, by_writer bigint, fence bigint[], unused bigint[],
+  new_state bytea, new_cwd_hash bigint, id_hashes bigint[], kinds bigint[], sums bigint[], texts bytea[]
+) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
+  first_pos bigint;
+  micros bigint := CASE WHEN new_state IS NOT NULL THEN date_part('epoch', clock_timestamp()) * 1e6 END;
+BEGIN
+  UPDATE heads SET version = seen + 1, writer = by_writer, count = count + cardinality(texts),
+    state = coalesce(new_state, state), cwd_hash = coalesce(new_cwd_hash, cwd_hash),
+    updated = coalesce(micros, updated), period = coalesce(micros >> 22, period), turn = NULL, turn_ends = NULL
+  WHERE key = session_key AND version = seen AND writer = seen_writer
+    AND (turn IS NULL OR turn = by_writer OR turn_ends < clock_timestamp())
+    AND NOT EXISTS (SELECT FROM entries WHERE id_hash = ANY (unused))
+  RETURNING (key << 32) + count - cardinality(texts) INTO first_pos;
+  IF NOT FOUND THEN
+    PERFORM require(false);
+  END IF;
+  IF fence <> '{}' THEN
+    IF (SELECT count(*) FROM leases WHERE id = ANY (fence) AND expires > clock_timestamp()) < cardinality(fence) THEN
+      RAISE 'the lease of a run has ended' USING ERRCODE = 'PS002';
+    END IF;
+  END IF;
+  IF cardinality(texts) = 1 THEN
+    INSERT INTO entries VALUES (first_pos, id_hashes[1], kinds[1], sums[1], texts[1]);
+  ELSIF cardinality(texts) > 1 THEN
+    INSERT INTO entries SELECT first_pos + place - 1, id_hash, kind, sum, data
+    FROM unnest(id_hashes, kinds, sums, texts) WITH ORDINALITY AS added (id_hash, kind, sum, data, place);
+  END IF;
+END $$;

@@ -108,30 +108,39 @@ fn joined(
     sql!("(").then(all.unwrap_or_else(|| sql!(if_none))).then(sql!(")"))
 }
 
-fn from_where(clauses: &[Clause], logs: Option<&[SessionKey]>) -> Statement<'static> {
+/// Where to look.
+#[derive(Clone, Copy)]
+pub(super) enum Among<'a> {
+    All,
+    /// In these logs, by whichever index the server likes.
+    Logs(&'a [SessionKey]),
+    /// The same, in a time that does not depend on any other log.
+    LogsAlone(&'a [SessionKey]),
+}
+
+fn from_where(clauses: &[Clause], among: Among) -> Statement<'static> {
+    const JOIN: &str =
+        "@.documents JOIN unnest($1) AS wanted (log) ON pos >= log << 32 AND pos < (log + 1) << 32";
     let all = |lookup: &Lookup| joined(Phrase::all_of(lookup).map(Phrase::condition), "AND", "false");
     let any = |clause: &Clause| joined(clause.iter().map(all), "OR", "false");
-    sql!("FROM @.documents").then(logs::within(logs)).then(sql!("WHERE")).then(joined(
-        clauses.iter().map(any),
-        "AND",
-        "false",
-    ))
+    let rows = match among {
+        Among::All => sql!("@.documents"),
+        Among::Logs(keys) => sql!(JOIN, keys.to_vec()),
+        Among::LogsAlone(keys) => logs::rows_of("documents", Some(keys)),
+    };
+    sql!("FROM").then(rows).then(sql!("WHERE")).then(joined(clauses.iter().map(any), "AND", "false"))
 }
 
 /// In rising order.
-pub(super) fn matches(sql: &dyn Sql, clauses: &[Clause], logs: Option<&[SessionKey]>) -> Result<Vec<Pos>> {
-    let query = sql!("SELECT ARRAY(SELECT pos").then(from_where(clauses, logs)).then(sql!(")"));
+pub(super) fn matches(sql: &dyn Sql, clauses: &[Clause], among: Among) -> Result<Vec<Pos>> {
+    let query = sql!("SELECT ARRAY(SELECT pos").then(from_where(clauses, among)).then(sql!(")"));
     let mut found: Vec<Pos> = sql.row(query)?.map_or(Ok(Vec::new()), |row| row.get(0))?;
     found.sort_unstable();
     Ok(found)
 }
 
 /// Best first, and of equal ones the later.
-pub(super) fn ranked(
-    sql: &dyn Sql,
-    clauses: &[Clause],
-    logs: Option<&[SessionKey]>,
-) -> Result<Vec<(Pos, f64)>> {
+pub(super) fn ranked(sql: &dyn Sql, clauses: &[Clause], among: Among) -> Result<Vec<(Pos, f64)>> {
     const TOTALS: &str =
         "SELECT coalesce(sum(documents), 0)::float8, coalesce(sum(tokens), 0)::float8, ARRAY[";
     let phrases: Vec<Phrase> = clauses.iter().flatten().flat_map(Phrase::all_of).collect();
@@ -144,7 +153,7 @@ pub(super) fn ranked(
     });
     let Some((occurrences, frequencies)) = occurrences.zip(frequencies) else { return Ok(Vec::new()) };
     let rows = sql.rows(
-        sql!("SELECT pos, size, ARRAY[").then(occurrences).then(sql!("]")).then(from_where(clauses, logs)),
+        sql!("SELECT pos, size, ARRAY[").then(occurrences).then(sql!("]")).then(from_where(clauses, among)),
     )?;
     if rows.is_empty() {
         return Ok(Vec::new());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::documents;
-use super::documents::Documents;
+use super::documents::{Among, Documents};
 use crate::base::{ErrorKind, OnProgress, Result, Text};
 use crate::engine::position::{Pos, log_of};
 use crate::engine::{
@@ -76,6 +76,10 @@ impl PostgresSearch<'_> {
         self.narrowed.as_ref().map(|narrowed| &narrowed.logs[..])
     }
 
+    fn among(&self) -> Among<'_> {
+        self.logs().map_or(Among::All, if self.is_filtered { Among::LogsAlone } else { Among::Logs })
+    }
+
     /// Finds out who holds the entries in the logs of these positions.
     fn meet(&mut self, positions: impl Iterator<Item = Pos>) -> Result<()> {
         const PROFILES: &str = "SELECT pos, profiles, CASE WHEN $2 THEN times ELSE '' END FROM @.profiles WHERE log = ANY ($1) ORDER BY pos";
@@ -137,11 +141,12 @@ impl SearchSnapshot for PostgresSearch<'_> {
         clauses: &[Clause],
         offer: &mut dyn FnMut(Candidate) -> Result<bool>,
     ) -> Result<()> {
-        let few = self.is_filtered.then(|| documents::matches(self.sql, clauses, self.logs())).transpose()?;
+        let few =
+            self.is_filtered.then(|| documents::matches(self.sql, clauses, self.among())).transpose()?;
         let found: Vec<(Pos, Option<f64>)> =
             match few.filter(|few| few.len() + self.logs().map_or(0, <[_]>::len) <= MAX_UNRANKED) {
                 Some(few) => few.into_iter().rev().map(|pos| (pos, None)).collect(),
-                None => documents::ranked(self.sql, clauses, self.logs())?
+                None => documents::ranked(self.sql, clauses, self.among())?
                     .into_iter()
                     .map(|(pos, score)| (pos, Some(score)))
                     .collect(),
@@ -164,7 +169,7 @@ impl SearchSnapshot for PostgresSearch<'_> {
     }
 
     fn sightings(&mut self, clauses: &[Clause], take: TakeSightings) -> Result<()> {
-        let matches = documents::matches(self.sql, clauses, self.logs())?;
+        let matches = documents::matches(self.sql, clauses, self.among())?;
         self.meet(matches.iter().copied())?;
         self.coverage.sort_out(&matches, take);
         Ok(())

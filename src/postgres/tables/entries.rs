@@ -52,7 +52,7 @@ pub(crate) fn id_hashes(map: &EntryMap, id: &Text) -> Vec<i64> {
     map.logs.iter().map(|&log| id_hash(log, id)).collect()
 }
 
-fn checksum(pos: Pos, text: &[u8]) -> i64 {
+pub(crate) fn checksum(pos: Pos, text: &[u8]) -> i64 {
     xxh3_64_with_seed(text, pos.cast_unsigned()).cast_signed()
 }
 

@@ -13,7 +13,8 @@ pub(crate) struct Log {
     pub extent: Range<Pos>,
     pub is_imported: bool,
     pub is_visible: bool,
-    pub payer: Option<Payer>,
+    /// Only a report of spend fails if it is damaged.
+    pub payer: Result<Option<Payer>>,
     pub keeps_spend: bool,
     /// Its own session first, and then those that share from it, oldest first. An older session that was imported goes
     /// before even its own, which is then a fork whose file came in first.
@@ -40,10 +41,8 @@ pub(crate) fn load(
         let extent = at(5)?..at(6)?;
         let own = row.get::<Option<&str>>(1)?.map(|_| holding(&row, extent.clone())).transpose()?;
         created.extend(own.as_ref().map(|_| key).zip(row.get::<Option<i64>>(4)?));
-        let (payer, keeps_spend) = (
-            row.optional_json(8, "the record of a deleted session's spend").unwrap_or_default(),
-            row.get(9)?,
-        );
+        let (payer, keeps_spend) =
+            (row.optional_json(8, "the record of a deleted session's spend"), row.get(9)?);
         let (is_imported, is_visible) = (row.get(7)?, own.is_some());
         logs.insert(
             key,
@@ -76,11 +75,12 @@ pub(crate) fn among(column: &str, keys: Option<&[SessionKey]>) -> Statement<'sta
     keys.map_or_else(|| sql!("true"), |keys| sql!(format!("{column} = ANY ($1)"), keys.to_vec()))
 }
 
-/// A join that leaves the rows of a table with a `pos` that lie in these logs, or all.
-pub(crate) fn within(keys: Option<&[SessionKey]>) -> Statement<'static> {
-    const SQL: &str =
-        "JOIN unnest($1) AS wanted (log) ON pos >= wanted.log << 32 AND pos < (wanted.log + 1) << 32";
-    keys.map_or_else(|| sql!(""), |keys| sql!(SQL, keys.to_vec()))
+/// The rows of a table with a `pos` that lie in these logs, or all, for a `FROM`. The `OFFSET` keeps the planner from
+/// going through the rows of everybody else, whatever it makes of their statistics.
+pub(crate) fn rows_of(table: &str, keys: Option<&[SessionKey]>) -> Statement<'static> {
+    let Some(keys) = keys else { return sql!(format!("@.{table}")) };
+    let rows = format!("SELECT * FROM @.{table} WHERE pos >= log << 32 AND pos < (log + 1) << 32 OFFSET 0");
+    sql!(format!("unnest($1) AS wanted (log), LATERAL ({rows}) {table}"), keys.to_vec())
 }
 
 fn holding(row: &Row, range: Range<Pos>) -> Result<Holding> {

@@ -12,24 +12,36 @@ pub(crate) const RECORD: &str = "s.key, s.header, s.given_name, s.parent_alias, 
 /// A session as one write left it.
 #[derive(Clone)]
 pub(crate) struct Head {
-    pub version: i64,
-    pub writer: i64,
+    /// Tells the session from any other that has had its key.
+    pub birth: i64,
+    pub stamp: Stamp,
     pub state: State,
 }
 
+/// Names one write, even among those that the server has lost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub version: i64,
+    pub writer: i64,
+}
+
 impl Head {
-    /// Fails as not found once the session has been deleted.
-    pub fn load(sql: &dyn Sql, session: &SessionRef) -> Result<Self> {
-        let row = sql.row(sql!("SELECT version, writer, state FROM @.heads WHERE key = $1", session.key))?;
+    /// Fails as not found once the session has been deleted or lost.
+    pub fn load(sql: &dyn Sql, session: &SessionRef, birth: i64) -> Result<Self> {
+        const SQL: &str = "SELECT version, writer, birth, state FROM @.heads WHERE key = $1 AND birth = $2";
+        let row = sql.row(sql!(SQL, session.key, birth))?;
         Self::read(&row.ok_or_else(|| Error::session_not_found(&session.id))?, 0)
     }
 
     fn read(row: &Row, first: usize) -> Result<Self> {
-        Ok(Self {
-            version: row.get(first)?,
-            writer: row.get(first + 1)?,
-            state: row.json(first + 2, "its derived state")?,
-        })
+        let (stamp, birth) = (Stamp::read(row, first)?, row.get(first + 2)?);
+        Ok(Self { birth, stamp, state: row.json(first + 3, "its derived state")? })
+    }
+}
+
+impl Stamp {
+    fn read(row: &Row, first: usize) -> Result<Self> {
+        Ok(Self { version: row.get(first)?, writer: row.get(first + 1)? })
     }
 }
 
@@ -40,7 +52,8 @@ pub(crate) struct SessionRow {
     pub map: EntryMap,
     /// Its state may be damaged.
     pub head: Result<Head>,
-    pub version: i64,
+    pub birth: i64,
+    pub stamp: Stamp,
     pub count: u32,
     pub updated: Micros,
 }
@@ -54,9 +67,13 @@ impl SessionRow {
         Self::load(sql, sql!("s.key = $1", key))
     }
 
+    pub fn by_reference(sql: &dyn Sql, session: &SessionRef) -> Result<Option<Self>> {
+        Self::load(sql, is(session))
+    }
+
     fn load(sql: &dyn Sql, condition: Statement) -> Result<Option<Self>> {
         let query = format!(
-            "SELECT {RECORD}, version, writer, state, count, updated,
+            "SELECT {RECORD}, version, writer, birth, state, count, updated,
                     ARRAY(SELECT unnest(ARRAY[seq, length, pos]) FROM (SELECT * FROM @.loans WHERE session = s.key ORDER BY seq) l)
              FROM @.sessions s JOIN @.heads USING (key) WHERE"
         );
@@ -65,14 +82,23 @@ impl SessionRow {
         find_parents(sql, &mut records)?;
         let [(record, parent_alias)] = records;
         let mut map = EntryMap::own(record.key);
-        for &[seq, length, pos] in row.get::<Vec<i64>>(10)?.as_chunks().0 {
+        for &[seq, length, pos] in row.get::<Vec<i64>>(11)?.as_chunks().0 {
             let range = seq.try_into().ok().zip(length.try_into().ok());
             let (seq, length) =
                 range.ok_or_else(|| Error::damaged("the record of what it shares with other sessions"))?;
             map.share(SharedRange { seq, length, pos });
         }
-        let (head, version, count, updated) = (Head::read(&row, 5), row.get(5)?, row.small(8)?, row.get(9)?);
-        Ok(Some(Self { record, parent_alias, map, head, version, count, updated }))
+        let (head, stamp, birth) = (Head::read(&row, 5), Stamp::read(&row, 5)?, row.get(7)?);
+        Ok(Some(Self {
+            record,
+            parent_alias,
+            map,
+            head,
+            birth,
+            stamp,
+            count: row.small(9)?,
+            updated: row.get(10)?,
+        }))
     }
 }
 
@@ -107,6 +133,11 @@ pub(crate) fn find_parents(sql: &dyn Sql, records: &mut [PartialRecord]) -> Resu
 /// A condition on `sessions`.
 pub(crate) fn has_id(id: &Text) -> Statement<'_> {
     sql!("id_key = $1 AND id = $2", key_of(&[id.escaped()]), id.escaped())
+}
+
+/// A condition on `sessions s`.
+pub(crate) fn is(session: &SessionRef) -> Statement<'_> {
+    sql!("s.key = $1 AND s.id = $2", session.key, session.id.escaped())
 }
 
 /// A condition on `sessions` that every match of the filter meets.

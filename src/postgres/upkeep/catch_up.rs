@@ -4,14 +4,14 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::base::{OnProgress, ProgressReporter, Result, unless_damaged};
+use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, unless_damaged};
 use crate::engine::SessionKey;
 use crate::engine::position::{Pos, int, log_of, pos, seq_of};
 use crate::model::Entry;
 use crate::postgres::attempts::Attempts;
 use crate::postgres::connection::{Batch, Database, Row, Sql, Statement, Written, sql};
 use crate::postgres::tables::entries::PAGE_BYTES;
-use crate::postgres::tables::logs;
+use crate::postgres::tables::{entries, logs};
 
 /// What going to another log costs, for deciding when a batch is full.
 const BYTES_PER_LOG: usize = 4096;
@@ -27,7 +27,7 @@ pub(crate) trait Index {
     fn add(&mut self, batch: &mut Batch, pages: &[Page]) -> Result<Vec<(i64, i64)>>;
 }
 
-/// A log stays behind if the store is read-only or the log is damaged.
+/// A log stays behind if the store, the server or the role is read-only, or the log is damaged.
 pub(crate) fn run<I: Index>(
     database: &Database,
     index: &mut I,
@@ -36,6 +36,9 @@ pub(crate) fn run<I: Index>(
 ) -> Result<()> {
     let Ok(pool) = database.writer() else { return Ok(()) };
     let mut ranges = behind::<I>(pool, logs)?;
+    if ranges.is_empty() || !database.is_writable()? {
+        return Ok(());
+    }
     let mut reporter =
         ProgressReporter::new(ranges.iter().map(|range| range.end.abs_diff(range.start)).sum(), on_progress);
     let mut attempts = Attempts::new(database);
@@ -60,7 +63,11 @@ pub(crate) fn run<I: Index>(
                 ranges.push_front(rest);
             }
         }
-        match pool.write(&statement(index, &steps, &pages)?)? {
+        let written = match pool.write(&statement(index, &steps, &pages)?) {
+            Err(error) if error.kind() == ErrorKind::ReadOnly => break,
+            written => written?,
+        };
+        match written {
             Written::Done(_) => {
                 reporter.advance(steps.iter().map(|step| step.end.abs_diff(step.start)).sum())?;
                 attempts = Attempts::new(database);
@@ -87,7 +94,7 @@ pub(crate) fn behind<I: Index>(sql: &dyn Sql, logs: Option<&[SessionKey]>) -> Re
         .collect()
 }
 
-/// It takes effect only if every log is still where its step starts.
+/// It takes effect only if every log is still where its step starts, and still has just the entries that were read.
 fn statement<I: Index>(index: &mut I, steps: &[Range<Pos>], pages: &[Page]) -> Result<Statement<'static>> {
     let (mut batch, column) = (Batch::default(), I::COLUMN);
     let (documents, tokens): (Vec<i64>, Vec<i64>) = index.add(&mut batch, pages)?.into_iter().unzip();
@@ -96,10 +103,16 @@ fn statement<I: Index>(index: &mut I, steps: &[Range<Pos>], pages: &[Page]) -> R
         .map(|step| (log_of(step.start), i64::from(seq_of(step.start)), i64::from(seq_of(step.end))))
         .collect();
     let advance = format!(
-        "UPDATE @.sessions SET {column} = high, documents = documents + more_documents, tokens = tokens + more_tokens
-         FROM unnest($1, $2, $3, $4, $5) AS step (log, low, high, more_documents, more_tokens)
-         WHERE key = log AND {column} = low RETURNING key"
+        "UPDATE @.sessions s SET {column} = high, documents = documents + more_documents, tokens = tokens + more_tokens
+         FROM unnest($1, $2, $3, $4, $5, $6) AS step (log, low, high, more_documents, more_tokens, digest)
+         WHERE key = log AND {column} = low AND high <= coalesce((SELECT count FROM @.heads h WHERE h.key = log), final_count)
+           AND digest = (SELECT coalesce(sum(sum >> 32), 0) FROM @.entries WHERE pos >= (log << 32) + low AND pos < (log << 32) + high)
+         RETURNING key"
     );
-    batch.push_as("moved", sql!(advance, keys, starts, ends, documents, tokens));
+    let digest = |page: &Page| -> i64 {
+        page.iter().map(|(pos, entry)| entries::checksum(*pos, entry.as_json().as_bytes()) >> 32).sum()
+    };
+    let digests: Vec<i64> = pages.iter().map(digest).collect();
+    batch.push_as("moved", sql!(advance, keys, starts, ends, documents, tokens, digests));
     Ok(batch.finish(sql!("SELECT @.require(count(*) = $1) FROM moved", int(steps.len()))).slow())
 }

@@ -2,43 +2,44 @@
 
 use super::gc;
 use crate::base::{ErrorKind, Micros, Result, Text, unless_damaged};
-use crate::engine::{Deletion, Group, Payer, SessionKey, firsts};
+use crate::engine::{Deletion, Group, Payer, SessionKey, SessionRef, firsts};
 use crate::model::{Lineage, MetadataFilter};
 use crate::postgres::attempts::Attempts;
 use crate::postgres::commit;
 use crate::postgres::connection::{Batch, Database, Pool, Sql, Statement, sql};
 use crate::postgres::tables::encoding::bytes_of;
-use crate::postgres::tables::sessions::SessionRow;
+use crate::postgres::tables::sessions::{SessionRow, Stamp};
 use crate::postgres::tables::{entries, logs, sessions, sources, tallies};
 
 pub(crate) fn delete(
     database: &Database,
-    keys: &[SessionKey],
+    sessions: &[SessionRef],
     deletion: &Deletion,
 ) -> Result<Vec<SessionKey>> {
     let (pool, mut deleted) = (database.writer()?, Vec::new());
-    for &key in keys {
-        let mut attempts = Attempts::on(database, key, commit::new_writer());
+    for session in sessions {
+        let mut attempts = Attempts::on(database, session.key, commit::random_name());
         loop {
-            match try_delete(pool, key, deletion)? {
-                Some(is_deleted) => break deleted.extend(is_deleted.then_some(key)),
+            match try_delete(pool, session, deletion)? {
+                Some(is_deleted) => break deleted.extend(is_deleted.then_some(session.key)),
                 None => _ = attempts.pause()?,
             }
         }
     }
-    // The sessions are deleted already, so whatever fails from here on is left to a later sweep.
-    if !deleted.is_empty() {
-        _ = gc::sweep(pool);
-    }
+    // Also if there was nothing to delete, so that repeating a call that failed here finishes its work.
+    gc::sweep(pool).map_err(|error| {
+        error.within(|| "it is deleted, but repeat the call to clear its text away".into())
+    })?;
     Ok(deleted)
 }
 
 /// None if the session has changed meanwhile.
-fn try_delete(pool: &Pool, key: SessionKey, deletion: &Deletion) -> Result<Option<bool>> {
+fn try_delete(pool: &Pool, session: &SessionRef, deletion: &Deletion) -> Result<Option<bool>> {
+    let key = session.key;
     let is_plain = !deletion.needs_record() && deletion.idle_since.is_none() && !deletion.keeps_spend;
-    let row = match SessionRow::by_key(pool, key) {
+    let row = match SessionRow::by_reference(pool, session) {
         Err(error) if is_plain && error.kind() == ErrorKind::Corrupt => {
-            return hide(pool, Batch::default(), (key, None), None, &[]).map(Some);
+            return hide(pool, Batch::default(), (session, None), None, &[]).map(Some);
         }
         row => row?,
     };
@@ -52,14 +53,13 @@ fn try_delete(pool: &Pool, key: SessionKey, deletion: &Deletion) -> Result<Optio
     let mut batch = Batch::default();
     let kept = if deletion.keeps_spend { spend_to_keep(pool, &row, &mut batch) } else { Ok(Vec::new()) };
     let kept = match kept {
-        Err(_) if SessionRow::by_key(pool, key)?.is_none() => return Ok(Some(false)),
+        Err(_) if SessionRow::by_reference(pool, session)?.is_none() => return Ok(Some(false)),
         kept => kept?,
     };
     if deletion.forgets_sources {
         batch.push(sql!("DELETE FROM @.sources WHERE session = $1", key));
     }
-    let version = (!is_plain).then_some(row.version);
-    Ok(hide(pool, batch, (key, version), Some(&payer), &kept)?.then_some(true))
+    Ok(hide(pool, batch, (session, (!is_plain).then_some(row.stamp)), Some(&payer), &kept)?.then_some(true))
 }
 
 /// None for a session that is damaged or empty.
@@ -72,39 +72,43 @@ pub(crate) fn lineage_of(sql: &dyn Sql, row: &SessionRow, origin: Option<&Text>)
 /// Returns the session's own spend. That of deleted sessions, which counted only while a fork had their entries, is
 /// added to `batch`.
 fn spend_to_keep(pool: &Pool, row: &SessionRow, batch: &mut Batch) -> Result<Vec<Group>> {
+    const KEEP: &str =
+        "UPDATE @.sessions SET keeps_spend = @.unchanged(id IS NULL) AND payer IS NOT NULL WHERE key = $1";
     let mut own = Vec::new();
     for (key, log) in logs::load(pool, Some(&row.map.logs.iter().copied().collect::<Vec<_>>()), None)? {
         if key == row.record.key {
             own = tallies::groups_in(pool, log.extent)?;
-        } else if log.payer.is_some() && !log.keeps_spend {
+        } else if log.payer?.is_some() && !log.keeps_spend {
             for held in firsts(log.holdings) {
                 batch.push(tallies::keep(&tallies::groups_in(pool, held.range)?)?);
             }
-            batch.push(sql!("UPDATE @.sessions SET keeps_spend = payer IS NOT NULL WHERE key = $1", key));
+            batch.push(sql!(KEEP, key));
         }
     }
     Ok(own)
 }
 
 /// Deletes a session in the eyes of every reader. False if it is gone, or no longer at the version that is given.
-pub(crate) fn hide(
+pub(crate) fn hide<'a>(
     pool: &Pool,
-    mut batch: Batch,
-    (key, version): (SessionKey, Option<i64>),
+    mut batch: Batch<'a>,
+    (session, stamp): (&'a SessionRef, Option<Stamp>),
     payer: Option<&Payer>,
     kept: &[Group],
 ) -> Result<bool> {
-    const REMOVE_HEAD: &str =
-        "DELETE FROM @.heads WHERE key = $1 AND version = coalesce($2, version) RETURNING key, count";
+    const REMOVE_HEAD: &str = "DELETE FROM @.heads h USING @.sessions s WHERE h.key = s.key AND ($1 IS NULL OR (version, writer) = ($1, $2)) AND";
     const HIDE: &str = "UPDATE @.sessions s SET id = NULL, id_key = NULL, cwd = NULL, parent_alias = NULL, header = NULL, given_name = NULL,
                             terms = $1, payer = $2, keeps_spend = $3, final_count = count, is_garbage = true
                         FROM gone WHERE s.key = gone.key";
     let terms = MetadataFilter::terms_of(payer.and_then(Payer::metadata));
-    batch.push_as("gone", sql!(REMOVE_HEAD, key, version));
+    let remove = sql!(REMOVE_HEAD, stamp.map(|stamp| stamp.version), stamp.map(|stamp| stamp.writer));
+    batch.push_as("gone", remove.then(sessions::is(session)).then(sql!("RETURNING h.key, count")));
     batch.push(sql!(HIDE, terms, payer.map(bytes_of).transpose()?, !kept.is_empty()));
     batch.push(tallies::keep(kept)?);
-    let is_gone = sql!("SELECT NOT EXISTS (SELECT FROM @.heads WHERE key = $1)", key);
-    pool.commit(&batch.finish(sql!("SELECT @.require(EXISTS (SELECT FROM gone))")), &is_gone)
+    let is_gone = || {
+        sql!("SELECT NOT EXISTS (SELECT FROM @.sessions s WHERE").then(sessions::is(session)).then(sql!(")"))
+    };
+    pool.commit(&batch.finish(sql!("SELECT @.require(EXISTS (SELECT FROM gone))")), is_gone)
 }
 
 /// The deleted sessions whose payer matches and was idle since then.
@@ -125,7 +129,9 @@ pub(crate) fn payers(
 }
 
 pub(crate) fn forget(pool: &Pool, keys: Vec<SessionKey>) -> Result<()> {
-    const SQL: &str = "UPDATE @.sessions SET payer = NULL, terms = '{}', keeps_spend = false, is_garbage = true WHERE key = ANY ($1)";
+    const SQL: &str =
+        "UPDATE @.sessions SET payer = NULL, terms = '{}', keeps_spend = false, is_garbage = true
+                       WHERE key = ANY ($1) AND payer IS NOT NULL";
     if keys.is_empty() {
         return Ok(());
     }

@@ -10,7 +10,7 @@ use crate::postgres::commit;
 use crate::postgres::connection::{Batch, Database, Sql, Statement, sql};
 use crate::postgres::tables::encoding::{bytes_of, hash};
 use crate::postgres::tables::entries::NewEntries;
-use crate::postgres::tables::sessions::SessionRow;
+use crate::postgres::tables::sessions::{SessionRow, Stamp};
 use crate::postgres::tables::{derived, entries, host_values, journal};
 
 pub(crate) struct PostgresInspection<'a> {
@@ -45,24 +45,16 @@ impl<'a> PostgresInspection<'a> {
 
     /// Commits a repair as the next version of the session, unless that has changed since `row`.
     fn commit<'s>(&self, row: &SessionRow, mut batch: Batch<'s>, change: Statement<'s>) -> Result<bool> {
-        let (key, version) = (row.record.key, row.version);
-        if let Ok(head) = &row.head {
-            commit::keep_receipt(&mut batch, key, version, head.writer);
-        }
-        let update = sql!("UPDATE @.heads SET version = version + 1, writer = 0").then(change);
-        batch.push_as(
-            "moved",
-            update.then(sql!("WHERE key = $1 AND version = $2 RETURNING key", key, version)),
-        );
+        const IS_MADE: &str = "SELECT EXISTS (SELECT FROM @.heads WHERE key = $1 AND writer = $2
+                                              UNION ALL SELECT FROM @.receipts WHERE session = $1 AND writer = $2)";
+        let (key, Stamp { version, writer }, name) = (row.record.key, row.stamp, commit::random_name());
+        commit::keep_receipt(&mut batch, key, row.stamp);
+        let update = sql!("UPDATE @.heads SET version = version + 1, writer = $1", name).then(change);
+        let condition =
+            sql!("WHERE key = $1 AND version = $2 AND writer = $3 RETURNING key", key, version, writer);
+        batch.push_as("moved", update.then(condition));
         let statement = batch.finish(sql!("SELECT @.require(EXISTS (SELECT FROM moved))")).slow();
-        self.database.writer()?.commit(
-            &statement,
-            &sql!(
-                "SELECT EXISTS (SELECT FROM @.heads WHERE key = $1 AND version = $2 + 1 AND writer = 0)",
-                key,
-                version
-            ),
-        )
+        self.database.writer()?.commit(&statement, || sql!(IS_MADE, key, name))
     }
 }
 
@@ -119,7 +111,9 @@ impl Inspection for PostgresInspection<'_> {
 
     fn replace_records(&self, replay: fn(Vec<StoredTransition>) -> Result<Vec<JournalStep>>) -> Result<()> {
         let (pool, key, mut batch) = (&*self.database.pool, self.row.record.key, Batch::default());
-        let Some(row) = SessionRow::by_key(pool, key)? else { return Ok(()) };
+        let Some(row) = SessionRow::by_key(pool, key)?.filter(|row| row.birth == self.row.birth) else {
+            return Ok(());
+        };
         let (numbers, transitions): (Vec<i64>, _) = journal::transitions(pool, key)?.into_iter().unzip();
         let keys = journal::save_records(&mut batch, key, numbers.into_iter().zip(&replay(transitions)?))?;
         batch.push(sql!("DELETE FROM @.records WHERE session = $1 AND key <> ALL ($2)", key, keys));

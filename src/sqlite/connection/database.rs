@@ -78,7 +78,7 @@ impl Database {
         };
         let folder = file.as_deref().and_then(Path::parent).map(Path::to_owned);
         Ok(Arc::new_cyclic(|this| Self {
-            info: EngineInfo { name, storage_id, folder, is_remote: false, options },
+            info: EngineInfo { name, storage_id, folder, connections: None, options },
             is_wal,
             owners: OwnerLocks::new(file.clone()),
             pool: Pool::new(connection, file.is_none()),

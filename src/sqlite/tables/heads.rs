@@ -37,14 +37,20 @@ pub(crate) struct Head {
 impl Head {
     /// Fails as not found once the session has been deleted.
     pub fn load(tx: &Transaction, session: &SessionRef) -> Result<Self> {
-        let stored = tx.value("SELECT head FROM logs WHERE key = ?1", [session.key])?;
-        match stored {
-            Some(stored) => match LAST_SAVED.take() {
-                Some((saved, head)) if saved == stored => Ok(head),
-                _ => Self::decode(&stored, session),
-            },
-            None if sessions::is_visible(tx, session.key)? => Err(Error::damaged("its derived state")),
-            None => Err(Error::session_not_found(&session.id)),
+        Self::load_if_created(tx, session, None)
+    }
+
+    /// The same, and fails as not found if the session with that key is of another time, as after a restore.
+    pub fn load_if_created(tx: &Transaction, session: &SessionRef, created: Option<Micros>) -> Result<Self> {
+        const SQL: &str = "SELECT head FROM sessions LEFT JOIN logs USING (key)
+                           WHERE key = ?1 AND id = ?2 AND (?3 IS NULL OR created_at = ?3)";
+        let row = tx
+            .row(SQL, (session.key, &session.id, created), |row| Ok(row.get::<_, Option<Checksummed>>(0)?))?;
+        let stored = row.ok_or_else(|| Error::session_not_found(&session.id))?;
+        let stored = stored.ok_or_else(|| Error::damaged("its derived state"))?;
+        match LAST_SAVED.take() {
+            Some((saved, head)) if saved == stored => Ok(head),
+            _ => Self::decode(&stored, session),
         }
     }
 
@@ -97,12 +103,12 @@ impl Head {
 
     /// Takes the hints of `state`, unless the session has grown or gone since.
     pub fn save_hints(tx: &Transaction, session: &SessionRef, state: &State) -> Result<()> {
-        if !sessions::is_visible(tx, session.key)? {
+        if !sessions::exists(tx, session)? {
             return Ok(());
         }
         let mut head = Self::load(tx, session)?;
         head.state.hints = state.hints.clone();
-        if head.state.count == state.count { head.save(tx, session) } else { Ok(()) }
+        if head.state.digest == state.digest { head.save(tx, session) } else { Ok(()) }
     }
 
     fn save(&self, tx: &Transaction, session: &SessionRef) -> Result<()> {

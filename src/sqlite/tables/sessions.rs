@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::metadata_terms;
 use crate::base::{Error, Json, Micros, Result, Text, abort, time, unless_damaged};
-use crate::engine::{EntryMap, Holder, Publication, SessionKey, SessionRecord};
+use crate::engine::{EntryMap, Holder, Publication, SessionKey, SessionRecord, SessionRef};
 use crate::model::{Header, MetadataFilter, OwnerId};
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::Checksummed;
@@ -97,6 +97,10 @@ pub(crate) fn key_of(tx: &Transaction, id: &Text) -> Result<Option<SessionKey>> 
 
 pub(crate) fn is_visible(tx: &Transaction, key: SessionKey) -> Result<bool> {
     Ok(tx.value::<SessionKey>("SELECT key FROM sessions WHERE key = ?1 AND id IS NOT NULL", [key])?.is_some())
+}
+
+pub(crate) fn exists(tx: &Transaction, session: &SessionRef) -> Result<bool> {
+    Ok(key_of(tx, &session.id)? == Some(session.key))
 }
 
 /// Adds a row that no reader sees yet.

@@ -27,7 +27,9 @@ pub(crate) fn find(tx: &Transaction, query: SourceQuery) -> Result<Vec<Source>> 
         SourceQuery::Below(start) => select("file >= ?1 AND file < ?1 || char(1114111)", &[&start]),
         SourceQuery::Alias(alias) => select("alias = ?1", &[&alias]),
         SourceQuery::Origin(origin, opening) => select(BY_ORIGIN, &[origin, &opening.map(u64::cast_signed)]),
-        SourceQuery::Session(key) => select("session = ?1", &[&key]),
+        SourceQuery::Session(SessionRef { key, id }) => {
+            select("session = ?1 AND sessions.id = ?2", &[key, id])
+        }
     }
 }
 

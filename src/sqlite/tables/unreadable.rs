@@ -1,12 +1,14 @@
 //! The bytes of imported files that gave no entry.
 
 use crate::base::Result;
-use crate::engine::SessionKey;
+use crate::engine::{SessionKey, SessionRef};
 use crate::model::CompressedUnreadable;
 use crate::sqlite::connection::Transaction;
 
-pub(crate) fn load(tx: &Transaction, session: SessionKey) -> Result<Vec<CompressedUnreadable>> {
-    tx.rows("SELECT line, bytes FROM unreadable WHERE session = ?1 ORDER BY line, rowid", [session], |row| {
+pub(crate) fn load(tx: &Transaction, session: &SessionRef) -> Result<Vec<CompressedUnreadable>> {
+    const SQL: &str = "SELECT line, bytes FROM unreadable JOIN sessions ON key = session
+                       WHERE session = ?1 AND id = ?2 ORDER BY line, unreadable.rowid";
+    tx.rows(SQL, (session.key, &session.id), |row| {
         Ok(CompressedUnreadable { line: row.get(0)?, compressed: row.get(1)? })
     })
 }

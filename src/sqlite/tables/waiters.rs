@@ -5,8 +5,13 @@ use crate::engine::SessionKey;
 use crate::model::OwnerId;
 use crate::sqlite::connection::Transaction;
 
-pub(crate) fn list(tx: &Transaction, session: SessionKey) -> Result<Vec<OwnerId>> {
-    tx.column("SELECT owner FROM waiters WHERE session = ?1 ORDER BY ticket", [session])
+pub(crate) fn list(tx: &Transaction, session: SessionKey, last: OwnerId) -> Result<Vec<OwnerId>> {
+    let mut owners = Vec::new();
+    tx.each("SELECT owner FROM waiters WHERE session = ?1 ORDER BY ticket", [session], |row| {
+        owners.push(row.get(0)?);
+        Ok(owners.last() != Some(&last))
+    })?;
+    Ok(owners)
 }
 
 pub(crate) fn join(tx: &Transaction, session: SessionKey, owner: OwnerId) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{gc, optimize};
 use crate::base::{Micros, Result, abort, unless_damaged};
-use crate::engine::{Deletion, EntryMap, Payer, SessionKey, WaitPolicy};
+use crate::engine::{Deletion, EntryMap, Payer, SessionKey, SessionRef, WaitPolicy};
 use crate::model::MetadataFilter;
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::Pos;
@@ -12,14 +12,15 @@ use crate::sqlite::tables::{KeptTally, PayerRow, SessionRow, holdings, payers, s
 
 pub(crate) fn delete(
     database: &Database,
-    keys: &[SessionKey],
+    sessions: &[SessionRef],
     deletion: &Deletion,
 ) -> Result<Vec<SessionKey>> {
     let mut deleted = Vec::new();
-    for &key in keys {
+    for session @ &SessionRef { key, .. } in sessions {
+        abort::check()?;
         let accounts = if deletion.keeps_spend { accounts_to_keep(database, key)? } else { Vec::new() };
         let hide_if_due = |tx: &Transaction| {
-            let is_due = is_due(tx, key, deletion)?;
+            let is_due = sessions::exists(tx, session)? && is_due(tx, key, deletion)?;
             if is_due {
                 hide(tx, key, accounts, deletion.forgets_sources)?;
             }
@@ -64,7 +65,7 @@ fn is_due(tx: &Transaction, key: SessionKey, deletion: &Deletion) -> Result<bool
     }
     match deletion.idle_since {
         Some(cutoff) => Ok(tx.value(IS_IDLE, [key, cutoff])? == Some(true)),
-        None => sessions::is_visible(tx, key),
+        None => Ok(true),
     }
 }
 

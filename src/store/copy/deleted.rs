@@ -8,7 +8,8 @@ use super::placements::Placements;
 use crate::base::{Result, Text, json, time};
 use crate::engine::position::{gaps, log_of, seq_of};
 use crate::engine::{
-    DeletedSession, Engine, ListedSession, Payer, Publication, SessionKey, SharedRange, SourceQuery,
+    DeletedSession, Engine, ListedSession, Payer, Publication, SessionKey, SessionRef, SharedRange,
+    SourceQuery,
 };
 use crate::model::{CopyReport, Header, NewSession, Uncopied};
 use crate::store::builder::Builder;
@@ -17,7 +18,7 @@ use crate::store::store_handle::Store;
 const SURVIVOR: &str = "It has been deleted here, and the target still has it. To copy what it cost, delete it there and copy again";
 
 pub(super) struct StandIn {
-    key: SessionKey,
+    session: SessionRef,
     deleted: DeletedSession,
     /// Whether the target counts its spend already.
     is_counted: bool,
@@ -55,7 +56,7 @@ pub(super) fn stand_ins(
         let is_counted = deleted.payer.is_none() || known.contains(&payer) || survivor.is_some();
         report.failed.extend(survivor.map(|id| Uncopied { id, message: SURVIVOR.to_owned() }));
         let parts = distinct_parts(loans.remove(&deleted.key).unwrap_or_default());
-        let key = match target.key_of(&id)? {
+        let session = match target.find(&id)? {
             Some(left) => left,
             None if is_counted && parts.iter().all(|(_, part)| placements.has_all(part.positions())) => {
                 continue;
@@ -64,7 +65,7 @@ pub(super) fn stand_ins(
         };
         let seqs = parts.iter().scan(0, |next, (_, part)| Some(std::mem::replace(next, *next + part.length)));
         placements.note(&id, parts.iter().zip(seqs).map(|((_, part), seq)| SharedRange { seq, ..*part }));
-        stand_ins.push(StandIn { key, deleted, is_counted });
+        stand_ins.push(StandIn { session, deleted, is_counted });
     }
     Ok(stand_ins)
 }
@@ -77,7 +78,7 @@ fn survivor_of(deleted: &DeletedSession, (source, target): (&Store, &Store)) -> 
             .session_even_if_removed(id)
             .is_ok_and(|session| session.record.header.created() == lineage.created)
     };
-    Ok((target.key_of(id)?.is_some() && is_it(target) && !is_it(source)).then(|| id.clone()))
+    Ok((target.find(id)?.is_some() && is_it(target) && !is_it(source)).then(|| id.clone()))
 }
 
 /// Each entry once, in the order of the log.
@@ -105,7 +106,7 @@ fn build(
     id: &Text,
     parts: &[Loan],
     placements: &mut Placements,
-) -> Result<SessionKey> {
+) -> Result<SessionRef> {
     let mut builder = Builder::begin(target)?;
     for (holder, part) in parts {
         let mut positions = part.positions();
@@ -123,17 +124,17 @@ fn build(
     let header =
         Header::new(&NewSession { cwd: "/".into(), id: Some(id.clone()), ..NewSession::default() }, updated)?;
     let publication = Publication::new(header, updated);
-    Ok(builder.publish(&publication)?.record.key)
+    Ok(builder.publish(&publication)?.record.reference())
 }
 
 pub(super) fn finish((source, target): (&Store, &Store), stand_ins: Vec<StandIn>) -> Result<()> {
-    for StandIn { key, deleted, is_counted } in stand_ins {
+    for StandIn { session, deleted, is_counted } in stand_ins {
         let mut kept = source.ask(|engine| engine.kept_spend(deleted.key))?;
         if is_counted && !kept.is_empty() {
             // An empty tally, since with none the entries themselves would count.
             kept = vec![Vec::new()];
         }
-        target.ask(|engine| engine.delete_as(key, deleted.payer, kept))?;
+        target.ask(|engine| engine.delete_as(&session, deleted.payer, kept))?;
     }
     for known in source.sources(SourceQuery::Below(""))?.into_iter().filter(|known| known.session.is_none()) {
         let record = target.adopt_source(source, known.record);

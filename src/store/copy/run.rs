@@ -72,7 +72,7 @@ impl Store {
         if let Some(ids) = ids {
             for id in ids {
                 let listed = list(Some(id))?.into_iter().find(|listed| listed.record.header.id == *id);
-                if listed.is_none() && (metadata.is_some() || self.key_of(id)?.is_none()) {
+                if listed.is_none() && (metadata.is_some() || self.find(id)?.is_none()) {
                     return Err(Error::session_not_found(id));
                 }
                 sessions.extend(listed);

@@ -20,11 +20,14 @@ struct Contents {
 
 impl Contents {
     fn read(store: &Store, session: &Session) -> Result<Self> {
-        let key = session.record.key;
+        let (key, reference) = (session.record.key, session.record.reference());
         for _ in 0..ATTEMPTS {
             let before = session.entry_count()?;
-            let sources =
-                store.sources(SourceQuery::Session(key))?.into_iter().map(|source| source.record).collect();
+            let sources = store
+                .sources(SourceQuery::Session(&reference))?
+                .into_iter()
+                .map(|source| source.record)
+                .collect();
             let inspection = store.engine.inspect(key).map_err(|error| store.name_in_error(error))?;
             let (transitions, _) =
                 inspection.ok_or_else(|| Error::session_not_found(&session.metadata.id))?.journal()?;
@@ -70,11 +73,11 @@ pub(super) fn copy(
 ) -> Result<bool> {
     let id: &Text = &listed.record.header.id;
     let session = source.session_even_if_removed(id)?;
-    let provenance = source.ask(|engine| engine.provenance(listed.record.key))?;
+    let provenance = source.ask(|engine| engine.provenance(session.record.key))?;
     let Provenance { map, parent_alias } = provenance.ok_or_else(|| Error::session_not_found(id))?;
     let contents = Contents::read(source, &session)?;
     let count = contents.state.count;
-    if target.key_of(id)?.is_some() {
+    if target.find(id)?.is_some() {
         if !contents.is_same_as(&Contents::read(target, &target.session_even_if_removed(id)?)?) {
             return Err(ErrorKind::AlreadyExists.because(
                 "The target has a session with this id that differs. To replace it, delete it there and copy again",
@@ -97,7 +100,7 @@ pub(super) fn copy(
     }
     belongings.sources =
         belongings.sources.into_iter().map(|record| target.adopt_source(source, record)).collect();
-    builder.restore(source.ask(|engine| engine.unreadable(record.key))?, belongings)?;
+    builder.restore(source.ask(|engine| engine.unreadable(&record.reference()))?, belongings)?;
     let SessionRecord { header, given_name, is_removed, .. } = record;
     builder.publish(&Publication {
         header,

@@ -100,7 +100,7 @@ impl<'a> Recognizer<'a> {
 
     fn merge_into(&self, session: &Session) -> Result<Option<Merge>> {
         let (header, stored_header) = (&self.reading.outlines[self.index].header, &session.record.header);
-        let sources = self.store.sources(SourceQuery::Session(session.record.key))?;
+        let sources = self.store.sources(SourceQuery::Session(&session.record.reference()))?;
         let has_same_id =
             stored_header.id == header.id || sources.iter().any(|source| source.record.origin == header.id);
         if !has_same_id && stored_header.parent() != header.parent() {

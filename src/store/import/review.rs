@@ -40,7 +40,7 @@ pub(super) fn review(
         return Err(Error::session_not_found(&reference.id));
     }
     let records: Vec<SourceRecord> =
-        store.sources(SourceQuery::Session(reference.key))?.into_iter().map(|source| source.record).collect();
+        store.sources(SourceQuery::Session(reference))?.into_iter().map(|source| source.record).collect();
     let mut is_exempt = has_own_entries(&session, &records);
     let (mut followed, others): (Vec<_>, Vec<_>) = records.into_iter().partition(follows);
     is_exempt |= followed.is_empty() || others.iter().any(is_another_origin);
@@ -70,8 +70,8 @@ pub(super) fn review(
 pub(super) fn remove_displaced(store: &Store, reference: &SessionRef, origin: &Text) -> Result<Vec<Text>> {
     let mut removed = Vec::new();
     for id in versions::namesakes_before(origin, &reference.id) {
-        let Some(key) = store.key_of(&id)? else { break };
-        if !store.sources(SourceQuery::Session(key))?.is_empty() {
+        let Some(found) = store.find(&id)? else { break };
+        if !store.sources(SourceQuery::Session(&found))?.is_empty() {
             break;
         }
         let (earlier, later) =

@@ -58,14 +58,13 @@ pub(super) fn stamp_of(file: &Path) -> Option<FileStamp> {
 impl Store {
     /// What importing this session left over, in the order of the file.
     pub fn unreadable(&self, id: &Text) -> Result<Vec<Unreadable>> {
-        let key = self.key_of(id)?.ok_or_else(|| Error::session_not_found(id))?;
-        self.unreadable_of(&SessionRef { key, id: id.clone() })
+        self.unreadable_of(&self.find(id)?.ok_or_else(|| Error::session_not_found(id))?)
     }
 
-    pub(crate) fn unreadable_of(&self, SessionRef { key, id }: &SessionRef) -> Result<Vec<Unreadable>> {
-        let damaged = || Error::damaged(format_args!("what session {id} keeps of its file"));
+    pub(crate) fn unreadable_of(&self, session: &SessionRef) -> Result<Vec<Unreadable>> {
+        let damaged = || Error::damaged(format_args!("what session {} keeps of its file", session.id));
         self.ask(|engine| {
-            engine.unreadable(*key)?.iter().map(|piece| piece.decompress().ok_or_else(damaged)).collect()
+            engine.unreadable(session)?.iter().map(|piece| piece.decompress().ok_or_else(damaged)).collect()
         })
     }
 

@@ -45,7 +45,7 @@ impl Target {
             if session.record.is_removed && mode.sync.is_none() {
                 session.set_removed(false, None)?;
             }
-            let has_one_file = store.sources(SourceQuery::Session(session.record.key))?.len() == 1;
+            let has_one_file = store.sources(SourceQuery::Session(&session.record.reference()))?.len() == 1;
             merge.relink(&mut reading.outlines[index]);
             let import =
                 IncrementalImport::begin(session, file, merge, at_end, has_one_file, is_last_attempt);
@@ -95,12 +95,12 @@ impl Target {
 fn free_id(store: &Store, origin: &Text) -> Result<Text> {
     let numbered = |number| versions::namesake(origin, number);
     let (mut taken, mut free) = (0, 1);
-    while store.key_of(&numbered(free))?.is_some() {
+    while store.find(&numbered(free))?.is_some() {
         (taken, free) = (free, free * 2);
     }
     while free - taken > 1 {
         let middle = taken.midpoint(free);
-        if store.key_of(&numbered(middle))?.is_some() { taken = middle } else { free = middle }
+        if store.find(&numbered(middle))?.is_some() { taken = middle } else { free = middle }
     }
     Ok(numbered(free))
 }

@@ -5,16 +5,18 @@ use std::path::Path;
 
 use super::reading::Reading;
 use crate::base::{ErrorKind, FileStamp, Result, Text};
-use crate::engine::{SessionKey, Source, SourceQuery, SourceRecord};
+use crate::engine::{SessionRef, Source, SourceQuery, SourceRecord};
 use crate::jsonl::Plan;
 use crate::model::Tombstone;
 use crate::store::store_handle::Store;
 
 impl Store {
     /// Remembers what a session that is about to be deleted contains, if it was imported.
-    pub(crate) fn save_tombstones(&self, key: SessionKey) -> Result<()> {
-        let sources = self.sources(SourceQuery::Session(key))?;
-        let Some(session) = sources.first().and_then(|source| source.session.as_ref()) else { return Ok(()) };
+    pub(crate) fn save_tombstones(&self, session: &SessionRef) -> Result<()> {
+        let sources = self.sources(SourceQuery::Session(session))?;
+        if sources.is_empty() {
+            return Ok(());
+        }
         let read = self.session_even_if_removed(&session.id).and_then(|session| {
             let mut tombstone = Tombstone::new(&session.record.header);
             session.for_each_page(0..session.entry_count()?, None, |page| {

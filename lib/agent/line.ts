@@ -1,0 +1,83 @@
+// Has only the first of a store's runs that wait for one session poll, however many there are.
+
+import type { Claim } from "../native/generated.js";
+import type { StoredSession } from "../store/stored-session.js";
+import { onAbort } from "../support/abort.js";
+import { Queue } from "../support/queue.js";
+
+const lines = new WeakMap<object, Map<string, Line>>();
+
+/** Runs in the order in which they joined the session's queue. */
+class Line {
+  /** Runs that all asked at once would keep overtaking each other. */
+  readonly entrance = new Queue();
+  readonly places = new Set<Place>();
+  /** Also those who are still at the entrance. */
+  members = 0;
+  liveRuns: readonly string[] = [];
+}
+
+/** One run's place. */
+export class Place {
+  readonly #session: StoredSession;
+  readonly #runId: string;
+  readonly #lines: Map<string, Line>;
+  readonly #line: Line;
+  #wake = (): void => {};
+
+  constructor(session: StoredSession, runId: string) {
+    const { store } = session.channel;
+    [this.#session, this.#runId, this.#lines] = [session, runId, lines.get(store) ?? new Map()];
+    this.#line = this.#lines.get(session.path) ?? new Line();
+    lines.set(store, this.#lines.set(session.path, this.#line));
+    this.#line.members++;
+  }
+
+  get isFirst(): boolean {
+    return this.#line.places.values().next().value === this;
+  }
+
+  /** As the first has last heard. */
+  get liveRuns(): readonly string[] {
+    return this.#line.liveRuns;
+  }
+
+  /** Asks for the session, and so joins its queue. */
+  join(): Promise<Claim> {
+    const { entrance, places } = this.#line;
+    const { channel } = this.#session;
+    return channel.after(entrance, () => {
+      places.add(this);
+      return this.ask();
+    });
+  }
+
+  async ask(): Promise<Claim> {
+    const claim = await this.#session.journal.claimInTurn(this.#runId);
+    const liveRuns = claim.isGranted ? [this.#runId] : claim.liveRuns;
+    const isNews = `${liveRuns}` !== `${this.#line.liveRuns}`;
+    this.#line.liveRuns = liveRuns;
+    if (isNews) for (const place of this.#line.places) place.#wake();
+    return claim;
+  }
+
+  /** Resolves when it has become the first or the live runs have changed, or else on an abort or close. */
+  news(signal: AbortSignal | undefined): Promise<void> {
+    return new Promise((resolve) => {
+      const stops: (() => void)[] = [];
+      this.#wake = (): void => {
+        for (const stop of stops.splice(0)) stop();
+        resolve();
+      };
+      stops.push(onAbort(signal, this.#wake), onAbort(this.#session.channel.closed, this.#wake));
+    });
+  }
+
+  leave(): void {
+    const { places } = this.#line;
+    places.delete(this);
+    const [first] = places;
+    if (first) first.#wake();
+    if (--this.#line.members === 0) this.#lines.delete(this.#session.path);
+  }
+}
