@@ -140,7 +140,17 @@ test("random operations get the JSONL store's answers and errors, packed or not"
     }
     // Each side makes up its own id for the leaf entry, so this comes last.
     await agree(async (side) => side.setLeafId(known[0] ?? null).then(() => side.getLeafId()));
-    expect(await store.check()).toMatchObject({ ok: true });
+    // The sessions that were forked from may have been left at an orphan.
+    const { problems } = await store.check();
+    const stuck = [];
+    for (const { id } of await store.list()) {
+      const session = await store.session(id);
+      await session
+        .getLeafId()
+        .then((leafId) => session.getPathToRootOrCompaction(leafId))
+        .catch(() => stuck.push([id, expect.stringContaining("cannot resume")]));
+    }
+    expect(problems.map(({ sessionId, message }) => [sessionId, message]).sort()).toEqual(stuck.sort(([a], [b]) => (a < b ? -1 : 1)));
     for (const { id } of await store.list()) await store.delete(id);
   }
 

@@ -37,13 +37,13 @@ test("of many prompts that wait for one chat only the first polls, and all are s
 test("one user's search reads no document of another's", async () => {
   const location = newLocation();
   const writer = await openStore(location);
-  for (let number = 0; number < 60; number++) {
-    const session = await writer.create({ cwd: "/", metadata: { user: number % 3 ? "bob" : "ada" } });
-    await session.appendEntries(chain(number % 3 ? 100 : 2, (index) => `teapot w${number}x${index}`));
-  }
-  await Promise.all([writer.search("teapot"), writer.usage()]);
+  for (let number = 0; number < 20; number++)
+    await (await writer.create({ cwd: "/", metadata: { user: "ada" } })).appendEntries(chain(2, () => "teapot"));
+  const others = await writer.create({ cwd: "/", metadata: { user: "bob" } });
+  await others.appendEntries(chain(5000, (index) => `${index % 5 ? "" : "teapot"} w${index}`));
+  await writer.search("teapot");
   await writer.close();
-  await sqlAt(location, "ANALYZE documents, tallies, sessions, heads, entries");
+  await sqlAt(location, "VACUUM ANALYZE documents");
 
   /** A backend reports what it has read when it ends. */
   async function rowsRead() {

@@ -73,7 +73,7 @@ describe("a loss before any one statement", () => {
       "a fork of a lost session": ({ ada }) =>
         ada.fork("lost", { id: "fork" }).then(() => textsOf(ada, "fork")),
       "a fork of a shortened session": ({ ada }) =>
-        ada.fork("short", { id: "fork" }).then(() => textsOf(ada, "fork")),
+        ada.fork("short", { id: "fork", entryId: "e3", position: "at" }).then(() => textsOf(ada, "fork")),
       "a delete of a lost session": ({ store }) => store.delete("lost", { keepUsage: true }),
       "a delete that is lost": ({ store }) => store.delete("short"),
       "a search": ({ ada }) => ada.search("apple"),
@@ -92,7 +92,7 @@ describe("a loss before any one statement", () => {
       for (const id of ["b0", "b1"])
         await (await bob.create({ cwd: "/", id })).appendEntries(talk("banana", 3));
     }
-    let losing;
+    let losing = Promise.resolve();
     proxy.afterCut = () => {
       losing = loseAndGoOn();
       return losing;
@@ -102,7 +102,7 @@ describe("a loss before any one statement", () => {
       await restore();
       await (await ada.session("short")).appendEntries(talk("apple", 2, 2));
       const lost = await ada.create({ cwd: "/", id: "lost" });
-      await lost.appendEntries(talk("apple", 3));
+      await lost.appendEntries(talk("apple", 4));
       const target = proxy.requests + step;
       proxy.fault = (request) => (request === target ? "before it" : undefined);
       const answer = await work({ store, ada, lost }).catch((error) => {
@@ -117,6 +117,7 @@ describe("a loss before any one statement", () => {
       expect(await direct.check(), where).toMatchObject({ problems: [] });
       for (const id of ["b0", "b1"]) expect(await textsOf(bob, id), where).toEqual(Array(3).fill("banana"));
       expect(await bob.search("banana"), where).toHaveLength(6);
+      await (await bob.session("b0")).appendEntries(talk("cherry", 1, 3).map((one) => ({ ...one, type: "custom" })));
       expect(await bob.usage(), where).toMatchObject([{ messageCount: 6 }]);
       const hasShort = (await direct.list({ idPrefix: "short" })).length > 0;
       expect(await ada.search("pear"), where).toHaveLength(hasShort ? 2 : 0);
@@ -129,7 +130,7 @@ describe("a loss before any one statement", () => {
     const proxy = await newProxy(location);
     const store = await openStore(proxy.url);
     const seen = new Set();
-    let restore;
+    let restore = null;
     proxy.fault = (_, request) => {
       const isNewWrite = request.includes(".entries SELECT") && seen.size < seen.add(request).size;
       return isNewWrite && [2, 3].includes(seen.size) ? "before it" : undefined;

@@ -120,7 +120,7 @@ export function testLosses(newStore) {
         chats.push({ ...host, session, isRunning });
       }
     const restore = await backUp();
-    let goOn;
+    let goOn = () => {};
     const restored = new Promise((resolve) => {
       goOn = resolve;
     });
