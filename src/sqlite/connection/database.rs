@@ -16,7 +16,7 @@ use super::schema::Backfill;
 use super::single::Connection;
 use super::transaction::Transaction;
 use super::wal_gauge::WalGauge;
-use super::{group, pool, schema, setup, waiting};
+use super::{group, pool, restores, schema, setup, waiting};
 use crate::base::{Error, ErrorKind, Result, abort, files};
 use crate::engine::{EngineInfo, WaitPolicy};
 use crate::model::{Durability, StoreOptions};
@@ -66,6 +66,7 @@ impl Database {
         let wal = Arc::default();
         waiting::until(Some(Instant::now() + options.busy_timeout()));
         let connect = || {
+            file.as_deref().map_or(Ok(()), restores::refuse_stale_log)?;
             let connection = Connection::open(file.as_deref(), &options, &wal)?;
             let is_wal = setup::prepare(&connection, file.as_deref(), &options, hooks.backfill)?;
             connection.set_durability(options.durability, is_wal)?;

@@ -12,6 +12,7 @@ mod file_locks;
 mod group;
 mod owner_lock;
 pub(crate) mod pool;
+pub(crate) mod restores;
 pub(crate) mod schema;
 mod setup;
 mod single;

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::schema::Backfill;
 use super::single::Connection;
 use super::transaction::Transaction;
-use super::{schema, waiting};
+use super::{restores, schema, waiting};
 use crate::base::{ErrorKind, Result, files};
 use crate::engine::WaitPolicy;
 use crate::model::{JournalMode, StoreOptions};
@@ -24,6 +24,7 @@ pub(crate) fn prepare(
     let tx = connection.tx(WaitPolicy::Full);
     let is_wal = tx.value::<String>("PRAGMA journal_mode", [])?.is_some_and(|mode| mode == "wal");
     let Some(path) = path.filter(|_| !options.read_only) else { return Ok(is_wal) };
+    restores::unmark(&tx)?;
     let was_shared = tx.fact(USES_ROLLBACK)? == Some(1);
     let wants_wal = match options.journal_mode {
         JournalMode::Auto => !was_shared && !files::is_remote(path),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::base::{ErrorKind, IfTaken, Result, atomic_file, files};
 use crate::engine::WaitPolicy;
-use crate::sqlite::connection::{Database, SIDE_FILES};
+use crate::sqlite::connection::{Database, SIDE_FILES, restores};
 
 pub(crate) fn backup(database: &Database, file: &Path) -> Result<u64> {
     atomic_file::write(file, IfTaken::Refuse("remove it first"), |copy| {
@@ -16,6 +16,7 @@ pub(crate) fn backup(database: &Database, file: &Path) -> Result<u64> {
             tx.script(&format!("PRAGMA query_only = {}", database.info.options.read_only)).and(copied)
         });
         copied.map_err(|error| error.within(|| database.info.name.clone()))?;
+        restores::mark_as_backup(copy)?;
         Ok(files::size(copy))
     })
 }
