@@ -32,6 +32,7 @@ const SUITES = {
   },
   postgres() {
     if (!process.env.TEST_POSTGRES) return;
+    run(`${CARGO} --lib ${UNOPTIMIZED} engine::tests`);
     run(`${CARGO} --test behaviour`);
     run("npx vitest run --project postgres --project pgbouncer --project servers");
   },

@@ -42,12 +42,12 @@ pub use base::{AbortHandle, Error, ErrorKind, Json, OnProgress, Progress, Result
 pub use model::journal;
 pub use model::{
     CheckReport, Compaction, CompactionLimits, CompactionPlan, ConnectOptions, ContextMessage, CopyOptions,
-    CopyReport, Cursor, Dialect, Durability, Entry, EventFilter, ExportOptions, Exported, Failed,
-    ForkOptions, Grouping, Hit, ImportOptions, ImportReport, Imported, JournalMode, ListOptions, Metadata,
-    MetadataFilter, NewSession, OnConflict, Only, Optimized, Position, Problem, PruneOptions,
+    CopyReport, Cursor, DeleteOptions, Dialect, Durability, Entry, EventFilter, ExportOptions, Exported,
+    Failed, ForkOptions, Grouping, Hit, ImportOptions, ImportReport, Imported, JournalMode, ListOptions,
+    Metadata, MetadataFilter, NewSession, OnConflict, Only, Optimized, Position, Problem, PruneOptions,
     RecoveryOptions, Roles, SearchOptions, SessionMatch, SessionSearchOptions, SessionUpdate, Settings,
-    Skipped, Stats, StoreOptions, Summary, Unchanged, Uncopied, Unreadable, UsageOptions, UsageRow,
-    UsageScope, Verdict, Warning,
+    Skipped, Stats, StoreOptions, Summary, Unchanged, Uncopied, Unreadable, UsageOptions, UsageRow, Verdict,
+    Warning,
 };
 pub use store::{
     Appended, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Scope, Session, SessionStorage, Status,

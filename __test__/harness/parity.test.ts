@@ -150,7 +150,9 @@ test("random operations get the JSONL store's answers and errors, packed or not"
         .then((leafId) => session.getPathToRootOrCompaction(leafId))
         .catch(() => stuck.push([id, expect.stringContaining("cannot resume")]));
     }
-    expect(problems.map(({ sessionId, message }) => [sessionId, message]).sort()).toEqual(stuck.sort(([a], [b]) => (a < b ? -1 : 1)));
+    expect(problems.map(({ sessionId, message }) => [sessionId, message]).sort()).toEqual(
+      stuck.sort(([a], [b]) => (a < b ? -1 : 1)),
+    );
     for (const { id } of await store.list()) await store.delete(id);
   }
 

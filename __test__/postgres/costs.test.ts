@@ -38,7 +38,9 @@ test("one user's search reads no document of another's", async () => {
   const location = newLocation();
   const writer = await openStore(location);
   for (let number = 0; number < 20; number++)
-    await (await writer.create({ cwd: "/", metadata: { user: "ada" } })).appendEntries(chain(2, () => "teapot"));
+    await (await writer.create({ cwd: "/", metadata: { user: "ada" } })).appendEntries(
+      chain(2, () => "teapot"),
+    );
   const others = await writer.create({ cwd: "/", metadata: { user: "bob" } });
   await others.appendEntries(chain(5000, (index) => `${index % 5 ? "" : "teapot"} w${index}`));
   await writer.search("teapot");

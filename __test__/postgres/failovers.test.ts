@@ -117,7 +117,9 @@ describe("a loss before any one statement", () => {
       expect(await direct.check(), where).toMatchObject({ problems: [] });
       for (const id of ["b0", "b1"]) expect(await textsOf(bob, id), where).toEqual(Array(3).fill("banana"));
       expect(await bob.search("banana"), where).toHaveLength(6);
-      await (await bob.session("b0")).appendEntries(talk("cherry", 1, 3).map((one) => ({ ...one, type: "custom" })));
+      await (await bob.session("b0")).appendEntries(
+        talk("cherry", 1, 3).map((one) => ({ ...one, type: "custom" })),
+      );
       expect(await bob.usage(), where).toMatchObject([{ messageCount: 6 }]);
       const hasShort = (await direct.list({ idPrefix: "short" })).length > 0;
       expect(await ada.search("pear"), where).toHaveLength(hasShort ? 2 : 0);

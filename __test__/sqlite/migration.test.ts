@@ -73,6 +73,18 @@ test("filters answer the same before and after the migration", async () => {
   expect(versionOf(path)).toBe(3);
 });
 
+test("with readOnly an older file shows what its release writes later, and its backup is not migrated", async () => {
+  const path = await version1(twoUsers);
+  const reader = await openStore(path, { readOnly: true });
+  const session = await reader.session("a");
+  sql(path, "DELETE FROM sessions WHERE id = 'a'");
+  expect(ids(await reader.list())).toEqual(["fork", "b"]);
+  await expect(session.getEntries()).rejects.toMatchObject({ code: "not_found" });
+  await expect(reader.create({ cwd: "/" })).rejects.toMatchObject({ code: "read_only" });
+  const { file } = await reader.backup(newLocation());
+  expect([versionOf(path), versionOf(file)]).toEqual([1, 1]);
+});
+
 test("a kill during the migration leaves version 1, whole, and the next start migrates", async () => {
   // So many keys that the migration writes to the log long before it commits.
   const keys = Object.fromEntries(Array.from({ length: 1000 }, (_, key) => [key, key]));

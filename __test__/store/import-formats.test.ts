@@ -107,7 +107,7 @@ describe("format version 4", () => {
           ),
         )
         .join("\n"),
-    "gzip around UTF-16": (records) => gzipSync(Buffer.from(spaced(records), "utf16le")),
+    "gzip around UTF-16": (records) => gzipSync(Buffer.from(`\ufeff${spaced(records)}`, "utf16le")),
   };
   test.each(SAMPLES.flatMap((name) => Object.keys(ways).map((way) => [name, way])))(
     "%s reads the same with %s",

@@ -53,7 +53,7 @@ describe("a file as an editor saves it", () => {
   test.each(
     Object.entries({
       "UTF-16": Buffer.from(`\ufeff${clean}`, "utf16le"),
-      "big-endian UTF-16 with no mark": Buffer.from(clean, "utf16le").swap16(),
+      "big-endian UTF-16": Buffer.from(`\ufeff${clean}`, "utf16le").swap16(),
       "CR line ends": clean.replaceAll("\n", "\r"),
       "spaces and blank lines": clean.replaceAll('":', '" : ').replaceAll("\n", " \n\n\t"),
       "other key order": jsonl(records.map((record) => Object.fromEntries(Object.entries(record).reverse()))),
@@ -63,6 +63,14 @@ describe("a file as an editor saves it", () => {
     const { store, report } = await withFile(content);
     expect(report.imported).toMatchObject([{ id: "s", warnings: [] }]);
     expect(await (await store.session("s")).getEntries()).toEqual(records.slice(1));
+  });
+
+  test("in UTF-16 with no byte order mark is refused, with how to save it", async () => {
+    for (const content of [Buffer.from(clean, "utf16le"), Buffer.from(clean, "utf16le").swap16()])
+      expect((await withFile(content)).report).toMatchObject({
+        imported: [],
+        failed: [{ message: expect.stringContaining("save it as UTF-8") }],
+      });
   });
 });
 

@@ -2,7 +2,6 @@
 
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { engine } from "../support/engines.js";
 import { assistant, entry, ids, usage } from "../support/entries.js";
 import { openStore, scratch } from "../support/scratch.js";
 
@@ -127,13 +126,13 @@ test("what is appended while the delete is under way is kept too", async () => {
   expect((await costs(store))[0]).toEqual({ a: paid });
 });
 
-test("delete and backup work as callbacks, and still refuse options that are no object", async () => {
-  const [store, file] = [await forked(), join(scratch(), "copy.db")];
-  const backups = Promise.all([file].map(store.backup.bind(store)));
-  await (engine.isFile
-    ? expect(backups).resolves.toMatchObject([{ file }])
-    : expect(backups).rejects.toThrow("pg_dump"));
-  await expect(store.delete("a", 1)).rejects.toMatchObject({ code: "invalid_argument" });
-  await Promise.all(["a", "b"].map(store.delete.bind(store)));
+test("delete and backup refuse options that are no object, and an aborted delete or prune deletes nothing", async () => {
+  const [store, signal] = [await forked(), AbortSignal.abort()];
+  for (const call of [() => store.delete("a", 1), () => store.backup(join(scratch(), "copy.db"), 1)])
+    await expect(call()).rejects.toMatchObject({ code: "invalid_argument" });
+  await expect(store.delete("a", { signal })).rejects.toBe(signal.reason);
+  await expect(store.prune({ olderThan: 0, signal })).rejects.toBe(signal.reason);
+  expect(await store.list()).toHaveLength(2);
+  await Promise.all(["a", "b"].map((id) => store.delete(id)));
   expect([await store.list(), await store.usage()]).toEqual([[], []]);
 });

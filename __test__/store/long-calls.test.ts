@@ -1,7 +1,8 @@
 // Calls that take long can be stopped, do no needless work, and leave nothing behind.
 
-import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { newSession } from "../support/agent-crash.js";
 import { chain, header, jsonl } from "../support/entries.js";
@@ -26,12 +27,25 @@ test.skipIf(process.platform === "win32")(
   },
 );
 
-test("an abort stops an import while it is still looking for files", async () => {
-  const [{ store }, folder, stop] = [await newSession(), scratch(), new AbortController()];
-  for (let index = 0; index < 5000; index++) mkdirSync(join(folder, `${index}`));
-  const importing = store.importJsonl(folder, { signal: stop.signal });
+test("an abort stops an import while it is still looking for files", async ({ skip }) => {
+  const [{ store }, root, stop] = [await newSession(), scratch(), new AbortController()];
+  // So deep that resolving each folder's real path takes a while.
+  const parent = join(root, ...Array(400).fill("d"));
+  const folders = Array.from({ length: 1000 }, (_, index) => join(parent, `${index}`));
+  for (const folder of folders) mkdirSync(folder, { recursive: true });
+  const wasListed = (folder) => statSync(folder).atimeMs > 0;
+  const forget = (folder) => utimesSync(folder, 0, 0);
+  forget(root);
+  readdirSync(root);
+  skip(!wasListed(root), "this file system keeps no access times");
+  for (const folder of [parent, ...folders]) forget(folder);
+
+  const importing = store.importJsonl(root, { signal: stop.signal });
+  while (!wasListed(parent)) await sleep(1);
   stop.abort(new Error("Enough"));
   await expect(importing).rejects.toThrow("Enough");
+  await store.close();
+  expect(folders.filter(wasListed).length).toBeLessThan(folders.length);
 });
 
 const EXPORT = `

@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for part in [&bytes[..bytes.len() / 2], bytes] {
         import(&store, part);
     }
-    store.usage(UsageOptions::default(), &mut |_| Continue(())).unwrap();
+    store.usage(&UsageOptions::default(), &mut |_| Continue(())).unwrap();
     assert!(store.check(false, &mut |_| Continue(())).unwrap().ok);
 });
 

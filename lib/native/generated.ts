@@ -164,6 +164,8 @@ export type DateCall =
   | { period: { since?: GivenMoment | null; until?: GivenMoment | null; timeZone?: string | null } }
   | { cutoff: { olderThan: GivenMoment } };
 
+export type DeleteOptions = { keepUsage: boolean };
+
 export type Dialect = "harness" | "cli";
 
 export type Durability = "auto" | "process" | "power";
@@ -386,13 +388,13 @@ export type ScopeCall =
   | { openOrCreate: { session: NewSession } }
   | { fork: { id: string; options: Partial<ForkOptions> } }
   | { update: { id: string; update: SessionUpdate } }
-  | { delete: { id: string; keepUsage: boolean } }
+  | { delete: { id: string; options: Partial<DeleteOptions> } }
   | { prune: { options: Partial<PruneOptions> } }
   | { restore: { id: string } }
   | { list: { options: Partial<ListOptions> } }
   | { search: { text: string; options: Partial<SearchOptions> } }
   | { searchSessions: { text: string; options: Partial<SessionSearchOptions> } }
-  | { usage: { scope: Partial<UsageScope>; options: Partial<UsageOptions> } }
+  | { usage: { options: Partial<UsageOptions> } }
   | { export: { id: string; file: string; options: Partial<ExportOptions> } }
   | { copy: { options: Partial<CopyOptions> } }
   | { unreadable: { id: string } };
@@ -695,7 +697,17 @@ export type Unchanged = { id: string; file: string };
 
 export type Uncopied = { id: string; message: string };
 
-export type UsageOptions = { by: Grouping; since?: number | null; until?: number | null };
+export type UsageOptions = {
+  by: Grouping;
+  since?: number | null;
+  until?: number | null;
+  cwd?: string | null;
+  followLinks: boolean;
+  metadata?: MetadataFilter | null;
+  timeZone?: string | null;
+  firstDay?: string | null;
+  lastDay?: string | null;
+};
 
 export type UsageRow = {
   key: string;
@@ -708,15 +720,6 @@ export type UsageRow = {
   uncachedTokens: number | string;
   totalTokens: number | string;
   costTotal: number | string;
-};
-
-export type UsageScope = {
-  cwd?: string | null;
-  followLinks: boolean;
-  metadata?: MetadataFilter | null;
-  timeZone?: string | null;
-  firstDay?: string | null;
-  lastDay?: string | null;
 };
 
 export type Verdict =

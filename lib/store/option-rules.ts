@@ -45,15 +45,6 @@ export const longWorkRules: is.Rules = {
 
 export const periodRules: is.Rules = { since: is.optional(is.anything), until: is.optional(is.anything) };
 
-/**
- * For a method that can be handed to `map` or `forEach`, which pass an index and the collection where its
- * options go. Such a method's last overload has no options, since that is the one TypeScript infers from.
- */
-export function optionsAmong<T extends object>(rest: readonly (T | undefined)[]): Partial<T> {
-  const [options = {}] = rest;
-  return rest.length > 1 && typeof options !== "object" ? {} : options;
-}
-
 export function file(name: string, path: string): string {
   return resolve(is.check(name, path, is.path));
 }

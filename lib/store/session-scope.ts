@@ -12,23 +12,19 @@ import {
   folderRules,
   forkRules,
   longWorkRules,
-  optionsAmong,
   periodRules,
 } from "./option-rules.js";
 import type { SessionStore } from "./session-store.js";
 import { type OpenedSession, StoredSession } from "./stored-session.js";
 import type {
-  CalendarUsageOptions,
   CopyOptions,
   CopyReport,
   CreateOptions,
   DeleteOptions,
-  DetailedUsageRow,
   ExportOptions,
   ForkOptions,
   ListOptions,
   MetadataFilter,
-  PruneByMetadataOptions,
   PruneOptions,
   ScopeMetadata,
   SearchHit,
@@ -113,18 +109,14 @@ export class SessionScope {
   }
 
   /** Resolves also if there is no such session. */
-  delete(id: string, options?: DeleteOptions): Promise<void>;
-  delete(id: string): Promise<void>;
-  async delete(id: string, ...rest: [DeleteOptions?]): Promise<void> {
+  async delete(id: string, options: DeleteOptions = {}): Promise<void> {
     const rules = { keepUsage: is.optional(is.boolean), signal: is.optional(is.signal) };
-    const { keepUsage = false, signal } = is.checkOptions(optionsAmong(rest), rules);
-    await this.#call(scopeCall("delete", { id: sessionId(id), keepUsage }), { signal });
+    const { keepUsage, signal } = is.checkOptions(options, rules);
+    await this.#call(scopeCall("delete", { id: sessionId(id), options: { keepUsage } }), { signal });
   }
 
   /** Deletes the sessions that meet every condition, and returns them. Only a scope takes no condition for "all". */
-  prune(options: Partial<PruneByMetadataOptions>): Promise<SessionSummary[]>;
-  prune(options: PruneOptions): Promise<SessionSummary[]>;
-  async prune(options: Partial<PruneByMetadataOptions>): Promise<SessionSummary[]> {
+  async prune(options: PruneOptions): Promise<SessionSummary[]> {
     const flag = is.optional(is.boolean);
     const rules = {
       olderThan: is.optional(is.anything),
@@ -134,10 +126,9 @@ export class SessionScope {
       signal: is.optional(is.signal),
     };
     const { olderThan, metadata, removed, dryRun, signal } = is.checkOptions(options, rules);
-    // A condition that has come out undefined or false must not be taken for none.
-    const isAll =
-      this.#metadata && Object.keys(options).every((name) => name === "dryRun" || name === "signal");
-    if (olderThan === undefined && !metadata && !removed && !isAll)
+    // A scope takes no condition for "all", but one that has come out undefined or false must not be taken for none.
+    const hasCondition = ["olderThan", "metadata", "removed"].some((name) => name in options);
+    if (olderThan === undefined && !metadata && !removed && (hasCondition || !this.#metadata))
       throw new StoreError(
         "invalid_argument",
         "Give `olderThan`, `metadata` or `removed`, to say what to delete",
@@ -201,9 +192,7 @@ export class SessionScope {
   }
 
   /** Messages, tokens and cost, in the order of their keys. What several sessions have counts once. */
-  usage(options?: CalendarUsageOptions): Promise<DetailedUsageRow[]>;
-  usage(options?: UsageOptions): Promise<UsageRow[]>;
-  async usage(options: CalendarUsageOptions = {}): Promise<DetailedUsageRow[]> {
+  async usage(options: UsageOptions = {}): Promise<UsageRow[]> {
     const { by, cwd, followLinks, timeZone } = is.checkOptions(options, {
       by: is.optional(is.oneOf("day", "week", "month", "model", "cwd", "session")),
       ...folderRules,
@@ -212,9 +201,9 @@ export class SessionScope {
       timeZone: is.optional(is.string),
       ...longWorkRules,
     });
+    const metadata = checkedFilter(options.metadata);
     const call = scopeCall("usage", {
-      scope: { cwd, followLinks, metadata: checkedFilter(options.metadata), timeZone },
-      options: { by, ...periodOf(options) },
+      options: { by, cwd, followLinks, metadata, timeZone, ...periodOf(options) },
     });
     return (await this.#call(call, options)).map(toUsageRow);
   }

@@ -2,7 +2,7 @@ import { storeCall } from "../native/calls.js";
 import type { FileStatus, SyncOptions, SyncReport } from "../native/generated.js";
 import { StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
-import { connectRules, file, longWorkRules, optionsAmong, storeRules } from "./option-rules.js";
+import { connectRules, file, longWorkRules, storeRules } from "./option-rules.js";
 import { SessionScope } from "./session-scope.js";
 import type {
   CheckOptions,
@@ -93,10 +93,11 @@ export class SessionStore extends SessionScope implements AsyncDisposable {
   }
 
   /** Writes a consistent copy to a new file while the store stays in use. */
-  backup(path: string, options?: { signal?: AbortSignal }): Promise<{ file: string; bytes: number }>;
-  backup(path: string): Promise<{ file: string; bytes: number }>;
-  async backup(path: string, ...rest: [{ signal?: AbortSignal }?]): Promise<{ file: string; bytes: number }> {
-    const options = is.checkOptions(optionsAmong(rest), { signal: is.optional(is.signal) });
+  async backup(
+    path: string,
+    options: { signal?: AbortSignal } = {},
+  ): Promise<{ file: string; bytes: number }> {
+    is.checkOptions(options, { signal: is.optional(is.signal) });
     const request = { file: file("file", path) };
     return { ...request, bytes: await this.#channel.call(storeCall("backup", request), options) };
   }

@@ -257,7 +257,8 @@ export interface SearchHit {
 }
 
 export interface UsageOptions extends LongWorkOptions {
-  by?: "day" | "model" | "cwd" | "session";
+  /** The keys of weeks and months are like `2026-W10`, for the ISO week, and `2026-03`. */
+  by?: "day" | "week" | "month" | "model" | "cwd" | "session";
   cwd?: string;
   /** With `cwd`, also the same folder of this machine under another name, through a symbolic link. */
   followLinks?: boolean;
@@ -271,16 +272,8 @@ export interface UsageOptions extends LongWorkOptions {
   until?: Date | string | number;
 }
 
-export interface CalendarUsageOptions extends Omit<UsageOptions, "by"> {
-  /** The keys are `2026-W10`, for the ISO week, and `2026-03`. */
-  by?: UsageOptions["by"] | "week" | "month";
-}
-
 export interface UsageRow extends SessionStats {
   key: string;
-}
-
-export interface DetailedUsageRow extends UsageRow {
   /** Tokens that were neither read from the cache nor written to it. */
   input: number;
   output: number;
@@ -290,17 +283,14 @@ export interface DetailedUsageRow extends UsageRow {
 
 export interface PruneOptions {
   /** An age, such as `"30d"` or a number of milliseconds, or a date or ISO string (in UTC if it has no offset). */
-  olderThan: Date | string | number;
+  olderThan?: Date | string | number;
+  /** The spend that was kept of matching sessions is removed too. */
+  metadata?: MetadataFilter;
   /** Only the sessions that pi's files no longer hold. */
   removed?: boolean;
   dryRun?: boolean;
   /** Stops it between two sessions. Those before stay deleted. */
   signal?: AbortSignal;
-}
-
-export interface PruneByMetadataOptions extends Partial<PruneOptions> {
-  /** The spend that was kept of matching sessions is removed too. */
-  metadata: MetadataFilter;
 }
 
 export interface CheckOptions extends LongWorkOptions {

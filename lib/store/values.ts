@@ -1,5 +1,5 @@
 import type * as native from "../native/generated.js";
-import type { DetailedUsageRow, SessionMetadata, SessionStats } from "./types.js";
+import type { SessionMetadata, SessionStats, UsageRow } from "./types.js";
 
 /** With every key present, as the JSONL store has them. */
 export function toMetadata({
@@ -24,7 +24,7 @@ export function toStats<T extends native.Stats>(stats: T): T & SessionStats {
   };
 }
 
-export function toUsageRow(row: native.UsageRow): DetailedUsageRow {
+export function toUsageRow(row: native.UsageRow): UsageRow {
   return {
     ...toStats(row),
     input: Number(row.input),

@@ -1,12 +1,15 @@
-//! The sessions of a store: making, finding, listing and deleting them.
+//! The sessions of a store: making, finding, listing, surveying and deleting them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::caches::{Cache, Step};
 use super::draft::Draft;
 use super::journal::Owner;
 use super::record::{SessionKey, SessionRecord, SessionRef};
 use super::session::{OpenedSession, WaitPolicy};
+use super::spend::{Group, Removal};
+use super::survey::{Consistency, Survey};
 use crate::base::{ErrorKind, Micros, Result, Text};
 use crate::model::{Header, MetadataFilter, Seq, State, StoreOptions};
 
@@ -86,29 +89,8 @@ impl ListQuery<'_> {
     }
 }
 
-/// How to delete. A session that no longer meets the conditions is spared.
-#[derive(Default)]
-pub(crate) struct Deletion<'a> {
-    pub idle_since: Option<Micros>,
-    pub metadata: Option<&'a MetadataFilter>,
-    pub only_removed: bool,
-    /// Whether its tallies stay, with its id, directory and metadata.
-    pub keeps_spend: bool,
-    /// Whether its import sources go, as if its files had never been seen.
-    pub forgets_sources: bool,
-}
-
-impl Deletion<'_> {
-    /// Whether there is a condition that only a record can tell.
-    pub fn needs_record(&self) -> bool {
-        self.metadata.is_some() || self.only_removed
-    }
-
-    pub fn admits(&self, record: &SessionRecord) -> bool {
-        (record.is_removed || !self.only_removed)
-            && self.metadata.is_none_or(|filter| filter.matches(record.header.host_metadata()))
-    }
-}
+/// Decides about a session that is to be deleted. None spares it.
+pub(crate) type PlanRemoval<'a> = &'a mut dyn FnMut(&dyn Survey) -> Result<Option<Removal>>;
 
 pub(crate) trait Catalog {
     fn info(&self) -> &EngineInfo;
@@ -140,10 +122,26 @@ pub(crate) trait Catalog {
     /// The directories that have sessions, each once.
     fn directories(&self) -> Result<Vec<Text>>;
 
-    /// Deletes each session in one atomic step with its journal, and returns the keys of those it deleted.
-    /// Entries that another session shares stay, and so does the knowledge of who paid for them. The import
-    /// sources of a deleted session remain, with no session.
-    fn delete(&self, sessions: &[SessionRef], deletion: &Deletion) -> Result<Vec<SessionKey>>;
+    /// Runs `work` once.
+    fn survey(&self, consistency: Consistency, work: &mut dyn FnMut(&dyn Survey) -> Result<()>)
+    -> Result<()>;
+
+    /// Adds steps of different logs to a cache. False, with nothing stored, if a log is no longer where its step starts, or
+    /// no longer has the entries that were read. It does not wait for a server to take writes again.
+    fn fill(&self, cache: Cache, steps: &[Step], is_last: bool) -> Result<bool>;
+
+    /// Hides a session and stores its removal in one atomic step, provided that it is still as `plan` saw it. False if it is
+    /// spared or not there. As in a write, `plan` may be called again. Its import sources remain, with no session.
+    ///
+    /// `tallies` count as the removal's. They come first so that the engine can prepare them before it takes a lock.
+    fn delete(&self, session: &SessionRef, tallies: &[Group], plan: PlanRemoval) -> Result<bool>;
+
+    /// Clears away the rows of these deleted sessions, and perhaps of others. Entries that a session shares stay, and so
+    /// does the record of who paid for them.
+    fn collect(&self, keys: &[SessionKey]) -> Result<()>;
+
+    /// Removes the payers and the kept spend of deleted sessions.
+    fn forget(&self, keys: &[SessionKey]) -> Result<()>;
 
     /// Runs `calls`, and commits all that they write to this engine's sessions on this thread at once. A write that is
     /// refused fails no other. If this fails, none is stored, whatever the calls were told. A remote engine is not asked.

@@ -1,30 +1,30 @@
 //! Building a session of any size that then appears all at once.
 
-use std::ops::Range;
-
 use super::imports::SourceRecord;
 use super::record::SessionRef;
 use super::session::OpenedSession;
+use super::sharing::{EntryMap, SharedRange};
 use crate::base::{Json, Micros, Result, Text};
 use crate::model::{CompressedUnreadable, Derived, Entry, Header, JournalStep, Seq, TurnEvent};
 
 /// A session that nobody sees yet. Entries are added in append order, and no call holds other writers up for
 /// long. If it is dropped unpublished, or its process dies, the engine clears it away.
 pub(crate) trait Draft {
-    fn copy(&mut self, entry: &Entry) -> Result<()>;
+    fn copy(&mut self, seq: Seq, entry: &Entry) -> Result<()>;
 
-    /// Adds entries of another session in the same storage, without storing them again. Search and spend count
-    /// them once. If `source` is deleted before the draft is published, this or `publish` fails as `NotFound`.
-    /// If the source has them once this has returned, it still does when `publish` succeeds.
-    fn share(&mut self, source: &SessionRef, entries: Range<Seq>) -> Result<()>;
+    /// Where the entries of another session in the same storage are, for sharing them. Those that it has once this has
+    /// returned are still there if `publish` succeeds. If it is deleted before that, either call fails as `NotFound`.
+    fn borrow_from(&mut self, source: &SessionRef) -> Result<EntryMap>;
 
     fn keep_unreadable(&mut self, piece: CompressedUnreadable) -> Result<()>;
 
-    /// Has these stored in the same step as the session is published.
-    fn attach(&mut self, belongings: Belongings);
-
     /// Makes the session visible in one atomic step, or fails as `AlreadyExists` if its id is taken.
-    fn publish(self: Box<Self>, publication: &Publication, derived: &Derived) -> Result<OpenedSession>;
+    fn publish(
+        self: Box<Self>,
+        publication: &Publication,
+        derived: &Derived,
+        shared: &[SharedRange],
+    ) -> Result<OpenedSession>;
 }
 
 /// What a copy of a session has and a fork has not.
@@ -47,11 +47,20 @@ pub(crate) struct Publication {
     pub source: Option<SourceRecord>,
     /// For an imported fork, the alias of its parent's file, or its parent's id there.
     pub parent_alias: Option<String>,
+    pub belongings: Belongings,
 }
 
 impl Publication {
     /// Of a session with no name, which comes from no file.
     pub fn new(header: Header, updated: Micros) -> Self {
-        Self { header, given_name: None, is_removed: false, updated, source: None, parent_alias: None }
+        Self {
+            header,
+            given_name: None,
+            is_removed: false,
+            updated,
+            source: None,
+            parent_alias: None,
+            belongings: Belongings::default(),
+        }
     }
 }

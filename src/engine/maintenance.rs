@@ -39,7 +39,4 @@ pub(crate) trait Inspection {
 
     /// Replaces the journal's records, in one transaction, with those that `replay` makes of its transitions.
     fn replace_records(&self, replay: fn(Vec<StoredTransition>) -> Result<Vec<JournalStep>>) -> Result<()>;
-
-    /// Fails as `Corrupt` if a turn event or the host's state is damaged.
-    fn verify_host_values(&self) -> Result<()>;
 }

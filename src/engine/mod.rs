@@ -1,4 +1,5 @@
-//! What the store asks of a database. An *engine* implements these traits, and holds no session rule.
+//! What the store asks of a database. An *engine* implements these traits, and holds no session rule: it
+//! returns facts, and stores what the store has decided. `tests/seam/` holds each engine to this.
 //!
 //! These hold for every method:
 //!
@@ -13,12 +14,11 @@
 //! - **Refusals.** On a read-only store a write fails as `ReadOnly`. After [`Catalog::close`], every call
 //!   fails as `Closed`. Dropping an engine without closing it loses nothing.
 
+mod caches;
 mod catalog;
 mod change;
-mod coverage;
 mod draft;
 mod imports;
-mod indexes;
 mod journal;
 mod maintenance;
 pub(crate) mod position;
@@ -27,22 +27,22 @@ mod session;
 mod sharing;
 mod spend;
 mod supertrait;
-mod transfer;
+mod survey;
 
-pub(crate) use catalog::{Catalog, Deletion, EngineInfo, ListQuery, ListedSession, Presence};
+pub(crate) use caches::{Cache, ProfileRow, Step};
+pub(crate) use catalog::{Catalog, EngineInfo, ListQuery, ListedSession, PlanRemoval, Presence};
 pub(crate) use change::{Append, Change, HostValueChange, ImportChange};
-pub(crate) use coverage::{Coverage, IndexedPage, ProfileRow};
 pub(crate) use draft::{Belongings, Draft, Publication};
 pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecord, Tie};
-pub(crate) use indexes::{
-    Candidate, Item, MAX_UNRANKED, SearchIndex, SearchScope, SearchSnapshot, SessionReader, SpendIndex,
-    SpendSnapshot, TakeSightings,
-};
 pub(crate) use journal::{JournalSnapshot, Owner};
 pub(crate) use maintenance::{Inspection, Maintenance};
 pub(crate) use record::{SessionKey, SessionRecord, SessionRef};
 pub(crate) use session::{OpenedSession, SessionAccess, Snapshot, WaitPolicy};
-pub(crate) use sharing::{EntryMap, Holder, Holding, SharedRange, firsts};
-pub(crate) use spend::{Charge, Group, Payer, SpendSource};
+pub(crate) use sharing::{EntryMap, Holder, Holding, SharedRange};
+pub(crate) use spend::{DeletedSession, Group, KEPT_SPEND, Payer, Removal};
 pub(crate) use supertrait::Engine;
-pub(crate) use transfer::{DeletedSession, Provenance, Transfer};
+pub(crate) use survey::{Consistency, Provenance, Survey, TakeEntry, TakeScores, Which, Within};
+
+#[cfg(test)]
+#[path = "../../tests/seam/suite.rs"]
+mod tests;

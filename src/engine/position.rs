@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::record::SessionKey;
 use crate::model::Seq;
 
@@ -23,6 +25,11 @@ pub(crate) fn seq_of(pos: Pos) -> Seq {
 /// Every position that a log can have.
 pub(crate) fn whole(log: SessionKey) -> Range<Pos> {
     pos(log, 0)..pos(log, Seq::MAX)
+}
+
+/// Of an entry's text at a position. It is part of the format on PostgreSQL.
+pub(crate) fn checksum(pos: Pos, text: &[u8]) -> i64 {
+    xxh3_64_with_seed(text, pos.cast_unsigned()).cast_signed()
 }
 
 /// A length or count as a database takes it.

@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::position::{Pos, gaps, log_of, pos, seq_of};
+use super::position::{Pos, log_of, pos, seq_of};
 use super::record::{SessionKey, SessionRecord};
-use crate::base::Text;
+use crate::base::{Micros, Text};
 use crate::model::Seq;
 
 /// A session's `length` entries from `seq` on are stored side by side from `pos` on.
@@ -34,15 +34,7 @@ impl EntryMap {
     }
 
     pub fn share(&mut self, range: SharedRange) {
-        match self.shared.last_mut() {
-            Some(last)
-                if last.seq.checked_add(last.length) == Some(range.seq)
-                    && last.pos.checked_add(last.length.into()) == Some(range.pos) =>
-            {
-                last.length = last.length.saturating_add(range.length);
-            }
-            _ => self.shared.push(range),
-        }
+        range.add_to(&mut self.shared);
         self.logs.insert(log_of(range.pos));
     }
 
@@ -84,6 +76,19 @@ impl EntryMap {
 }
 
 impl SharedRange {
+    /// Appends it, or lengthens the last of `ranges` by it.
+    pub fn add_to(self, ranges: &mut Vec<Self>) {
+        match ranges.last_mut() {
+            Some(last)
+                if last.seq.checked_add(last.length) == Some(self.seq)
+                    && last.positions().end == self.pos =>
+            {
+                last.length = last.length.saturating_add(self.length);
+            }
+            _ => ranges.push(self),
+        }
+    }
+
     pub fn positions(&self) -> Range<Pos> {
         self.pos..self.pos.saturating_add(self.length.into())
     }
@@ -95,6 +100,10 @@ pub(crate) struct Holding {
     pub range: Range<Pos>,
     pub session: SessionKey,
     pub holder: Holder,
+    /// When the session was made, by its header.
+    pub created: Micros,
+    /// Whether it has taken anything from a file.
+    pub is_imported: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -108,15 +117,4 @@ impl From<SessionRecord> for Holder {
     fn from(SessionRecord { header, is_removed, .. }: SessionRecord) -> Self {
         Self { id: header.id, cwd: header.cwd, is_removed }
     }
-}
-
-/// Gives each entry to the first of `holdings` that has it. The result is in the order of the log.
-pub(crate) fn firsts(holdings: Vec<Holding>) -> Vec<Holding> {
-    let mut firsts: Vec<Holding> = Vec::new();
-    for holding in holdings {
-        let free = gaps(holding.range.clone(), firsts.iter().map(|first| &first.range));
-        firsts.extend(free.into_iter().map(|range| Holding { range, ..holding.clone() }));
-        firsts.sort_by_key(|first| first.range.start);
-    }
-    firsts
 }

@@ -1,14 +1,14 @@
 //! The forms in which engines keep spend.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
-use super::position::Pos;
+use super::position::{Pos, log_of};
 use super::record::SessionKey;
-use super::sharing::{Holder, Holding};
 use crate::base::{Json, Micros, Result, Text};
-use crate::model::{Entry, EntrySpend, Header, Lineage, MetadataFilter};
+use crate::model::{Entry, EntrySpend, Header, Lineage};
+
+/// What an error calls it when it is damaged.
+pub(crate) const KEPT_SPEND: &str = "a deleted session's spend";
 
 /// Consecutive entries that make one tally.
 pub(crate) struct Group {
@@ -36,7 +36,7 @@ impl Group {
 }
 
 /// Whose a deleted session was.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Payer {
     pub id: Text,
@@ -59,35 +59,41 @@ impl Payer {
         Ok(Self { id: header.id.clone(), cwd: header.cwd.clone(), metadata, updated, is_imported, lineage })
     }
 
-    pub fn is_due(&self, filter: &MetadataFilter, idle_since: Option<Micros>) -> bool {
-        filter.matches(self.metadata()) && idle_since.is_none_or(|cutoff| self.updated < cutoff)
-    }
-
     pub fn metadata(&self) -> Option<&str> {
         self.metadata.as_ref().map(Json::as_str)
     }
+}
 
-    pub fn holder(&self) -> Holder {
-        Holder { id: self.id.clone(), cwd: self.cwd.clone(), is_removed: false }
+/// What a store knows of a deleted session, while its spend is kept or others share its entries.
+#[derive(Clone)]
+pub(crate) struct DeletedSession {
+    pub key: SessionKey,
+    /// None once it has been forgotten.
+    pub payer: Option<Payer>,
+    /// Whether its spend is in tallies of its own, and no longer read from its log.
+    pub keeps_spend: bool,
+}
+
+/// What is stored in a session's place.
+pub(crate) struct Removal {
+    pub session: DeletedSession,
+    /// Sessions that were deleted before, and whose spend is kept from now on.
+    pub others: Vec<DeletedSession>,
+    pub tallies: Vec<Group>,
+    /// Whether its import sources go.
+    pub forgets_sources: bool,
+}
+
+impl Removal {
+    pub fn of(session: DeletedSession) -> Self {
+        Self { session, others: Vec::new(), tallies: Vec::new(), forgets_sources: false }
     }
-}
 
-/// Spend, and the session that it is listed under.
-pub(crate) struct Charge {
-    pub holder: Holder,
-    /// The session that `holder` names, which may be a deleted one.
-    pub session: SessionKey,
-    pub source: SpendSource,
-}
-
-impl From<Holding> for Charge {
-    fn from(Holding { range, session, holder }: Holding) -> Self {
-        Self { holder, session, source: SpendSource::Entries(range) }
+    /// Whether the tally at this position is to be stored.
+    pub fn keeps(&self, pos: Pos) -> bool {
+        self.others
+            .iter()
+            .chain([&self.session])
+            .any(|deleted| deleted.keeps_spend && deleted.key == log_of(pos))
     }
-}
-
-pub(crate) enum SpendSource {
-    Entries(Range<Pos>),
-    /// The rows of `kept_spend` for this log.
-    Kept(SessionKey),
 }

@@ -2,13 +2,8 @@
 
 use super::catalog::Catalog;
 use super::imports::Imports;
-use super::indexes::{SearchIndex, SpendIndex};
 use super::maintenance::Maintenance;
-use super::transfer::Transfer;
 
-pub(crate) trait Engine:
-    Catalog + Imports + Maintenance + SearchIndex + SpendIndex + Transfer + Send + Sync
-{
-}
+pub(crate) trait Engine: Catalog + Imports + Maintenance + Send + Sync {}
 
-impl<T: Catalog + Imports + Maintenance + SearchIndex + SpendIndex + Transfer + Send + Sync> Engine for T {}
+impl<T: Catalog + Imports + Maintenance + Send + Sync> Engine for T {}

@@ -83,7 +83,9 @@ pub(super) fn not_a_session(file: &Path) -> Error {
         Ok(Some(Content::Unreadable { bytes, .. })) if bytes.trim_ascii().starts_with(b"[") => {
             "it looks like one JSON array, where a session has a record on each line. Convert it with `jq -c '.[]'`"
         }
-        _ => "it has no session header and no entries",
+        _ => {
+            "it has no session header and no entries. If it is in UTF-16 with no byte order mark, save it as UTF-8"
+        }
     };
     ErrorKind::InvalidSession.because(format!("{} is not a pi session: {reason}", file.display()))
 }

@@ -6,7 +6,6 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::rc::Rc;
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::archive;
@@ -33,21 +32,7 @@ impl Lines {
         let consumed = Rc::default();
         let (content, _) =
             archive::expand(Counted { inner: File::open(path)?.take(size), consumed: Rc::clone(&consumed) })?;
-        let mut file = BufReader::new(content);
-        // Without a byte order mark, UTF-16 shows in every second byte of the ASCII that starts a header.
-        let start = file.fill_buf()?.get(..16).unwrap_or_default();
-        let alternates = |zero: usize| {
-            !start.is_empty() && start.iter().enumerate().all(|(at, &byte)| (byte == 0) == (at % 2 == zero))
-        };
-        let unmarked = [(1, UTF_16LE), (0, UTF_16BE)]
-            .into_iter()
-            .find(|(zero, _)| alternates(*zero))
-            .map(|(_, encoding)| encoding);
-        let decoder = DecodeReaderBytesBuilder::new()
-            .encoding(unmarked)
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(file);
+        let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(content);
         Ok(Self {
             reader: BufReader::with_capacity(64 << 10, Box::new(decoder)),
             consumed,

@@ -145,8 +145,8 @@ pub enum Grouping {
 }
 
 /// What to report on. Times are in milliseconds since 1970, and compared with entries' timestamps.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 #[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
 pub struct UsageOptions {
     /// What to have a row for.
@@ -155,13 +155,6 @@ pub struct UsageOptions {
     pub since: Option<i64>,
     /// The first moment left out.
     pub until: Option<i64>,
-}
-
-/// Whose spend to report on, and by which calendar.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
-pub struct UsageScope {
     /// Only that of the sessions of exactly this directory.
     pub cwd: Option<Text>,
     /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
@@ -174,6 +167,15 @@ pub struct UsageScope {
     pub first_day: Option<Text>,
     /// The last day included.
     pub last_day: Option<Text>,
+}
+
+/// How to delete a session.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct DeleteOptions {
+    /// Keep what the session cost, under its id, directory and metadata.
+    pub keep_usage: bool,
 }
 
 /// Which sessions to delete. At least one of `cutoff`, `metadata` and `removed` must narrow them down.

@@ -33,8 +33,8 @@ pub(crate) mod view;
 mod visibility;
 
 pub use call_options::{
-    CopyOptions, Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions, ListOptions,
-    Only, PruneOptions, Roles, SearchOptions, SessionSearchOptions, UsageOptions, UsageScope,
+    CopyOptions, DeleteOptions, Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions,
+    ListOptions, Only, PruneOptions, Roles, SearchOptions, SessionSearchOptions, UsageOptions,
 };
 pub use compaction::{Compaction, CompactionLimits, CompactionPlan};
 pub use context::ContextMessage;

@@ -7,9 +7,9 @@ use super::declarations::Partial;
 use super::reply::{BATCH, List, Value};
 use crate::base::{OnProgress, Text};
 use crate::model::{
-    CopyOptions, CopyReport, ExportOptions, Exported, ForkOptions, Hit, ListOptions, NewSession,
-    PruneOptions, SearchOptions, SessionMatch, SessionSearchOptions, SessionUpdate, Summary, Unreadable,
-    UsageOptions, UsageRow, UsageScope,
+    CopyOptions, CopyReport, DeleteOptions, ExportOptions, Exported, ForkOptions, Hit, ListOptions,
+    NewSession, PruneOptions, SearchOptions, SessionMatch, SessionSearchOptions, SessionUpdate, Summary,
+    Unreadable, UsageOptions, UsageRow,
 };
 use crate::store::{Scope, Session, Store};
 
@@ -20,7 +20,7 @@ calls! {
         OpenOrCreate { session: NewSession } -> Session = within.open_or_create(&session)?;
         Fork { id: Text, options: Partial<ForkOptions> } -> Session = within.fork(&id, &options.0)?;
         Update { id: Text, update: SessionUpdate } -> Value<()> = within.update(&id, &update)?;
-        Delete { id: Text, keep_usage: bool } -> Value<bool> = within.delete(&id, keep_usage)?;
+        Delete { id: Text, options: Partial<DeleteOptions> } -> Value<bool> = within.delete(&id, &options.0)?;
         Prune { options: Partial<PruneOptions> } -> List<Summary, BATCH> = within.prune(&options.0)?;
         Restore { id: Text } -> Value<()> = within.restore(&id)?;
 
@@ -29,8 +29,7 @@ calls! {
             within.search(&text.to_string_lossy(), &options.0, on_progress)?;
         SearchSessions { text: Text, options: Partial<SessionSearchOptions> } -> List<SessionMatch, BATCH> =
             within.search_sessions(&text.to_string_lossy(), &options.0, on_progress)?;
-        Usage { scope: Partial<UsageScope>, options: Partial<UsageOptions> } -> List<UsageRow, BATCH> =
-            within.usage(&scope.0, options.0, on_progress)?;
+        Usage { options: Partial<UsageOptions> } -> List<UsageRow, BATCH> = within.usage(&options.0, on_progress)?;
 
         Export { id: Text, file: PathBuf, options: Partial<ExportOptions> } -> Value<Exported> =
             within.export_jsonl(&id, file, options.0, on_progress)?;

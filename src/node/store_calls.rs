@@ -10,8 +10,8 @@ use super::reply::{BATCH, List, Reply, Value};
 use super::scope_calls::ScopeCall;
 use crate::base::{OnProgress, Text};
 use crate::model::{
-    CheckReport, ConnectOptions, ForkOptions, ImportOptions, ImportReport, Metadata, MetadataFilter,
-    NewSession, Optimized, Question, StoreOptions,
+    CheckReport, ConnectOptions, DeleteOptions, ForkOptions, ImportOptions, ImportReport, Metadata,
+    MetadataFilter, NewSession, Optimized, Question, StoreOptions,
 };
 use crate::store::{FileStatus, Session, Store, SyncOptions, SyncReport};
 
@@ -36,7 +36,7 @@ calls! {
             Some(open) => handles::with_session(open, |open| store.fork_in_repo(open, options.0))?,
             None => store.fork_in_repo(&store.session(&id)?, options.0)?,
         };
-        Delete { id: Text } -> Value<bool> = store.delete(&id)?;
+        Delete { id: Text } -> Value<bool> = store.delete(&id, &DeleteOptions::default())?;
         Within { scope: Option<MetadataFilter>, call: ScopeCall } -> Reply = {
             let scope = scope.map_or_else(|| Ok(store.whole()), |filter| store.scope(&filter))?;
             call.answer(&scope, target.unwrap_or(store), on_progress)?

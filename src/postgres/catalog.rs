@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use super::commit;
-use super::connection::{Database, Row, Sql, Statement, sql};
+use super::connection::{Database, Row, Sql, Statement, Written, sql};
 use super::draft::PostgresDraft;
 use super::session::PostgresSession;
+use super::survey::PostgresSurvey;
 use super::tables::encoding::{bytes_of, hash, key_of};
-use super::tables::sessions;
 use super::tables::sessions::{Head, RECORD, SessionRow, Stamp};
-use super::upkeep::deletion;
+use super::tables::{progress, sessions};
+use super::upkeep::{deletion, gc};
 use crate::base::{Error, Micros, Result, Text, unless_damaged};
 use crate::engine::position::int;
 use crate::engine::{
-    Catalog, Deletion, Draft, EngineInfo, EntryMap, ListQuery, ListedSession, OpenedSession, Owner,
-    SessionKey, SessionRecord, SessionRef, WaitPolicy,
+    Cache, Catalog, Consistency, Draft, EngineInfo, EntryMap, Group, ListQuery, ListedSession, OpenedSession,
+    Owner, PlanRemoval, SessionKey, SessionRecord, SessionRef, Step, Survey, WaitPolicy,
 };
 use crate::model::{Header, MetadataFilter, Seq, State};
 
@@ -133,18 +134,39 @@ impl Catalog for Database {
         let (keys, starts): (Vec<i64>, Vec<Vec<u8>>) =
             states.iter().map(|(session, state)| (session.key, start(state))).unzip();
         let texts = states.iter().map(|(_, state)| bytes_of(state)).collect::<Result<Vec<_>>>()?;
-        if !self.is_writable()? {
-            return Ok(());
-        }
-        self.pool.write_briefly(&sql!(SQL, keys, starts, texts)).map(drop)
+        self.writer_now()?.write_briefly(&sql!(SQL, keys, starts, texts)).map(drop)
     }
 
     fn directories(&self) -> Result<Vec<Text>> {
         self.texts(sql!("SELECT DISTINCT cwd FROM @.sessions WHERE id IS NOT NULL").slow())
     }
 
-    fn delete(&self, sessions: &[SessionRef], deletion: &Deletion) -> Result<Vec<SessionKey>> {
-        deletion::delete(self, sessions, deletion)
+    fn survey(
+        &self,
+        consistency: Consistency,
+        work: &mut dyn FnMut(&dyn Survey) -> Result<()>,
+    ) -> Result<()> {
+        match consistency {
+            Consistency::OneMoment => self.pool.snapshot(|sql| work(&PostgresSurvey(sql))),
+            Consistency::Loose => work(&PostgresSurvey(&*self.pool)),
+        }
+    }
+
+    fn fill(&self, cache: Cache, steps: &[Step], _: bool) -> Result<bool> {
+        Ok(matches!(self.writer_now()?.write(&progress::advance(cache, steps)?)?, Written::Done(_)))
+    }
+
+    fn delete(&self, session: &SessionRef, tallies: &[Group], plan: PlanRemoval) -> Result<bool> {
+        deletion::delete(self, session, tallies, plan)
+    }
+
+    fn collect(&self, _: &[SessionKey]) -> Result<()> {
+        let advice = || "it is deleted, but repeat the call to clear its text away".into();
+        gc::sweep(self.writer()?).map_err(|error| error.within(advice))
+    }
+
+    fn forget(&self, keys: &[SessionKey]) -> Result<()> {
+        deletion::forget(self.writer()?, keys)
     }
 
     fn write_together(&self, calls: &mut dyn FnMut()) -> Result<()> {

@@ -1,7 +1,5 @@
 //! The engine's [`Draft`]: a row in `sessions` with no id yet, which a lease keeps from being cleared away.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::commit;
@@ -15,7 +13,7 @@ use super::upkeep::gc;
 use crate::base::{AbortHandle, Error, ErrorKind, Result, Text};
 use crate::engine::position::{Pos, int, pos};
 use crate::engine::{
-    Belongings, Draft, EntryMap, OpenedSession, Owner, Publication, SessionKey, SessionRef, SharedRange,
+    Draft, EntryMap, OpenedSession, Owner, Publication, SessionKey, SessionRef, SharedRange,
 };
 use crate::model::{CompressedUnreadable, Derived, Entry, MetadataFilter, Seq};
 
@@ -24,16 +22,14 @@ const ROW_BYTES: usize = 256;
 
 pub(crate) struct PostgresDraft {
     database: Database,
-    map: EntryMap,
-    count: Seq,
+    key: SessionKey,
     /// The sessions that it shares entries with.
-    sources: BTreeMap<SessionKey, (Text, EntryMap)>,
+    sources: Vec<SessionRef>,
     /// Each write replaces it in the row, and so finds out if the server has lost the one before.
     stamp: i64,
     entries: Vec<(Pos, Entry)>,
     unreadable: Vec<CompressedUnreadable>,
     bytes: usize,
-    belongings: Belongings,
     is_published: bool,
     owner: Arc<dyn Owner>,
 }
@@ -51,14 +47,12 @@ impl PostgresDraft {
             .pop();
         Ok(Self {
             database: database.clone(),
-            map: EntryMap::own(row.ok_or_else(discarded)?.get(0)?),
-            count: 0,
-            sources: BTreeMap::new(),
+            key: row.ok_or_else(discarded)?.get(0)?,
+            sources: Vec::new(),
             stamp,
             entries: Vec::new(),
             unreadable: Vec::new(),
             bytes: 0,
-            belongings: Belongings::default(),
             is_published: false,
             owner,
         })
@@ -72,7 +66,7 @@ impl PostgresDraft {
             (Batch::default(), NewEntries::of(self.entries.iter().map(|(pos, entry)| (*pos, entry))));
         let positions: Vec<Pos> = self.entries.iter().map(|(pos, _)| *pos).collect();
         batch.push(sql!(SQL, positions, new.id_hashes, new.kinds, new.sums, new.texts));
-        sources::keep_unreadable(&mut batch, self.map.key, &self.unreadable, None);
+        sources::keep_unreadable(&mut batch, self.key, &self.unreadable, None);
         batch
     }
 
@@ -83,7 +77,7 @@ impl PostgresDraft {
     fn write(&mut self) -> Result<()> {
         const STAMP: &str = "UPDATE @.sessions SET creator = $3 WHERE key = $1 AND builder IS NOT NULL AND creator IN ($2, $3) RETURNING key";
         let (mut batch, next) = (self.gathered(), commit::random_name());
-        batch.push_as("ours", sql!(STAMP, self.map.key, self.stamp, next));
+        batch.push_as("ours", sql!(STAMP, self.key, self.stamp, next));
         if let Written::Refused { .. } =
             self.database.pool.write(&batch.finish(sql!("SELECT @.require(EXISTS (TABLE ours))")))?
         {
@@ -93,7 +87,12 @@ impl PostgresDraft {
         Ok(())
     }
 
-    fn publishing<'a>(&'a self, publication: &'a Publication, derived: &'a Derived) -> Result<Statement<'a>> {
+    fn publishing<'a>(
+        &'a self,
+        publication: &'a Publication,
+        derived: &'a Derived,
+        shared: &[SharedRange],
+    ) -> Result<Statement<'a>> {
         const NAME: &str = "UPDATE @.sessions SET id = $2, builder = NULL, cwd = $3, created = $4, parent_alias = $5, header = $6,
                                 given_name = $7, terms = $8, first_own = $9, searched = $9, tallied = $9, id_key = $10,
                                 is_removed = $11
@@ -101,8 +100,9 @@ impl PostgresDraft {
         // A source that is still there has lost no entry. The lock keeps it so until the shared ranges protect them.
         const CONDITION: &str = "SELECT @.require(EXISTS (SELECT FROM named)
                                  AND (SELECT count(*) FROM (SELECT FROM @.heads WHERE key = ANY ($1) FOR KEY SHARE) held) = $2)";
-        let Publication { header, given_name, is_removed, updated, source, parent_alias } = publication;
-        let (key, shared, mut batch) = (self.map.key, &self.map.shared, self.gathered());
+        let Publication { header, given_name, is_removed, updated, source, parent_alias, belongings } =
+            publication;
+        let (key, mut batch) = (self.key, self.gathered());
         let first_own =
             shared.iter().fold(0, |next, range| if range.seq == next { next + range.length } else { next });
         batch.push_as(
@@ -143,28 +143,28 @@ impl PostgresDraft {
             positions
         ));
         derived::set_all(&mut batch, key, derived)?;
-        journal::append(&mut batch, key, 0, &self.belongings.journal)?;
-        host_values::restore(&mut batch, key, &self.belongings)?;
-        for record in source.iter().chain(&self.belongings.sources) {
+        journal::append(&mut batch, key, 0, &belongings.journal)?;
+        host_values::restore(&mut batch, key, belongings)?;
+        for record in source.iter().chain(&belongings.sources) {
             batch.push(sources::save(record, Some(key))?);
         }
         Ok(batch.finish(sql!(
             CONDITION,
-            self.sources.keys().copied().collect::<Vec<_>>(),
+            self.sources.iter().map(|source| source.key).collect::<Vec<_>>(),
             int(self.sources.len())
         )))
     }
 
     fn why_refused(&self, id: &Text) -> Result<Error> {
         let pool = &*self.database.pool;
-        for (&key, (source, _)) in &self.sources {
-            if pool.row(sql!("SELECT FROM @.heads WHERE key = $1", key))?.is_none() {
-                return Ok(Error::session_not_found(source));
+        for source in &self.sources {
+            if pool.row(sql!("SELECT FROM @.heads WHERE key = $1", source.key))?.is_none() {
+                return Ok(Error::session_not_found(&source.id));
             }
         }
         let is_ours = pool.row(sql!(
             "SELECT FROM @.sessions WHERE key = $1 AND builder IS NOT NULL AND creator = $2",
-            self.map.key,
+            self.key,
             self.stamp
         ))?;
         Ok(if is_ours.is_some() { Error::session_exists(id) } else { discarded() })
@@ -172,27 +172,18 @@ impl PostgresDraft {
 }
 
 impl Draft for PostgresDraft {
-    fn copy(&mut self, entry: &Entry) -> Result<()> {
-        self.entries.push((pos(self.map.key, self.count), entry.clone()));
-        self.count = self.count.saturating_add(1);
+    fn copy(&mut self, seq: Seq, entry: &Entry) -> Result<()> {
+        self.entries.push((pos(self.key, seq), entry.clone()));
         self.bytes += entry.as_json().len() + ROW_BYTES;
         self.write_if_due()
     }
 
-    fn share(&mut self, source: &SessionRef, entries: Range<Seq>) -> Result<()> {
-        if !self.sources.contains_key(&source.key) {
-            // A server loses only its last writes. So if it still has this one at the end, it has the source's too.
-            self.write()?;
-            let row = SessionRow::by_reference(&*self.database.pool, source)?;
-            let map = row.ok_or_else(|| Error::session_not_found(&source.id))?.map;
-            self.sources.insert(source.key, (source.id.clone(), map));
-        }
-        let (_, map) = &self.sources[&source.key];
-        for range in map.ranges(entries) {
-            self.map.share(SharedRange { seq: self.count, ..range });
-            self.count = self.count.saturating_add(range.length);
-        }
-        Ok(())
+    fn borrow_from(&mut self, source: &SessionRef) -> Result<EntryMap> {
+        // A server loses only its last writes. So if it still has this one at the end, it has the source's too.
+        self.write()?;
+        self.sources.push(source.clone());
+        let row = SessionRow::by_reference(&*self.database.pool, source)?;
+        Ok(row.ok_or_else(|| Error::session_not_found(&source.id))?.map)
     }
 
     fn keep_unreadable(&mut self, piece: CompressedUnreadable) -> Result<()> {
@@ -205,13 +196,14 @@ impl Draft for PostgresDraft {
         Ok(())
     }
 
-    fn attach(&mut self, belongings: Belongings) {
-        self.belongings = belongings;
-    }
-
-    fn publish(mut self: Box<Self>, publication: &Publication, derived: &Derived) -> Result<OpenedSession> {
-        let (key, id, pool) = (self.map.key, &publication.header.id, Arc::clone(&self.database.pool));
-        if !pool.commit(&self.publishing(publication, derived)?, || {
+    fn publish(
+        mut self: Box<Self>,
+        publication: &Publication,
+        derived: &Derived,
+        shared: &[SharedRange],
+    ) -> Result<OpenedSession> {
+        let (key, id, pool) = (self.key, &publication.header.id, Arc::clone(&self.database.pool));
+        if !pool.commit(&self.publishing(publication, derived, shared)?, || {
             sql!("SELECT EXISTS (SELECT FROM @.heads WHERE key = $1 AND birth = $2)", key, self.stamp)
         })? {
             return Err(self.why_refused(id)?);

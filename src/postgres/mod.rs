@@ -9,12 +9,10 @@ mod connection;
 mod draft;
 mod imports;
 mod open;
-mod search;
 mod session;
 mod snapshot;
-mod spend;
+mod survey;
 mod tables;
-mod transfer;
 mod upkeep;
 
 pub(crate) use open::connect;

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::connection::{Sql, Statement, sql};
 use super::tables::{derived, entries, host_values, journal, sessions};
 use crate::base::{Error, Json, Result, Text};
-use crate::engine::{EntryMap, JournalSnapshot, SessionKey, SessionReader, SessionRecord, Snapshot};
+use crate::engine::{EntryMap, JournalSnapshot, SessionRecord, Snapshot};
 use crate::model::{
     Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Run, Seq, SettingsSnapshot,
     State, ToolCall, Tree, TurnEvent,
@@ -67,21 +67,6 @@ impl<'a> PostgresSnapshot<'a> {
     fn note_liveness(&self, owner: OwnerId, is_alive: bool) -> OwnerId {
         self.dead.borrow_mut().extend((!is_alive).then_some(owner));
         owner
-    }
-}
-
-/// Any session, within one transaction.
-pub(crate) struct PostgresReader<'a>(pub &'a dyn Sql);
-
-impl SessionReader for PostgresReader<'_> {
-    fn read(
-        &self,
-        session: SessionKey,
-        work: &mut dyn FnMut(&mut dyn Snapshot, &EntryMap) -> Result<()>,
-    ) -> Result<()> {
-        let row =
-            sessions::SessionRow::by_key(self.0, session)?.ok_or_else(|| Error::damaged("its header"))?;
-        work(&mut PostgresSnapshot::new(self.0, &row.map, &row.head?.state), &row.map)
     }
 }
 

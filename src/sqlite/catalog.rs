@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use rusqlite::Row;
 
-use super::connection::{Database, Transaction};
+use super::connection::{Database, Task, Transaction};
 use super::draft::SqliteDraft;
 use super::session::SqliteSession;
-use super::tables::{Head, SESSION_COLUMNS, SessionRow, metadata_terms, sessions};
+use super::survey::SqliteSurvey;
+use super::tables::{Head, SESSION_COLUMNS, SessionRow, metadata_terms, progress, sessions};
 use super::upkeep::deletion;
 use crate::base::{Micros, Result, Text, unless_damaged};
 use crate::engine::{
-    Catalog, Deletion, Draft, EngineInfo, EntryMap, ListQuery, ListedSession, OpenedSession, Owner,
-    Publication, SessionKey, SessionRecord, SessionRef, WaitPolicy,
+    Cache, Catalog, Consistency, Draft, EngineInfo, EntryMap, Group, ListQuery, ListedSession, OpenedSession,
+    Owner, PlanRemoval, Publication, SessionKey, SessionRecord, SessionRef, Step, Survey, WaitPolicy,
 };
 use crate::model::{Header, Seq, State};
 
@@ -105,8 +106,29 @@ impl Catalog for Database {
         self.read(WaitPolicy::Full, |tx| tx.column(SQL, []))
     }
 
-    fn delete(&self, sessions: &[SessionRef], deletion: &Deletion) -> Result<Vec<SessionKey>> {
-        deletion::delete(self, sessions, deletion)
+    fn survey(&self, _: Consistency, work: &mut dyn FnMut(&dyn Survey) -> Result<()>) -> Result<()> {
+        self.read(WaitPolicy::Full, |tx| work(&SqliteSurvey { tx, owners: &self.owners }))
+    }
+
+    fn fill(&self, cache: Cache, steps: &[Step], is_last: bool) -> Result<bool> {
+        let is_stored = self.write(WaitPolicy::Full, |tx| progress::advance(tx, cache, steps))?;
+        if is_last && cache == Cache::Words {
+            self.request(Task::MergeIndex);
+        }
+        Ok(is_stored)
+    }
+
+    fn delete(&self, session: &SessionRef, tallies: &[Group], plan: PlanRemoval) -> Result<bool> {
+        deletion::delete(self, session, tallies, plan)
+    }
+
+    fn collect(&self, keys: &[SessionKey]) -> Result<()> {
+        deletion::collect(self, keys);
+        Ok(())
+    }
+
+    fn forget(&self, keys: &[SessionKey]) -> Result<()> {
+        deletion::forget(self, keys)
     }
 
     fn write_together(&self, calls: &mut dyn FnMut()) -> Result<()> {

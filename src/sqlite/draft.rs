@@ -1,6 +1,5 @@
 //! The engine's [`Draft`]: a row in `sessions` with no id yet, filled in short transactions.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -14,8 +13,7 @@ use super::tables::{
 use super::upkeep::gc;
 use crate::base::{Error, ErrorKind, Result, abort, compression};
 use crate::engine::{
-    Belongings, Draft, EntryMap, OpenedSession, Owner, Publication, SessionKey, SessionRef, SharedRange,
-    WaitPolicy,
+    Draft, EntryMap, OpenedSession, Owner, Publication, SessionKey, SessionRef, SharedRange, WaitPolicy,
 };
 use crate::model::{CompressedUnreadable, Derived, Entry, OwnerId, Seq};
 
@@ -28,9 +26,8 @@ type Reservation = (SessionKey, OwnerId);
 pub(crate) struct SqliteDraft {
     database: Arc<Database>,
     map: EntryMap,
-    count: Seq,
     /// The sessions that it shares entries with.
-    sources: Vec<(SessionRef, EntryMap)>,
+    sources: Vec<SessionRef>,
     ids: Vec<(IdHash, Seq)>,
     blocks: Vec<Block>,
     block_bytes: usize,
@@ -38,7 +35,6 @@ pub(crate) struct SqliteDraft {
     unreadable_bytes: usize,
     /// Compresses and writes one batch of blocks while the next is gathered.
     writer: Option<JoinHandle<Result<()>>>,
-    belongings: Belongings,
     is_published: bool,
     /// Keeps other processes from collecting the draft as garbage.
     owner: Arc<OwnerLock>,
@@ -52,7 +48,6 @@ impl SqliteDraft {
         Ok(Self {
             database,
             map: EntryMap::own(key),
-            count: 0,
             sources: Vec::new(),
             ids: Vec::new(),
             blocks: Vec::new(),
@@ -60,7 +55,6 @@ impl SqliteDraft {
             unreadable: Vec::new(),
             unreadable_bytes: 0,
             writer: None,
-            belongings: Belongings::default(),
             is_published: false,
             owner,
         })
@@ -115,10 +109,9 @@ impl SqliteDraft {
 }
 
 impl Draft for SqliteDraft {
-    fn copy(&mut self, entry: &Entry) -> Result<()> {
-        self.ids.push((id_hash(entry.id()), self.count));
-        Block::gather(&mut self.blocks, pos(self.map.key, self.count), entry);
-        self.count = self.count.saturating_add(1);
+    fn copy(&mut self, seq: Seq, entry: &Entry) -> Result<()> {
+        self.ids.push((id_hash(entry.id()), seq));
+        Block::gather(&mut self.blocks, pos(self.map.key, seq), entry);
         self.block_bytes += entry.as_json().len();
         if self.block_bytes >= 2 * PAGE_BYTES && self.blocks.len() > 1 {
             self.write_full_blocks_in_background()?;
@@ -126,23 +119,12 @@ impl Draft for SqliteDraft {
         Ok(())
     }
 
-    fn share(&mut self, source: &SessionRef, entries: Range<Seq>) -> Result<()> {
-        let known = self.sources.iter().position(|(known, _)| known.key == source.key);
-        let index = known.unwrap_or(self.sources.len());
-        if known.is_none() {
-            let map = self.database.read(WaitPolicy::Full, |tx| {
-                SessionRow::by_key(tx, source.key)?
-                    .filter(|row| row.record.header.id == source.id)
-                    .ok_or_else(|| Error::session_not_found(&source.id))?
-                    .entry_map(tx)
-            })?;
-            self.sources.push((source.clone(), map));
-        }
-        for range in self.sources[index].1.ranges(entries) {
-            self.map.share(SharedRange { seq: self.count, ..range });
-            self.count = self.count.saturating_add(range.length);
-        }
-        Ok(())
+    fn borrow_from(&mut self, source: &SessionRef) -> Result<EntryMap> {
+        self.sources.push(source.clone());
+        self.database.read(WaitPolicy::Full, |tx| {
+            let row = SessionRow::by_key(tx, source.key)?.filter(|row| row.record.header.id == source.id);
+            row.ok_or_else(|| Error::session_not_found(&source.id))?.entry_map(tx)
+        })
     }
 
     fn keep_unreadable(&mut self, piece: CompressedUnreadable) -> Result<()> {
@@ -155,26 +137,30 @@ impl Draft for SqliteDraft {
         Ok(())
     }
 
-    fn attach(&mut self, belongings: Belongings) {
-        self.belongings = belongings;
-    }
-
-    fn publish(mut self: Box<Self>, publication: &Publication, derived: &Derived) -> Result<OpenedSession> {
+    fn publish(
+        mut self: Box<Self>,
+        publication: &Publication,
+        derived: &Derived,
+        shared: &[SharedRange],
+    ) -> Result<OpenedSession> {
+        for &range in shared {
+            self.map.share(range);
+        }
         let key = self.map.key;
         self.join_writer()?;
         write_blocks(&self.database, self.reservation(), std::mem::take(&mut self.blocks))?;
         self.write_indexes(derived)?;
         let opened = self.write(|tx| {
             // A source that is still there has lost no entry, and from now on the shared ranges protect them.
-            self.sources.iter().try_for_each(|(source, _)| Head::prepare_to_share(tx, source))?;
+            self.sources.iter().try_for_each(|source| Head::prepare_to_share(tx, source))?;
             let row = sessions::publish(tx, &self.map, publication)?;
             Head::reset(tx, &row.record.reference(), derived.state.clone(), publication.updated)?;
             unreadable::insert(tx, key, &self.unreadable)?;
-            for source in publication.source.iter().chain(&self.belongings.sources) {
+            for source in publication.source.iter().chain(&publication.belongings.sources) {
                 sources::save(tx, source, Some(key))?;
             }
-            JournalRows { tx, session: key }.append(&self.belongings.journal)?;
-            host_values::restore(tx, key, &self.belongings)?;
+            JournalRows { tx, session: key }.append(&publication.belongings.journal)?;
+            host_values::restore(tx, key, &publication.belongings)?;
             SqliteSession::open(&self.database, tx, row)
         })?;
         self.is_published = true;

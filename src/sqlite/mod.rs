@@ -10,12 +10,10 @@ mod draft;
 mod encoding;
 mod imports;
 mod open;
-mod search;
 mod session;
 mod snapshot;
-mod spend;
+mod survey;
 mod tables;
-mod transfer;
 mod upkeep;
 
 pub(crate) use connection::database_file::is_database;

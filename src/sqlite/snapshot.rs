@@ -9,9 +9,7 @@ use super::tables::{
     ANY_KIND, Chunk, Head, JournalRows, SessionRow, chunks, derived, host_values, id_hash, waiters,
 };
 use crate::base::{Error, Json, Result, Text};
-use crate::engine::{
-    EntryMap, JournalSnapshot, SessionKey, SessionReader, SessionRecord, Snapshot, WaitPolicy,
-};
+use crate::engine::{EntryMap, JournalSnapshot, SessionRecord, Snapshot, WaitPolicy};
 use crate::model::{
     Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Run, Seq, SettingsSnapshot,
     State, ToolCall, Tree, TurnEvent,
@@ -46,24 +44,6 @@ impl<'t> SqliteSnapshot<'t> {
 
     fn rows(&self) -> JournalRows<'t> {
         JournalRows { tx: self.tx, session: self.map.key }
-    }
-}
-
-/// Any session, within one transaction.
-pub(crate) struct SqliteReader<'t> {
-    pub tx: &'t Transaction<'t>,
-    pub owners: &'t OwnerLocks,
-}
-
-impl SessionReader for SqliteReader<'_> {
-    fn read(
-        &self,
-        session: SessionKey,
-        work: &mut dyn FnMut(&mut dyn Snapshot, &EntryMap) -> Result<()>,
-    ) -> Result<()> {
-        let row = SessionRow::by_key(self.tx, session)?.ok_or_else(|| Error::damaged("its header"))?;
-        let (map, head) = (row.entry_map(self.tx)?, Head::load(self.tx, &row.record.reference())?);
-        work(&mut SqliteSnapshot::new(self.tx, self.owners, &map, head), &map)
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::session::Session;
 use super::store_handle::Store;
-use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, Text, abort, unless_damaged};
+use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, Text, abort};
 use crate::engine::{Engine, Inspection, SessionRef};
-use crate::model::{CheckReport, Derived, Problem, Record, RecordKey, Replay, journal, tree};
+use crate::model::{CheckReport, Derived, EventFilter, Problem, Record, RecordKey, Replay, journal, tree};
 
 impl Store {
     /// Runs the database's own integrity check, verifies every checksum, compares derived state with a rebuild, and
@@ -65,10 +65,6 @@ impl Checker<'_> {
                 is_derived_right,
             );
         }
-        if is_derived_right && let Some(fault) = unless_damaged(self.fault_of_leaf(session))?.flatten() {
-            let message = format!("It cannot resume at its leaf: {fault}. Move the leaf with setLeafId()");
-            self.note(Some(&session.id), message, false);
-        }
         if !journal_matches_replay(&*inspection)? {
             if self.repair {
                 self.store.ask(|_| inspection.replace_records(journal::replay))?;
@@ -76,13 +72,23 @@ impl Checker<'_> {
             let message = "Its journal's state differs from a replay of its transitions";
             self.note(Some(&session.id), message.into(), self.repair);
         }
-        inspection.verify_host_values()
+        if is_derived_right && let Some(fault) = self.read_as_a_host_would(session)? {
+            let message = format!("It cannot resume at its leaf: {fault}. Move the leaf with setLeafId()");
+            self.note(Some(&session.id), message, false);
+        }
+        Ok(())
     }
 
-    /// A leaf or a parent that is missing, or a cycle, on the way to the last compaction.
-    fn fault_of_leaf(&self, session: &SessionRef) -> Result<Option<Error>> {
+    /// Fails if the host's own values are damaged. Returns any missing entry or cycle on the way to the last compaction.
+    fn read_as_a_host_would(&self, session: &SessionRef) -> Result<Option<Error>> {
         let Some(opened) = self.store.ask(|engine| engine.open(&session.id))? else { return Ok(None) };
         let outcome = Session::new(&self.store.engine, opened).read(|snapshot| {
+            let (journal, mut page) =
+                (snapshot.journal(), EventFilter { limit: Some(256), ..EventFilter::default() });
+            while let Some(last) = journal.events(&page)?.pop() {
+                page.after = last.seq;
+            }
+            journal.last_event_seq().and(journal.host_state())?;
             let leaf = snapshot.state().leaf.clone();
             match tree::walk_up(snapshot, leaf.as_ref(), tree::end_of_live_path(), &mut drop) {
                 Err(fault) if matches!(fault.kind(), ErrorKind::NotFound | ErrorKind::InvalidSession) => {

@@ -1,30 +1,21 @@
-//! Deleting sessions.
+//! The calls that delete sessions.
 
 use std::collections::HashSet;
 
+use super::deletion::Deletion;
 use super::store_handle::Store;
 use crate::base::{ErrorKind, Result, Text, time};
-use crate::engine::{Deletion, ListQuery, Presence, SessionKey, SessionRef};
-use crate::model::{PruneOptions, Summary};
+use crate::engine::{ListQuery, Presence, SessionKey, SessionRef};
+use crate::model::{DeleteOptions, MetadataFilter, PruneOptions, Summary};
 
 impl Store {
     /// Deletes a session, whole or not at all, and leaves its forks whole. False if there was none.
-    pub fn delete(&self, id: &Text) -> Result<bool> {
-        self.delete_one(id, &Deletion::default())
-    }
-
-    /// Like [`Store::delete`], and keeps what the session cost under its id, directory and metadata.
-    pub fn delete_keeping_usage(&self, id: &Text) -> Result<bool> {
-        self.delete_one(id, &Deletion { keeps_spend: true, ..Deletion::default() })
-    }
-
-    /// Deletes the sessions last written before `cutoff`, in milliseconds since 1970, and returns them.
-    pub fn prune(&self, cutoff: i64, dry_run: bool) -> Result<Vec<Summary>> {
-        self.prune_where(&PruneOptions { cutoff: Some(cutoff), dry_run, ..PruneOptions::default() })
+    pub fn delete(&self, id: &Text, options: &DeleteOptions) -> Result<bool> {
+        self.delete_one(id, options, None)
     }
 
     /// Deletes the sessions that meet all of the conditions, and returns them.
-    pub fn prune_where(&self, options: &PruneOptions) -> Result<Vec<Summary>> {
+    pub fn prune(&self, options: &PruneOptions) -> Result<Vec<Summary>> {
         if options.cutoff.is_none() && options.metadata.is_none() && !options.removed {
             return Err(ErrorKind::InvalidArgument
                 .because("Give an age, `metadata` or `removed`, to say what to delete"));
@@ -47,24 +38,23 @@ impl Store {
             let deleted: HashSet<SessionKey> = self.delete_all(&sessions, &deletion)?.into_iter().collect();
             due.retain(|listed| deleted.contains(&listed.record.key));
             if let Some(metadata) = metadata.filter(|_| forgets_spend && !options.removed) {
-                self.ask(|engine| engine.forget_payers(metadata, idle_since))?;
+                self.forget_payers(metadata, idle_since)?;
             }
         }
         Ok(due.into_iter().map(|listed| self.summary(listed)).collect())
     }
 
     /// The session's earlier versions go first, so that a delete which stops halfway can be repeated.
-    pub(super) fn delete_one(&self, id: &Text, deletion: &Deletion) -> Result<bool> {
+    pub(super) fn delete_one(
+        &self,
+        id: &Text,
+        options: &DeleteOptions,
+        metadata: Option<&MetadataFilter>,
+    ) -> Result<bool> {
         self.require_writable()?;
-        let mut sessions = self.versions_of(id, deletion.metadata)?;
+        let mut sessions = self.versions_of(id, metadata)?;
         sessions.extend(self.find(id)?);
-        Ok(!self.delete_all(&sessions, deletion)?.is_empty())
-    }
-
-    fn delete_all(&self, sessions: &[SessionRef], deletion: &Deletion) -> Result<Vec<SessionKey>> {
-        if !deletion.forgets_sources {
-            sessions.iter().try_for_each(|session| self.save_tombstones(session))?;
-        }
-        self.ask(|engine| engine.delete(sessions, deletion))
+        let deletion = Deletion { metadata, keeps_spend: options.keep_usage, ..Deletion::default() };
+        Ok(!self.delete_all(&sessions, &deletion)?.is_empty())
     }
 }

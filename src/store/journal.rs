@@ -33,7 +33,7 @@ impl Journal<'_> {
         match &records {
             Ok(_) => recording.finish(self.session),
             Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::NotFound) => {
-                recording.release_if_ended(self.session)
+                recording.release_if_ended(self.session);
             }
             Err(_) => {}
         }

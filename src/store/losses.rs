@@ -6,7 +6,7 @@
 use super::lookup;
 use crate::base::{Error, ErrorKind, Result, Text, unless_damaged};
 use crate::engine::{Append, Snapshot};
-use crate::model::{Seq, State};
+use crate::model::{Entry, Seq, State};
 
 /// The most that a handle has seen of its session.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ impl Witness {
         let is_intact = match self.count.checked_sub(1) {
             Some(last) if now.count > self.count => {
                 let page = unless_damaged(snapshot.next_page(&mut (last..self.count), None))?;
-                page.is_none_or(|page| page.first().map(|entry| entry.id()) == self.last_id.as_ref())
+                page.is_none_or(|page| page.first().map(Entry::id) == self.last_id.as_ref())
             }
             Some(_) => (now.count, now.digest) == (self.count, self.digest),
             None => true,

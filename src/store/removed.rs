@@ -1,12 +1,13 @@
 //! *Removed* sessions: those that pi's files no longer hold. They are hidden, and kept until someone deletes them.
 
 use super::builder::Builder;
+use super::deletion::Deletion;
 use super::session::Session;
 use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, FileStamp, Result, Text};
 use crate::engine::{
-    Belongings, Change, Deletion, ImportChange, ListQuery, Presence, Publication, SessionRecord, SessionRef,
-    SourceQuery, SourceRecord, Tie,
+    Change, ImportChange, ListQuery, Presence, Publication, SessionRecord, SessionRef, SourceQuery,
+    SourceRecord, Tie,
 };
 use crate::model::{MetadataFilter, versions};
 
@@ -65,10 +66,7 @@ impl Store {
         let header = listed.record.header.with_id(&versions::id(id, number))?;
         let mut builder = Builder::begin(self)?;
         builder.share_all(session)?;
-        builder.restore(
-            self.ask(|engine| engine.unreadable(&session.record.reference()))?,
-            Belongings::default(),
-        )?;
+        builder.restore(self.ask(|engine| engine.unreadable(&session.record.reference()))?)?;
         let given_name = listed.record.given_name;
         let version = builder.publish(&Publication {
             given_name,
@@ -77,7 +75,7 @@ impl Store {
         })?;
         let deletion =
             Deletion { idle_since: Some(listed.updated + 1), forgets_sources: true, ..Deletion::default() };
-        if self.ask(|engine| engine.delete(&[session.record.reference()], &deletion))?.is_empty() {
+        if self.delete_all(&[session.record.reference()], &deletion)?.is_empty() {
             return Err(changed_meanwhile());
         }
         Ok(version.metadata.id)

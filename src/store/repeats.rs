@@ -5,16 +5,16 @@
 
 use std::collections::{BTreeSet, HashMap, hash_map};
 
+use super::ledger::Ledger;
 use crate::base::{Result, Text, abort, json};
-use crate::engine::{SessionKey, SpendSnapshot};
+use crate::engine::SessionKey;
 use crate::model::{Fingerprint, Lineage, Payments, versions};
 
 /// For each of the `wanted` items that has any repeat, whether each of its entries is one.
-pub(super) fn find(spend: &dyn SpendSnapshot, mut wanted: Vec<usize>) -> Result<HashMap<usize, Vec<bool>>> {
-    let items = spend.items();
+pub(super) fn find(spend: &Ledger, mut wanted: Vec<usize>) -> Result<HashMap<usize, Vec<bool>>> {
+    let items = &spend.items;
     wanted.sort_by_key(|&item| (items[item].tally.slot(), items[item].session));
-    let mut finder =
-        Finder { spend, is_imported: HashMap::new(), lineages: HashMap::new(), repeats: HashMap::new() };
+    let mut finder = Finder { spend, lineages: HashMap::new(), repeats: HashMap::new() };
     for slot in wanted.chunk_by(|&left, &right| items[left].tally.slot() == items[right].tally.slot()) {
         abort::check()?;
         if slot.iter().any(|&item| items[item].session != items[slot[0]].session) {
@@ -26,39 +26,29 @@ pub(super) fn find(spend: &dyn SpendSnapshot, mut wanted: Vec<usize>) -> Result<
 }
 
 struct Finder<'a> {
-    spend: &'a dyn SpendSnapshot,
-    is_imported: HashMap<SessionKey, bool>,
+    spend: &'a Ledger<'a>,
     lineages: HashMap<SessionKey, Option<Lineage>>,
     repeats: HashMap<usize, Vec<bool>>,
 }
 
 impl Finder<'_> {
     fn compare(&mut self, slot: &[usize]) -> Result<()> {
-        let items = self.spend.items();
-        for &item in slot {
-            if let hash_map::Entry::Vacant(unknown) = self.is_imported.entry(items[item].session) {
-                unknown.insert(
-                    versions::session_of(&items[item].holder.id).is_some() || self.spend.is_imported(item)?,
-                );
-            }
-        }
-        if !slot.iter().any(|&item| self.is_imported[&items[item].session]) {
+        let items = &self.spend.items;
+        let is_imported =
+            |item: usize| items[item].is_imported || versions::session_of(&items[item].holder.id).is_some();
+        if !slot.iter().any(|&item| is_imported(item)) {
             return Ok(());
         }
         let mut suspects = self.with_common_entries(slot)?;
         for &(item, _) in &suspects {
             if let hash_map::Entry::Vacant(unknown) = self.lineages.entry(items[item].session) {
-                unknown.insert(self.spend.lineage(item)?);
+                unknown.insert(self.spend.lineage(items[item].session)?);
             }
         }
         // What was appended to the store was paid for. Among imports, the oldest session is the original.
         suspects.sort_by_cached_key(|&(item, _)| {
             let session = items[item].session;
-            (
-                self.is_imported[&session],
-                self.lineages[&session].as_ref().map(|lineage| lineage.created),
-                session,
-            )
+            (is_imported(item), self.lineages[&session].as_ref().map(|lineage| lineage.created), session)
         });
         let mut payments = Payments::default();
         for of_session in suspects.chunk_by(|left, right| items[left.0].session == items[right.0].session) {
@@ -68,7 +58,7 @@ impl Finder<'_> {
             for (item, fingerprints) in of_session {
                 let add = |&fingerprint| payments.add(lineage, fingerprint, items[*item].tally.earliest);
                 let is_repeat: Vec<bool> = fingerprints.iter().map(add).collect();
-                if self.is_imported[&session] && is_repeat.contains(&true) {
+                if is_imported(*item) && is_repeat.contains(&true) {
                     self.repeats.insert(*item, is_repeat);
                 }
             }
@@ -78,7 +68,7 @@ impl Finder<'_> {
 
     /// A masked entry has another fingerprint than it had in the session's earlier version, but the same time and cost.
     fn compare_versions(&mut self, slot: &[usize]) -> Result<()> {
-        let items = self.spend.items();
+        let items = &self.spend.items;
         let id_of = |item: usize| &items[item].holder.id;
         let replaced: BTreeSet<Text> =
             slot.iter().filter_map(|&item| versions::session_of(id_of(item))).collect();
@@ -104,7 +94,7 @@ impl Finder<'_> {
 
     /// The items, with their fingerprints, of the sessions that have one in common with another.
     fn with_common_entries(&self, slot: &[usize]) -> Result<Vec<(usize, Vec<Fingerprint>)>> {
-        let items = self.spend.items();
+        let items = &self.spend.items;
         let mut all = slot
             .iter()
             .map(|&item| Ok((item, self.spend.fingerprints(item)?)))

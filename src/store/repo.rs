@@ -10,7 +10,7 @@ use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, FileStamp, Result, Text, files};
 use crate::engine::{SessionRef, Source, SourceQuery};
 use crate::jsonl;
-use crate::model::Metadata;
+use crate::model::{DeleteOptions, Metadata};
 
 impl Store {
     /// The sessions of `store`, and the JSONL sessions under `root` that it has not seen, newest first.
@@ -58,7 +58,7 @@ impl Store {
     pub(crate) fn delete_in_repo(&self, id: &Text, root: &Path) -> Result<()> {
         let files =
             self.find(id)?.map(|session| self.files_of(&session, root)).transpose()?.unwrap_or_default();
-        self.delete(id)?;
+        self.delete(id, &DeleteOptions::default())?;
         for (file, origin) in &files {
             // The session is gone, even if its file can no longer be read.
             _ = self.keep_deleted(file, origin);
@@ -70,7 +70,7 @@ impl Store {
     pub(crate) fn delete_jsonl(&self, file: &Path, id: Option<&Text>) -> Result<()> {
         match self.imported_from(file, id)? {
             FileStatus::Imported { id, origin } => {
-                self.delete(&id)?;
+                self.delete(&id, &DeleteOptions::default())?;
                 _ = self.keep_deleted(file, &origin);
                 Ok(())
             }

@@ -5,11 +5,10 @@ use std::path::Path;
 use super::session::Session;
 use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, Json, OnProgress, Result, Text};
-use crate::engine::Deletion;
 use crate::model::{
-    CopyOptions, CopyReport, ExportOptions, Exported, ForkOptions, Hit, ListOptions, MetadataFilter,
-    NewSession, PruneOptions, SearchOptions, SessionMatch, SessionSearchOptions, SessionUpdate, Summary,
-    Unreadable, UsageOptions, UsageRow, UsageScope,
+    CopyOptions, CopyReport, DeleteOptions, ExportOptions, Exported, ForkOptions, Hit, ListOptions,
+    MetadataFilter, NewSession, PruneOptions, SearchOptions, SessionMatch, SessionSearchOptions,
+    SessionUpdate, Summary, Unreadable, UsageOptions, UsageRow,
 };
 
 /// The sessions of a [`Store`] that have some metadata.
@@ -73,18 +72,16 @@ impl Scope {
         session.update(update, self.filter.as_ref().unwrap_or(&MetadataFilter::ANY))
     }
 
-    /// See [`Store::delete`] and [`Store::delete_keeping_usage`].
-    pub fn delete(&self, id: &Text, keeps_usage: bool) -> Result<bool> {
+    /// See [`Store::delete`].
+    pub fn delete(&self, id: &Text, options: &DeleteOptions) -> Result<bool> {
         self.refuse_another(id)?;
-        let deletion =
-            Deletion { metadata: self.filter.as_ref(), keeps_spend: keeps_usage, ..Deletion::default() };
-        self.store.delete_one(id, &deletion)
+        self.store.delete_one(id, options, self.filter.as_ref())
     }
 
-    /// See [`Store::prune_where`]. With no condition it deletes all of the scope, and the spend that was kept of it.
+    /// See [`Store::prune`]. With no condition it deletes all of the scope, and the spend that was kept of it.
     pub fn prune(&self, options: &PruneOptions) -> Result<Vec<Summary>> {
         if self.filter.is_none() {
-            return self.store.prune_where(options);
+            return self.store.prune(options);
         }
         let narrowed = PruneOptions { metadata: self.narrowed(options.metadata.as_ref()), ..options.clone() };
         self.store.prune_matching(&narrowed, options.metadata.is_some() || options.cutoff.is_none())
@@ -119,15 +116,10 @@ impl Scope {
         self.store.search_sessions(text, &SessionSearchOptions { metadata, ..options.clone() }, on_progress)
     }
 
-    /// See [`Store::usage_where`].
-    pub fn usage(
-        &self,
-        of: &UsageScope,
-        options: UsageOptions,
-        on_progress: OnProgress,
-    ) -> Result<Vec<UsageRow>> {
-        let metadata = self.narrowed(of.metadata.as_ref());
-        self.store.usage_where(&UsageScope { metadata, ..of.clone() }, options, on_progress)
+    /// See [`Store::usage`].
+    pub fn usage(&self, options: &UsageOptions, on_progress: OnProgress) -> Result<Vec<UsageRow>> {
+        let metadata = self.narrowed(options.metadata.as_ref());
+        self.store.usage(&UsageOptions { metadata, ..options.clone() }, on_progress)
     }
 
     /// See [`Store::export_jsonl`].

@@ -5,20 +5,21 @@ use std::collections::hash_map;
 
 use foldhash::{HashMap, HashSet};
 
+use super::coverage::SearchScope;
 use super::lookup;
 use crate::base::{Result, Text, unless_damaged};
-use crate::engine::{EntryMap, SearchScope, SessionKey, SessionReader, Snapshot};
+use crate::engine::{EntryMap, SessionKey, Snapshot, Survey};
 use crate::model::{Document, Entry, Place, Visibility};
 
 pub(super) struct Screen<'a> {
     scope: &'a SearchScope<'a>,
-    sessions: &'a dyn SessionReader,
+    sessions: &'a dyn Survey,
     /// None for a session whose edits cannot be read, and of which nothing is shown.
     known: HashMap<SessionKey, Option<Visibility>>,
 }
 
 impl<'a> Screen<'a> {
-    pub fn new(scope: &'a SearchScope, sessions: &'a dyn SessionReader) -> Self {
+    pub fn new(scope: &'a SearchScope, sessions: &'a dyn Survey) -> Self {
         Self { scope, sessions, known: HashMap::default() }
     }
 
@@ -89,12 +90,12 @@ impl<'a> Screen<'a> {
 
 /// None if the session is damaged.
 fn read<T>(
-    sessions: &dyn SessionReader,
+    sessions: &dyn Survey,
     session: SessionKey,
     mut work: impl FnMut(&mut dyn Snapshot, &EntryMap) -> Result<T>,
 ) -> Result<Option<T>> {
     let mut answer = None;
-    unless_damaged(sessions.read(session, &mut |snapshot, map| {
+    unless_damaged(sessions.session(session, &mut |snapshot, map| {
         answer = Some(work(snapshot, map)?);
         Ok(())
     }))?;

@@ -1,12 +1,14 @@
-//! Finds entries. The engine offers candidates, and one matcher confirms them for every engine.
+//! Finds entries. The index offers candidates, and a matcher confirms them.
 
 use std::collections::HashSet;
 
+use super::coverage::SearchScope;
 use super::screen::Screen;
 use super::store_handle::Store;
+use super::walk::{Candidate, Walk};
 use crate::base::dates::{self, Moment};
 use crate::base::{Error, ErrorKind, OnProgress, Result, Text, abort, unless_damaged};
-use crate::engine::{Candidate, Holder, SearchScope, SearchSnapshot};
+use crate::engine::Holder;
 use crate::model::{Document, Entry, Hit, Lexicon, Place, Query, SearchOptions, oversize_clauses};
 
 const DEFAULT_LIMIT: u32 = 20;
@@ -23,24 +25,19 @@ impl Store {
         if query.is_empty() {
             return Ok(Vec::new());
         }
-        let mut found = Vec::new();
-        self.ask(|engine| {
-            engine.read_index(&scope, on_progress, &mut |index, sessions| {
-                let mut search = Search {
-                    query: &query,
-                    scope: &scope,
-                    screen: Screen::new(&scope, sessions),
-                    limit: options.limit.unwrap_or(DEFAULT_LIMIT) as usize,
-                    lexicon: Lexicon::default(),
-                    hits: Vec::new(),
-                    confirmed: HashSet::new(),
-                };
-                search.run(index)?;
-                found = search.hits;
-                Ok(())
-            })
-        })?;
-        Ok(found.into_iter().map(|(_, hit)| hit).collect())
+        self.walk(&scope, on_progress, |walk| {
+            let mut search = Search {
+                query: &query,
+                scope: &scope,
+                screen: Screen::new(&scope, walk.survey),
+                limit: options.limit.unwrap_or(DEFAULT_LIMIT) as usize,
+                lexicon: Lexicon::default(),
+                hits: Vec::new(),
+                confirmed: HashSet::new(),
+            };
+            search.run(walk)?;
+            Ok(search.hits.into_iter().map(|(_, hit)| hit).collect())
+        })
     }
 
     pub(super) fn search_scope<'a>(&self, options: &'a SearchOptions) -> Result<SearchScope<'a>> {
@@ -76,7 +73,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn run(&mut self, index: &mut dyn SearchSnapshot) -> Result<()> {
+    fn run(&mut self, index: &mut Walk) -> Result<()> {
         let [exact, loose] = [false, true].map(|is_loose| self.query.clauses(self.scope.roles, is_loose));
         index.candidates(&exact, &mut |candidate| self.offer(candidate))?;
         if self.hits.len() < self.limit && loose != exact {
@@ -127,14 +124,13 @@ impl Search<'_> {
 /// Offers the entries whose words the index lacks: those that have too many, and those that it has not reached.
 /// Some of them may have another role.
 pub(super) fn offer_unindexed(
-    index: &mut dyn SearchSnapshot,
+    index: &mut Walk,
     roles: Option<&[Text]>,
     offer: &mut dyn FnMut(Candidate) -> Result<()>,
 ) -> Result<()> {
-    index.candidates(&oversize_clauses(roles), &mut |candidate| {
-        offer(Candidate { score: None, ..candidate }).map(|()| true)
-    })?;
-    index.unindexed(offer)
+    let mut offer_all = |candidate: Candidate| offer(Candidate { score: None, ..candidate }).map(|()| true);
+    index.candidates(&oversize_clauses(roles), &mut offer_all)?;
+    index.unindexed(&mut offer_all)
 }
 
 /// Keeps the order of scores, and puts every exact match above every loose one.

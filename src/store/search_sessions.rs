@@ -2,11 +2,13 @@
 
 use foldhash::HashMap;
 
+use super::coverage::SearchScope;
 use super::screen::Screen;
 use super::search::{exact_first, hit, offer_unindexed};
 use super::store_handle::Store;
+use super::walk::Walk;
 use crate::base::{OnProgress, Result, abort, unless_damaged};
-use crate::engine::{Holder, ListQuery, ListedSession, SearchScope, SearchSnapshot, SessionKey};
+use crate::engine::{Holder, ListQuery, ListedSession, SessionKey};
 use crate::model::{
     Evidence, Hit, Lexicon, Profile, Question, Ranking, Scored, SearchOptions, SessionMatch,
     SessionSearchOptions, Sighting, role_clause,
@@ -44,13 +46,10 @@ impl Store {
         }
         let sessions = self
             .list_in(scope.cwds.as_deref(), ListQuery { metadata: scope.metadata, ..ListQuery::default() })?;
-        let (limit, mut best) = (limit.unwrap_or(DEFAULT_LIMIT) as usize, Vec::new());
-        self.ask(|engine| {
-            engine.read_index(&scope, on_progress, &mut |index, reader| {
-                best = SessionSearch::new(&question, &scope, &sessions, Screen::new(&scope, reader))
-                    .run(index, limit)?;
-                Ok(())
-            })
+        let best = self.walk(&scope, on_progress, |walk| {
+            let mut search =
+                SessionSearch::new(&question, &scope, &sessions, Screen::new(&scope, walk.survey));
+            search.run(walk, limit.unwrap_or(DEFAULT_LIMIT) as usize)
         })?;
         let with_summary = |Found { session, score, hits }| SessionMatch {
             summary: self.summary(sessions[session].clone()),
@@ -92,7 +91,7 @@ impl<'a> SessionSearch<'a> {
         Self { question, scope, sessions, by_key, screen, lexicon: Lexicon::default() }
     }
 
-    fn run(&mut self, index: &mut dyn SearchSnapshot, limit: usize) -> Result<Vec<Found>> {
+    fn run(&mut self, index: &mut Walk, limit: usize) -> Result<Vec<Found>> {
         let gathered = self.gather(index)?.into_iter().enumerate();
         let has_any = |evidence: &Evidence| !evidence.sightings.is_empty() || evidence.is_named();
         let (sessions, mut evidence): (Vec<usize>, Vec<Evidence>) =
@@ -126,7 +125,7 @@ impl<'a> SessionSearch<'a> {
     }
 
     /// What each session has of the question.
-    fn gather(&mut self, index: &mut dyn SearchSnapshot) -> Result<Vec<Evidence>> {
+    fn gather(&mut self, index: &mut Walk) -> Result<Vec<Evidence>> {
         let mut evidence: Vec<Evidence> = self.sessions.iter().map(|_| Evidence::default()).collect();
         for (number, term) in self.question.terms.iter().enumerate() {
             for (clause, is_exact) in [(vec![term.exact_lookup()], true), (term.loose_lookups(), false)] {
@@ -169,7 +168,7 @@ impl<'a> SessionSearch<'a> {
         })?;
         let counts_names = self.scope.admits_role(&"session_info".into());
         for (listed, evidence) in self.sessions.iter().zip(&mut evidence) {
-            evidence.words += index.words_of(listed.record.key);
+            evidence.words += index.coverage.words_of(listed.record.key);
             let was_active = self.scope.period.as_ref().is_none_or(|period| {
                 listed.record.header.created() < period.end && listed.updated >= period.start
             });
@@ -183,21 +182,25 @@ impl<'a> SessionSearch<'a> {
     }
 
     /// Reads a session's best entries, for their snippets and their closeness.
-    fn read_best(&mut self, index: &dyn SearchSnapshot, ranking: &Ranking, scored: &Scored) -> Result<Found> {
+    fn read_best(&mut self, index: &Walk, ranking: &Ranking, scored: &Scored) -> Result<Found> {
         abort::check()?;
         let record = &self.sessions[scored.session].record;
         let holder = Holder::from(record.clone());
         let (mut hits, mut best_bonus) = (Vec::new(), 0.0_f64);
-        for &(place, score) in &scored.best {
-            let Some(entry) = unless_damaged(index.entry(place))? else { continue };
-            let Some((entry, document)) = self.screen.document(record.key, entry)? else { continue };
+        let (places, weights): (Vec<_>, Vec<f64>) = scored.best.iter().copied().unzip();
+        let mut weights = weights.into_iter();
+        index.survey.each_entry(&places, &mut |_, entry| {
+            let score = weights.next().unwrap_or_default();
+            let shown = unless_damaged(entry)?.map(|entry| self.screen.document(record.key, entry));
+            let Some((entry, document)) = shown.transpose()?.flatten() else { return Ok(true) };
             let reading = self.question.read(&mut self.lexicon, &document.text, &ranking.entry_weights);
             if reading.found.iter().any(Option::is_some) {
                 let bonus = Ranking::bonus(reading.closeness, Profile::new(&document, reading.words));
                 best_bonus = best_bonus.max(bonus);
                 hits.push(hit(&holder, &entry, document.role, reading.snippet, score + bonus));
             }
-        }
+            Ok(true)
+        })?;
         hits.sort_by(|left, right| right.score.total_cmp(&left.score));
         Ok(Found { session: scored.session, score: self.ordered(scored.score + best_bonus, scored), hits })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::session;
 use super::session::Session;
 use crate::base::{Error, ErrorKind, OnProgress, Result, Text, files, time};
-use crate::engine::{Engine, SessionRef};
+use crate::engine::{Consistency, Engine, SessionRef, Survey};
 use crate::model::{Header, NewSession, Optimized};
 
 /// Many sessions in one database. Clones share it, and any thread or process may use it at once.
@@ -81,6 +81,17 @@ impl Store {
     /// Calls the engine, and names the store in a failure.
     pub(super) fn ask<T>(&self, call: impl FnOnce(&(dyn Engine + 'static)) -> Result<T>) -> Result<T> {
         call(&*self.engine).map_err(|error| self.name_in_error(error))
+    }
+
+    /// Unlike `ask`, it leaves a failure as it is.
+    pub(super) fn survey<T>(
+        &self,
+        consistency: Consistency,
+        mut work: impl FnMut(&dyn Survey) -> Result<T>,
+    ) -> Result<T> {
+        let mut answer = None;
+        self.engine.survey(consistency, &mut |survey| work(survey).map(|value| answer = Some(value)))?;
+        answer.ok_or_else(|| ErrorKind::Io.because("the engine gave no answer"))
     }
 
     pub(super) fn name_in_error(&self, error: Error) -> Error {

@@ -4,30 +4,21 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::folder::Folder;
-use super::repeats;
+use super::ledger::Ledger;
 use super::store_handle::Store;
+use super::{holders, repeats};
 use crate::base::dates::{self, Moment};
 use crate::base::time::Calendar;
 use crate::base::{Micros, OnProgress, Result, Text, time};
-use crate::engine::{Holder, SpendSnapshot};
-use crate::model::{Grouping, Spend, Stats, Tally, UsageOptions, UsageRow, UsageScope, versions};
+use crate::engine::{Cache, Consistency, Holder, Which};
+use crate::model::{Grouping, Spend, Stats, Tally, UsageOptions, UsageRow, versions};
 
 impl Store {
     /// Totals in the order of their keys. An entry that several sessions have counts once, for the one that had it first.
-    pub fn usage(&self, options: UsageOptions, on_progress: OnProgress) -> Result<Vec<UsageRow>> {
-        self.usage_where(&UsageScope::default(), options, on_progress)
-    }
-
-    /// Like [`Store::usage`], for some of the sessions or in a time zone.
-    pub fn usage_where(
-        &self,
-        scope: &UsageScope,
-        options: UsageOptions,
-        on_progress: OnProgress,
-    ) -> Result<Vec<UsageRow>> {
-        let calendar = Calendar::of(scope.time_zone.as_ref())?;
-        let period = period_of(scope, options, &calendar)?;
-        let mut folder = scope.cwd.as_ref().map(|cwd| Folder::new(cwd, scope.follow_links));
+    pub fn usage(&self, options: &UsageOptions, on_progress: OnProgress) -> Result<Vec<UsageRow>> {
+        let calendar = Calendar::of(options.time_zone.as_ref())?;
+        let period = period_of(options, &calendar)?;
+        let mut folder = options.cwd.as_ref().map(|cwd| Folder::new(cwd, options.follow_links));
         // By model, the key is none for entries that name no model.
         let mut totals: BTreeMap<Option<Text>, Spend> = BTreeMap::new();
         let mut add = |holder: &Holder, tally: &Tally| {
@@ -48,9 +39,17 @@ impl Store {
                 *totals.entry(key).or_default() += *spend;
             }
         };
-        let metadata = scope.metadata.as_ref();
-        self.ask(|engine| {
-            engine.read_spend(metadata, on_progress, &mut |spend| each_payment(spend, &period, &mut add))
+        let metadata = options.metadata.as_ref();
+        self.ask(|_| {
+            let logs = metadata.map(|filter| {
+                self.survey(Consistency::Loose, |survey| survey.holdings(Which::Matching(filter)))
+            });
+            let logs: Option<Vec<_>> =
+                logs.transpose()?.map(|holdings| holders::by_log(holdings).into_keys().collect());
+            self.catch_up(Cache::Tallies, logs.as_deref(), on_progress)?;
+            self.survey(Consistency::OneMoment, |survey| {
+                each_payment(&Ledger::read(survey, metadata)?, &period, &mut add)
+            })
         })?;
         let has_spend = |stats: Stats| Stats { message_count: 0, ..stats } != Stats::default();
         let mut rows: Vec<UsageRow> = totals
@@ -70,12 +69,12 @@ impl Store {
     }
 }
 
-fn period_of(scope: &UsageScope, options: UsageOptions, calendar: &Calendar) -> Result<Range<Micros>> {
+fn period_of(options: &UsageOptions, calendar: &Calendar) -> Result<Range<Micros>> {
     let day = |option, day: Option<&Text>| {
         day.map(|day| Moment::parse(option, day, calendar, time::now())).transpose()
     };
-    let starts = [options.since.map(Moment::from_millis), day("first_day", scope.first_day.as_ref())?];
-    let ends = [options.until.map(Moment::from_millis), day("last_day", scope.last_day.as_ref())?];
+    let starts = [options.since.map(Moment::from_millis), day("first_day", options.first_day.as_ref())?];
+    let ends = [options.until.map(Moment::from_millis), day("last_day", options.last_day.as_ref())?];
     dates::period(
         starts.iter().flatten().max_by_key(|since| since.start),
         ends.iter().flatten().min_by_key(|until| until.end()),
@@ -83,12 +82,8 @@ fn period_of(scope: &UsageScope, options: UsageOptions, calendar: &Calendar) -> 
 }
 
 /// Gives tallies that cover what was paid in `period`, once.
-fn each_payment(
-    spend: &dyn SpendSnapshot,
-    period: &Range<Micros>,
-    take: &mut dyn FnMut(&Holder, &Tally),
-) -> Result<()> {
-    let items = spend.items();
+fn each_payment(spend: &Ledger, period: &Range<Micros>, take: &mut dyn FnMut(&Holder, &Tally)) -> Result<()> {
+    let items = &spend.items;
     let is_in_period = |tally: &Tally| tally.earliest < period.end && tally.latest >= period.start;
     let wanted: Vec<usize> = (0..items.len()).filter(|&item| is_in_period(&items[item].tally)).collect();
     let repeats = repeats::find(spend, wanted.clone())?;

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow::Continue;
 
 use pi_session_sqlite::{
-    Compaction, CompactionLimits, Entry, ErrorKind, Json, ListOptions, MetadataFilter, PruneOptions,
-    SessionStorage, SessionUpdate, Store, UsageOptions, UsageScope,
+    Compaction, CompactionLimits, DeleteOptions, Entry, ErrorKind, Json, ListOptions, MetadataFilter,
+    PruneOptions, SessionStorage, SessionUpdate, Store, UsageOptions,
 };
 use serde_json::json;
 
@@ -42,10 +42,7 @@ fn a_filter_goes_by_value_and_not_by_spelling() {
         assert_eq!(listed(store, r#"{"n":9007199254740992}"#), [""; 0]);
         assert_eq!(listed(store, r#"{"n":0}"#), ["c"]);
         assert!(MetadataFilter::parse(r#"{"user":[]}"#).unwrap_err().to_string().contains("`metadata.user`"));
-        assert_eq!(
-            store.prune_where(&PruneOptions::default()).unwrap_err().kind(),
-            ErrorKind::InvalidArgument
-        );
+        assert_eq!(store.prune(&PruneOptions::default()).unwrap_err().kind(), ErrorKind::InvalidArgument);
     });
 }
 
@@ -55,11 +52,11 @@ fn spend_outlives_a_session_until_its_user_is_pruned() {
         create(store, "s").append_entry(&said(0, "Hello")).unwrap();
         give(store, "s", r#"{"user":"ada"}"#);
         let ada = MetadataFilter::parse(r#"{"user":"ada"}"#).unwrap();
-        let scope = UsageScope { metadata: Some(ada.clone()), ..UsageScope::default() };
-        let rows = || store.usage_where(&scope, UsageOptions::default(), &mut |_| Continue(())).unwrap();
-        assert!(store.delete_keeping_usage(&"s".into()).unwrap());
+        let options = UsageOptions { metadata: Some(ada.clone()), ..UsageOptions::default() };
+        let rows = || store.usage(&options, &mut |_| Continue(())).unwrap();
+        assert!(store.delete(&"s".into(), &DeleteOptions { keep_usage: true }).unwrap());
         assert_eq!(rows()[0].stats.message_count, 1);
-        store.prune_where(&PruneOptions { metadata: Some(ada.clone()), ..PruneOptions::default() }).unwrap();
+        store.prune(&PruneOptions { metadata: Some(ada.clone()), ..PruneOptions::default() }).unwrap();
         assert_eq!(rows(), []);
     });
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use pi_session_sqlite::{ErrorKind, SearchOptions, SessionSearchOptions, UsageOptions, UsageScope};
+use pi_session_sqlite::{ErrorKind, SearchOptions, SessionSearchOptions, UsageOptions};
 
 use crate::engines::on_each_engine;
 
@@ -11,12 +11,12 @@ fn a_reversed_period_is_refused_with_both_ends() {
     on_each_engine(|store| {
         let (since, until) = (Some(86_400_000), Some(0));
         let days = |first: &str, last: &str| {
-            let scope = UsageScope {
+            let options = UsageOptions {
                 first_day: Some(first.into()),
                 last_day: Some(last.into()),
                 ..Default::default()
             };
-            store.usage_where(&scope, UsageOptions::default(), &mut |_| Continue(()))
+            store.usage(&options, &mut |_| Continue(()))
         };
         let (entries, sessions) = (
             SearchOptions { since, until, ..Default::default() },
@@ -24,7 +24,7 @@ fn a_reversed_period_is_refused_with_both_ends() {
         );
         for error in [
             store
-                .usage(UsageOptions { since, until, ..Default::default() }, &mut |_| Continue(()))
+                .usage(&UsageOptions { since, until, ..Default::default() }, &mut |_| Continue(()))
                 .unwrap_err(),
             days("1970-01-02", "1970-01-01").unwrap_err(),
             store.search("tea", &entries, &mut |_| Continue(())).unwrap_err(),

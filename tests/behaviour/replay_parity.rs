@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow::Continue;
 
-use pi_session_sqlite::{Cursor, Entry, ForkOptions, NewSession, Session, SessionStorage, Store, Text};
+use pi_session_sqlite::{
+    Cursor, DeleteOptions, Entry, ForkOptions, NewSession, Session, SessionStorage, Store, Text,
+};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -68,7 +70,7 @@ fn assert_survives_upkeep(store: &Store, entries: &[Value], batch: usize) {
         } else if round % 10 == 2 {
             let source = session.metadata().id.clone();
             session = store.fork(&session, &ForkOptions::default()).unwrap();
-            store.delete(&source).unwrap();
+            store.delete(&source, &DeleteOptions::default()).unwrap();
         }
     }
     assert_matches_fold(&session, entries);

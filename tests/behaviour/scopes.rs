@@ -1,8 +1,8 @@
 //! A scope, through the Rust API.
 
 use pi_session_sqlite::{
-    ErrorKind, ForkOptions, ListOptions, MetadataFilter, NewSession, PruneOptions, Scope, SessionStorage,
-    Store,
+    DeleteOptions, ErrorKind, ForkOptions, ListOptions, MetadataFilter, NewSession, PruneOptions, Scope,
+    SessionStorage, Store,
 };
 
 use crate::engines::on_each_engine;
@@ -28,7 +28,10 @@ fn a_scope_reaches_its_own_sessions_and_their_forks_only() {
         let fork = ForkOptions { id: Some("fork".into()), ..ForkOptions::default() };
         assert_eq!(ada.session(&"bob".into()).unwrap_err().kind(), ErrorKind::NotFound);
         assert_eq!(ada.fork(&"bob".into(), &fork).unwrap_err().kind(), ErrorKind::NotFound);
-        assert_eq!(ada.delete(&"bob".into(), false).unwrap_err().kind(), ErrorKind::NotFound);
+        assert_eq!(
+            ada.delete(&"bob".into(), &DeleteOptions::default()).unwrap_err().kind(),
+            ErrorKind::NotFound
+        );
 
         ada.fork(&"ada".into(), &fork).unwrap();
         assert_eq!(listed(&ada), ["fork", "ada"]);

@@ -9,7 +9,8 @@ use std::{slice, thread};
 use fastrand::Rng;
 use pi_session_sqlite::journal::{CallRef, Checkpoint, Outcome, Record, ToolStatus, Transition};
 use pi_session_sqlite::{
-    Entry, ForkOptions, Json, NewSession, Position, Result, SearchOptions, Session, Store, StoreOptions, Text,
+    DeleteOptions, Entry, ForkOptions, Json, NewSession, Position, Result, SearchOptions, Session, Store,
+    StoreOptions, Text,
 };
 use serde_json::{Value, json};
 
@@ -293,7 +294,11 @@ impl<'a> Workload<'a> {
             self.fork_at();
         }
         let (id, _) = self.pick(|session| !session.entries.is_empty());
-        self.perform(Kind::Delete, |store| store.delete(&id), |all| _ = all.remove(&id));
+        self.perform(
+            Kind::Delete,
+            |store| store.delete(&id, &DeleteOptions::default()),
+            |all| _ = all.remove(&id),
+        );
         self.has_deleted = true;
     }
 

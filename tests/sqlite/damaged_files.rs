@@ -167,7 +167,7 @@ fn search_passes_over_a_damaged_entry_unless_it_is_asked_about_that_session() {
         tamper(&path, "UPDATE chunks SET sum = 0 WHERE pos = (1 << 32) + 5");
         assert_eq!([search(None), search(Some("b"))], [Ok(199), Ok(100)]);
         assert_blames(search(Some("a")), "a");
-        assert_blames(store.usage(UsageOptions::default(), &mut |_| Continue(())), "a");
+        assert_blames(store.usage(&UsageOptions::default(), &mut |_| Continue(())), "a");
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::ops::ControlFlow::Continue;
 
-use pi_session_sqlite::{Cursor, ForkOptions, Json, Position, SearchOptions, SessionStorage};
+use pi_session_sqlite::{Cursor, DeleteOptions, ForkOptions, Json, Position, SearchOptions, SessionStorage};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
@@ -52,7 +52,7 @@ fn deleted_text_is_in_no_file_raw_or_unpacked_once_optimized() {
         (is_raw, blocks.any(|block| has(&zstd::decode_all(block.unwrap().as_slice()).unwrap())))
     };
     assert_eq!(holds_marker(), (true, true));
-    store.delete(&"doomed".into()).unwrap();
+    store.delete(&"doomed".into(), &DeleteOptions::default()).unwrap();
     store.optimize(&mut |_| Continue(())).unwrap();
     assert_eq!(holds_marker(), (false, false));
     assert_eq!(

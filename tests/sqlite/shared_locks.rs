@@ -6,7 +6,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pi_session_sqlite::{
-    ExportOptions, ForkOptions, JournalMode, Json, ListOptions, Progress, SessionStorage, Store, StoreOptions,
+    DeleteOptions, ExportOptions, ForkOptions, JournalMode, Json, ListOptions, Progress, SessionStorage,
+    Store, StoreOptions,
 };
 use rusqlite::Connection;
 
@@ -62,7 +63,7 @@ fn deleting_a_huge_session_lets_others_write_and_survives_a_kill() {
     let (_folder, path) = new_path();
     let store = open(&path);
     let id = import_chain(&store, HUGE).metadata().id.clone();
-    let killed = interrupt(&path, || assert!(store.delete(&id).unwrap()));
+    let killed = interrupt(&path, || assert!(store.delete(&id, &DeleteOptions::default()).unwrap()));
     assert_shows_nothing_and_is_cleared_by_the_next_writer(&killed);
 }
 

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { CalendarUsageOptions } from "../../store.js";
+import type { UsageOptions } from "../../store.js";
 import { withStore } from "../context.js";
 import { examples, folder, moment, timeZone } from "../options.js";
 import { withProgress } from "../render/progress.js";
@@ -26,7 +26,7 @@ export function addUsage(program: Command): void {
         "usage --since 2026-03-01 --until 2026-03-31",
       ),
     )
-    .action(({ tz, ...options }: CalendarUsageOptions & { by: string; tz?: string }, command: Command) =>
+    .action(({ tz, ...options }: UsageOptions & { by: string; tz?: string }, command: Command) =>
       withStore(command, "search", async ({ store, output }) => {
         const rows = await withProgress("Counting", (progress) =>
           store.usage({ ...options, followLinks: true, timeZone: tz, ...progress }),

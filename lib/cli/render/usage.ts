@@ -1,4 +1,4 @@
-import type { DetailedUsageRow } from "../../store.js";
+import type { UsageRow } from "../../store.js";
 import { amount, dollars, shortIds, table } from "./format.js";
 import { bar, clip, columns, widthOf } from "./layout.js";
 import { oneLine } from "./printable.js";
@@ -18,7 +18,7 @@ const MIN_BAR = 8;
 const PIPED_NAME = 200;
 
 /** The total is that of all `rows`, also if only the `last` few are shown. */
-export function usageTable(by: string, rows: DetailedUsageRow[], last = rows.length): string[] {
+export function usageTable(by: string, rows: UsageRow[], last = rows.length): string[] {
   if (rows.length === 0) return ["No usage"];
   const sum = (field: (typeof FIGURES)[number][1]): number =>
     rows.reduce((total, row) => total + row[field], 0);

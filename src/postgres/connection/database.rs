@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::leases::Leases;
 use super::pool::{Pool, Sql};
 use super::statement::{Statement, sql};
-use crate::base::Result;
+use crate::base::{ErrorKind, Result};
 use crate::engine::EngineInfo;
 
 /// Clones share the store.
@@ -24,8 +24,9 @@ impl Database {
     }
 
     /// For a write that only fills a cache. Any other waits for a server that takes it, as after a failover.
-    pub fn is_writable(&self) -> Result<bool> {
-        const SQL: &str = "SELECT WHERE current_setting('transaction_read_only') = 'off'";
-        Ok(!self.info.options.read_only && self.pool.row(sql!(SQL))?.is_some())
+    pub fn writer_now(&self) -> Result<&Pool> {
+        let row =
+            self.writer()?.row(sql!("SELECT WHERE current_setting('transaction_read_only') = 'off'"))?;
+        row.map(|_| &*self.pool).ok_or_else(|| ErrorKind::ReadOnly.because("the server takes no writes"))
     }
 }

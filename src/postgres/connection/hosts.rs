@@ -21,7 +21,7 @@ use crate::base::Result;
 pub(super) const MIN_ANSWER_TIME: Duration = Duration::from_secs(2);
 
 pub(crate) struct Hosts {
-    hosts: Vec<Host>,
+    list: Vec<Host>,
     /// It names no host.
     config: Config,
     tls: Tls,
@@ -78,13 +78,13 @@ impl Hosts {
             malformed(&std::error::Error::source(&error).map_or_else(String::new, ToString::to_string))
         })?;
         let (is_shuffled, failures, deserted) = (balance == "random", Mutex::default(), Mutex::default());
-        Ok(Self { hosts, config, tls, wanted, is_shuffled, failures, deserted })
+        Ok(Self { list: hosts, config, tls, wanted, is_shuffled, failures, deserted })
     }
 
     /// The hosts share the time until `deadline`, and none gets more than `connect_timeout`.
     pub(super) async fn connect(&self, deadline: Instant) -> Result<(Client, Target), Failure> {
         let (mut second_best, mut last_fault) = (None, None);
-        let hosts = self.in_order((0..self.hosts.len()).map(|host| (host, None)).collect());
+        let hosts = self.in_order((0..self.list.len()).map(|host| (host, None)).collect());
         for (tried, &(host, _)) in hosts.iter().enumerate() {
             let left = u32::try_from(hosts.len() - tried).unwrap_or(u32::MAX);
             let share = (deadline.saturating_duration_since(Instant::now()) / left).max(MIN_ANSWER_TIME);
@@ -115,7 +115,7 @@ impl Hosts {
     }
 
     pub(super) async fn cancel(&self, (index, address): Target, token: CancelToken) -> io::Result<()> {
-        let (Host { name, port, .. }, tls) = (&self.hosts[index], self.tls.connector());
+        let (Host { name, port, .. }, tls) = (&self.list[index], self.tls.connector());
         if let Some(address) = address {
             cancel::request(token, tokio::net::TcpStream::connect((address, *port)).await?, tls, name).await;
         } else {
@@ -156,7 +156,7 @@ impl Hosts {
     }
 
     async fn addresses_of(&self, index: usize) -> Result<Vec<Target>, Failure> {
-        let host = &self.hosts[index];
+        let host = &self.list[index];
         if host.address.is_some() || host.is_socket() {
             return Ok(vec![(index, host.address)]);
         }
@@ -168,7 +168,7 @@ impl Hosts {
     /// Also tells whether the server is of the kind that is wanted.
     async fn try_target(&self, (index, address): Target) -> Result<(Client, bool), Failure> {
         const KIND: &str = "SELECT pg_is_in_recovery(), current_setting('transaction_read_only') = 'on'";
-        let (host, mut config) = (&self.hosts[index], self.config.clone());
+        let (host, mut config) = (&self.list[index], self.config.clone());
         config.host(&host.name).port(host.port);
         match address {
             Some(address) => config.hostaddr(address),

@@ -3,11 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use super::encoding::hash;
 use crate::base::{Error, ErrorKind, Result, Text, abort};
-use crate::engine::position::{Pos, log_of, pos, seq_of};
+use crate::engine::position::{Pos, checksum, log_of, pos, seq_of};
 use crate::engine::{EntryMap, SessionKey};
 use crate::model::{Entry, Node, Seq};
 use crate::postgres::connection::{Row, Sql, Statement, sql};
@@ -50,10 +48,6 @@ fn id_hash(log: SessionKey, id: &Text) -> i64 {
 /// What an entry of a session would have in the index, if it had this id.
 pub(crate) fn id_hashes(map: &EntryMap, id: &Text) -> Vec<i64> {
     map.logs.iter().map(|&log| id_hash(log, id)).collect()
-}
-
-pub(crate) fn checksum(pos: Pos, text: &[u8]) -> i64 {
-    xxh3_64_with_seed(text, pos.cast_unsigned()).cast_signed()
 }
 
 pub(crate) fn damaged(pos: Pos) -> Error {

@@ -1,92 +1,59 @@
-//! Sessions as the places where entries are stored: who holds each log's entries, and who paid for them.
+//! Sessions as the places where entries are stored: who has each log's entries, and whose a deleted one was.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
-
-use crate::base::Result;
-use crate::engine::position::{Pos, log_of, pos};
-use crate::engine::{Holder, Holding, Payer, SessionKey};
+use super::sessions;
+use crate::base::{Error, Result};
+use crate::engine::position::Pos;
+use crate::engine::{DeletedSession, Holder, Holding, KEPT_SPEND, SessionKey, Which};
 use crate::postgres::connection::{Row, Sql, Statement, sql};
 
-pub(crate) struct Log {
-    /// The positions that it has stored entries at.
-    pub extent: Range<Pos>,
-    pub is_imported: bool,
-    pub is_visible: bool,
-    /// Only a report of spend fails if it is damaged.
-    pub payer: Result<Option<Payer>>,
-    pub keeps_spend: bool,
-    /// Its own session first, and then those that share from it, oldest first. An older session that was imported goes
-    /// before even its own, which is then a fork whose file came in first.
-    pub holdings: Vec<Holding>,
+pub(crate) fn holdings(sql: &dyn Sql, which: Which) -> Result<Vec<Holding>> {
+    const HOLDER: &str =
+        "key, id, cwd, is_removed, created, EXISTS (SELECT FROM @.sources WHERE sources.session = s.key)";
+    let (keys, column) = match which {
+        Which::All => (None, ""),
+        Which::Logs(logs) => (Some(logs.to_vec()), "pos >> 32"),
+        Which::Matching(filter) => (Some(sessions::matching(sql, filter)?), "session"),
+    };
+    let own = format!(
+        "SELECT {HOLDER}, (key << 32) + first_own, (SELECT count FROM @.heads h WHERE h.key = s.key) - first_own
+         FROM @.sessions s WHERE id IS NOT NULL AND"
+    );
+    let shared = format!(
+        "UNION ALL SELECT {HOLDER}, pos, length FROM @.loans JOIN @.sessions s ON key = session WHERE id IS NOT NULL AND"
+    );
+    let query =
+        sql!(own).then(among("key", keys.as_deref())).then(sql!(shared)).then(among(column, keys.as_deref()));
+    let read = |row: &Row| {
+        let (start, holder): (Pos, _) =
+            (row.get(6)?, Holder { id: row.text(1)?, cwd: row.text(2)?, is_removed: row.get(3)? });
+        let (range, created) = (start..start.saturating_add(row.get(7)?), row.get(4)?);
+        Ok::<_, Error>(Holding { range, session: row.get(0)?, holder, created, is_imported: row.get(5)? })
+    };
+    sql.rows(query.slow())?.iter().map(read).collect()
 }
 
-pub(crate) type Logs = BTreeMap<SessionKey, Log>;
-
-/// These logs, or all. With `holders`, only those sessions' shared ranges count.
-pub(crate) fn load(
-    sql: &dyn Sql,
-    keys: Option<&[SessionKey]>,
-    holders: Option<&[SessionKey]>,
-) -> Result<Logs> {
-    const LOGS: &str = "SELECT key, id, cwd, is_removed, created, first_own, coalesce(count, final_count),
-                               EXISTS (SELECT FROM @.sources WHERE session = sessions.key), payer, keeps_spend
-                        FROM @.sessions LEFT JOIN @.heads USING (key) WHERE builder IS NULL AND";
-    const LOANS: &str = "SELECT key, id, cwd, is_removed, created, pos, length, EXISTS (SELECT FROM @.sources WHERE sources.session = loans.session)
-                         FROM @.loans JOIN @.sessions ON key = session WHERE id IS NOT NULL AND";
-    let (mut logs, mut created) = (Logs::new(), BTreeMap::new());
-    for row in sql.rows(sql!(LOGS).then(among("key", keys)).slow())? {
-        let key = row.get(0)?;
-        let at = |column| Result::<Pos>::Ok(pos(key, row.small(column)?));
-        let extent = at(5)?..at(6)?;
-        let own = row.get::<Option<&str>>(1)?.map(|_| holding(&row, extent.clone())).transpose()?;
-        created.extend(own.as_ref().map(|_| key).zip(row.get::<Option<i64>>(4)?));
-        let (payer, keeps_spend) =
-            (row.optional_json(8, "the record of a deleted session's spend"), row.get(9)?);
-        let (is_imported, is_visible) = (row.get(7)?, own.is_some());
-        logs.insert(
-            key,
-            Log { extent, is_imported, is_visible, payer, keeps_spend, holdings: Vec::from_iter(own) },
-        );
+pub(crate) fn deleted(sql: &dyn Sql, which: Which) -> Result<Vec<DeletedSession>> {
+    let condition = match which {
+        Which::All => sql!("true"),
+        Which::Logs([]) => return Ok(Vec::new()),
+        Which::Logs(logs) => among("key", Some(logs)),
+        Which::Matching(filter) => sessions::may_match(Some(filter)),
+    };
+    let query =
+        sql!("SELECT key, payer, keeps_spend FROM @.sessions WHERE id IS NULL AND builder IS NULL AND");
+    let mut found = Vec::new();
+    for row in sql.rows(query.then(condition).then(sql!("ORDER BY key + 0")).slow())? {
+        let deleted = DeletedSession {
+            key: row.get(0)?,
+            payer: row.optional_json(1, KEPT_SPEND)?,
+            keeps_spend: row.get(2)?,
+        };
+        found.extend(Some(deleted).filter(|deleted| which.admits(deleted)));
     }
-    let loans = sql!(LOANS).then(among("pos >> 32", keys)).then(sql!("AND")).then(among("session", holders));
-    for row in sql.rows(loans.then(sql!("ORDER BY created, key")).slow())? {
-        let start: Pos = row.get(5)?;
-        let (key, held) = (log_of(start), holding(&row, start..start.saturating_add(row.get(6)?))?);
-        let Some(Log { holdings, .. }) = logs.get_mut(&key) else { continue };
-        let goes_first = row.get(7)? && created.get(&key) > Some(&row.get(4)?);
-        let own = holdings.iter().position(|holding| holding.session == key).filter(|_| goes_first);
-        holdings.insert(own.unwrap_or(holdings.len()), held);
-    }
-    Ok(logs)
-}
-
-/// The logs that these sessions have entries in.
-pub(crate) fn used_by(sql: &dyn Sql, sessions: &[SessionKey]) -> Result<Vec<SessionKey>> {
-    let rows = sql.rows(
-        sql!("SELECT DISTINCT pos >> 32 FROM @.loans WHERE session = ANY ($1)", sessions.to_vec()).slow(),
-    )?;
-    let shared = rows.iter().map(|row| row.get(0)).collect::<Result<BTreeSet<SessionKey>>>()?;
-    Ok(shared.union(&sessions.iter().copied().collect()).copied().collect())
+    Ok(found)
 }
 
 /// A condition that `column` is one of the keys, if there are any to go by.
 pub(crate) fn among(column: &str, keys: Option<&[SessionKey]>) -> Statement<'static> {
     keys.map_or_else(|| sql!("true"), |keys| sql!(format!("{column} = ANY ($1)"), keys.to_vec()))
-}
-
-/// The rows of a table with a `pos` that lie in these logs, or all, for a `FROM`. The `OFFSET` keeps the planner from
-/// going through the rows of everybody else, whatever it makes of their statistics.
-pub(crate) fn rows_of(table: &str, keys: Option<&[SessionKey]>) -> Statement<'static> {
-    let Some(keys) = keys else { return sql!(format!("@.{table}")) };
-    let rows = format!("SELECT * FROM @.{table} WHERE pos >= log << 32 AND pos < (log + 1) << 32 OFFSET 0");
-    sql!(format!("unnest($1) AS wanted (log), LATERAL ({rows}) {table}"), keys.to_vec())
-}
-
-fn holding(row: &Row, range: Range<Pos>) -> Result<Holding> {
-    Ok(Holding {
-        range,
-        session: row.get(0)?,
-        holder: Holder { id: row.text(1)?, cwd: row.text(2)?, is_removed: row.get(3)? },
-    })
 }

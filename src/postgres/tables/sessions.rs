@@ -40,6 +40,13 @@ impl Head {
 }
 
 impl Stamp {
+    /// None if the session is not there.
+    pub fn load(sql: &dyn Sql, session: &SessionRef) -> Result<Option<Self>> {
+        let query =
+            sql!("SELECT version, writer FROM @.heads JOIN @.sessions s USING (key) WHERE").then(is(session));
+        sql.row(query)?.map(|row| Self::read(&row, 0)).transpose()
+    }
+
     fn read(row: &Row, first: usize) -> Result<Self> {
         Ok(Self { version: row.get(first)?, writer: row.get(first + 1)? })
     }
@@ -146,19 +153,15 @@ pub(crate) fn may_match(filter: Option<&MetadataFilter>) -> Statement<'static> {
     if terms.is_empty() { sql!("true") } else { sql!("terms @> $1", terms) }
 }
 
-/// The visible sessions that meet a condition and match the filter. Damaged ones are left out.
-pub(crate) fn matching(
-    sql: &dyn Sql,
-    condition: Statement,
-    filter: Option<&MetadataFilter>,
-) -> Result<Vec<SessionKey>> {
+/// The visible sessions that match. Damaged ones are left out.
+pub(crate) fn matching(sql: &dyn Sql, filter: &MetadataFilter) -> Result<Vec<SessionKey>> {
     let query = sql!(format!("SELECT {RECORD} FROM @.sessions s WHERE id IS NOT NULL AND"));
     let mut keys = Vec::new();
-    for row in sql.rows(query.then(may_match(filter)).then(sql!("AND")).then(condition).slow())? {
-        let matches = |(record, _): &PartialRecord| {
-            filter.is_none_or(|filter| filter.matches(record.header.host_metadata()))
-        };
-        keys.extend(unless_damaged(record(&row))?.filter(matches).map(|(record, _)| record.key));
+    for row in sql.rows(query.then(may_match(Some(filter))).slow())? {
+        let found = unless_damaged(record(&row))?.map(|(record, _)| record);
+        keys.extend(
+            found.filter(|record| filter.matches(record.header.host_metadata())).map(|record| record.key),
+        );
     }
     Ok(keys)
 }

@@ -50,7 +50,12 @@ pub(crate) fn sweep(pool: &Pool) -> Result<()> {
 }
 
 fn collect(pool: &Pool, keys: &[SessionKey]) -> Result<()> {
-    let logs = logs::used_by(pool, keys)?;
+    const LOGS: &str = "SELECT pos >> 32 FROM @.loans WHERE session = ANY ($1) UNION SELECT unnest($1)";
+    let logs = pool
+        .rows(sql!(LOGS, keys.to_vec()).slow())?
+        .iter()
+        .map(|row| row.get(0))
+        .collect::<Result<Vec<_>>>()?;
     let mut gaps = unneeded(pool, &logs)?;
     in_slices(pool, |size| remove_entries(pool, &mut gaps, size))?;
     in_slices(pool, |size| remove_own_rows(pool, keys, size))?;
@@ -74,7 +79,7 @@ fn in_slices(pool: &Pool, mut remove: impl FnMut(i64) -> Result<i64>) -> Result<
             Ok(found) if found < size => return Ok(()),
             Ok(_) => {}
             Err(error) if error.kind() == ErrorKind::Busy && size > 1 && start.elapsed() < pool.timeout => {
-                size /= 8
+                size /= 8;
             }
             Err(error) => return Err(error),
         }

@@ -5,13 +5,13 @@ use std::ops::Range;
 use crate::base::{ErrorKind, Result, unless_damaged};
 use crate::engine::position::{Pos, seq_of, whole};
 use crate::engine::{Inspection, SessionKey};
-use crate::model::{Derived, Entry, EventFilter, JournalStep, MetadataFilter, Record, Seq, StoredTransition};
+use crate::model::{Derived, Entry, JournalStep, MetadataFilter, Record, Seq, StoredTransition};
 use crate::postgres::commit;
 use crate::postgres::connection::{Batch, Database, Sql, Statement, sql};
 use crate::postgres::tables::encoding::{bytes_of, hash};
 use crate::postgres::tables::entries::NewEntries;
 use crate::postgres::tables::sessions::{SessionRow, Stamp};
-use crate::postgres::tables::{derived, entries, host_values, journal};
+use crate::postgres::tables::{derived, entries, journal};
 
 pub(crate) struct PostgresInspection<'a> {
     database: &'a Database,
@@ -122,11 +122,5 @@ impl Inspection for PostgresInspection<'_> {
                 .because("a session was written while its journal was repaired. Try again"));
         }
         Ok(())
-    }
-
-    fn verify_host_values(&self) -> Result<()> {
-        let (pool, key) = (&*self.database.pool, self.row.record.key);
-        host_values::events(pool, key, &EventFilter::default())?;
-        host_values::state(pool, key).map(drop)
     }
 }

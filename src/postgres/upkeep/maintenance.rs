@@ -5,10 +5,9 @@ use std::path::Path;
 use super::inspection::PostgresInspection;
 use super::{deletion, gc};
 use crate::base::{ErrorKind, OnProgress, Result};
-use crate::engine::{Inspection, Maintenance, Payer, SessionKey, SessionRef};
+use crate::engine::{Inspection, KEPT_SPEND, Maintenance, Payer, SessionKey, SessionRef};
 use crate::model::{EntrySpend, Optimized, Problem, Seq, Tally};
 use crate::postgres::connection::{Database, Row, Sql, Statement, sql};
-use crate::postgres::tables::tallies::KEPT;
 
 impl Maintenance for Database {
     /// A damaged record of spend cannot be rebuilt, and fails the reports it belongs to until a repair removes it.
@@ -16,9 +15,9 @@ impl Maintenance for Database {
         const SQL: &str = "SELECT key, payer, tally, entries FROM @.sessions
                            LEFT JOIN @.kept_spend ON pos >= key << 32 AND pos < (key + 1) << 32 WHERE payer IS NOT NULL ORDER BY key";
         let verify = |row: &Row| {
-            row.json::<Payer>(1, KEPT)?;
-            row.optional_json::<Tally>(2, KEPT)?;
-            row.optional_json::<Vec<EntrySpend>>(3, KEPT)
+            row.json::<Payer>(1, KEPT_SPEND)?;
+            row.optional_json::<Tally>(2, KEPT_SPEND)?;
+            row.optional_json::<Vec<EntrySpend>>(3, KEPT_SPEND)
         };
         let rows = self.pool.rows(sql!(SQL).slow())?;
         let mut damaged = rows
@@ -30,7 +29,7 @@ impl Maintenance for Database {
         let message = "A deleted session's spend is damaged. A repair removes it".to_owned();
         let problems = vec![Problem { session_id: None, message, repaired: repair }; damaged.len()];
         if repair && !damaged.is_empty() {
-            deletion::forget(self.writer()?, damaged)?;
+            deletion::forget(self.writer()?, &damaged)?;
         }
         Ok(problems)
     }

@@ -1,6 +1,5 @@
-//! Deleting, collecting garbage, filling caches and checking.
+//! Deleting, collecting garbage, and checking.
 
-pub(crate) mod catch_up;
 pub(crate) mod deletion;
 pub(crate) mod gc;
 mod inspection;

@@ -16,7 +16,7 @@ use super::schema::Backfill;
 use super::single::Connection;
 use super::transaction::Transaction;
 use super::wal_gauge::WalGauge;
-use super::{group, pool, restores, schema, setup, waiting};
+use super::{group, migrated_copy, pool, restores, schema, setup, waiting};
 use crate::base::{Error, ErrorKind, Result, abort, files};
 use crate::engine::{EngineInfo, WaitPolicy};
 use crate::model::{Durability, StoreOptions};
@@ -47,6 +47,8 @@ pub(crate) struct Database {
     /// With links resolved; none in memory.
     file: Option<PathBuf>,
     inode: Option<u64>,
+    /// Whether the file is of an older format, and may not be migrated.
+    is_copied: bool,
     pool: Pool,
     /// Writers of this process queue here rather than poll SQLite's lock.
     writer: Mutex<()>,
@@ -70,9 +72,11 @@ impl Database {
             let connection = Connection::open(file.as_deref(), &options, &wal)?;
             let is_wal = setup::prepare(&connection, file.as_deref(), &options, hooks.backfill)?;
             connection.set_durability(options.durability, is_wal)?;
-            Result::Ok((connection, is_wal))
+            let is_current = !options.read_only || schema::is_current(connection.version()?);
+            Result::Ok((is_current.then_some(connection), is_wal))
         };
         let (connection, is_wal) = connect().map_err(|error: Error| error.within(|| name.clone()))?;
+        let is_copied = connection.is_none();
         let storage_id = match &file {
             Some(file) => format!("sqlite {}", file.display()),
             None => uuid::Uuid::now_v7().to_string(),
@@ -82,7 +86,8 @@ impl Database {
             info: EngineInfo { name, storage_id, folder, connections: None, options },
             is_wal,
             owners: OwnerLocks::new(file.clone()),
-            pool: Pool::new(connection, file.is_none()),
+            is_copied,
+            pool: Pool::new(connection, file.is_none() || is_copied),
             inode: file.as_deref().and_then(files::identity),
             file,
             writer: Mutex::new(()),
@@ -214,6 +219,20 @@ impl Database {
         self.connect(wait, self.deadline(wait), work)
     }
 
+    /// The same on the file itself, even if that is of an older format.
+    pub fn with_original<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        if !self.is_copied {
+            return self.with_connection(WaitPolicy::Full, work);
+        }
+        waiting::until(self.deadline(WaitPolicy::Full));
+        work(&self.open()?)
+    }
+
+    fn open(&self) -> Result<Connection> {
+        let connection = Connection::open(self.file(), &self.info.options, &self.wal)?;
+        connection.set_durability(self.info.options.durability, self.is_wal).map(|()| connection)
+    }
+
     pub fn checkpoint_if_due(&self) {
         if self.wal.is_due() {
             self.wal.note_checkpoint(self.checkpoint(AfterCheckpoint::Reuse).is_ok());
@@ -284,8 +303,8 @@ impl Database {
         let open = || {
             self.require_same_file()?;
             waiting::until(deadline);
-            let connection = Connection::open(self.file(), &self.info.options, &self.wal)?;
-            connection.set_durability(self.info.options.durability, self.is_wal).map(|()| connection)
+            let connection = self.open()?;
+            if self.is_copied { migrated_copy::of(connection, self.hooks.backfill) } else { Ok(connection) }
         };
         let lane = if wait == WaitPolicy::Brief { Lane::Background } else { Lane::Foreground };
         self.pool.lend(lane, deadline, open, |connection| {

@@ -10,6 +10,7 @@ mod errors;
 ))]
 mod file_locks;
 mod group;
+mod migrated_copy;
 mod owner_lock;
 pub(crate) mod pool;
 pub(crate) mod restores;

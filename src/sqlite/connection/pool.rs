@@ -36,7 +36,7 @@ pub(crate) enum Lane {
 
 pub(crate) struct Pool {
     id: u64,
-    /// A database in memory lives and dies with its one connection.
+    /// A database in memory, or a temporary one, lives and dies with its one connection.
     is_memory: bool,
     state: Mutex<PoolState>,
     returned: Condvar,
@@ -50,14 +50,16 @@ struct PoolState {
 }
 
 impl Pool {
-    pub fn new(first: Connection, is_memory: bool) -> Self {
+    pub fn new(first: Option<Connection>, is_memory: bool) -> Self {
         let pool = Self {
             id: NEXT_POOL.fetch_add(1, Relaxed),
             is_memory,
             state: Mutex::default(),
             returned: Condvar::new(),
         };
-        pool.put_back(Lane::Foreground, first, true);
+        if let Some(first) = first {
+            pool.put_back(Lane::Foreground, first, true);
+        }
         pool
     }
 
@@ -74,7 +76,7 @@ impl Pool {
             self.state.lock().lent -= 1;
             self.returned.notify_all();
         }
-        let connection = match idle {
+        let connection = match idle.filter(|connection| !connection.is_outdated()) {
             Some(connection) => connection,
             None if deadline.is_some() => open()?,
             None => return Err(busy()),

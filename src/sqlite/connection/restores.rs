@@ -28,7 +28,8 @@ pub(super) fn unmark(tx: &Transaction) -> Result<()> {
 pub(super) fn refuse_stale_log(path: &Path) -> Result<()> {
     let wal = files::sibling(path, "-wal");
     // Without its log, a database that is in use may not even be readable.
-    let is_backup = |connection| Transaction::autocommit(&connection, WaitPolicy::Full).fact(IS_BACKUP) == Ok(Some(1));
+    let is_backup =
+        |connection| Transaction::autocommit(&connection, WaitPolicy::Full).fact(IS_BACKUP) == Ok(Some(1));
     if files::size(&wal) > 0 && database_file::open_immutable(path).is_ok_and(is_backup) {
         return Err(ErrorKind::Conflict.because(format!(
             "it is a restored backup, and {} is left from the database that it replaced. Stop whatever still uses \

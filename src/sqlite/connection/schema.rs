@@ -37,11 +37,6 @@ pub(crate) fn is_current(version: usize) -> bool {
     version == MIGRATIONS.len()
 }
 
-/// Whether the tables of version 2 are there. They are not in a store of version 1 that was opened read-only.
-pub(crate) fn has_version_2(tx: &Transaction) -> Result<bool> {
-    Ok(known_version(tx, MIGRATIONS)? >= 2)
-}
-
 pub(crate) fn refuse_newer(tx: &Transaction) -> Result<()> {
     known_version(tx, MIGRATIONS).map(drop)
 }

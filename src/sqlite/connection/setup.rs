@@ -51,7 +51,7 @@ fn bring_to_current_format(
             let path = path.unwrap_or(Path::new(":memory:")).display();
             Err(ErrorKind::NotFound.because(format!("{path} is empty: no store has been created in it")))
         }
-        // Every read works on an older format too.
+        // It is read through a migrated copy.
         _ if options.read_only => Ok(()),
         _ => {
             let tx = connection.tx(WaitPolicy::Full);

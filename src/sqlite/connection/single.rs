@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use rusqlite::config::DbConfig;
 
@@ -17,7 +18,9 @@ use crate::model::{Durability, StoreOptions};
 const STEPS_BETWEEN_ABORT_CHECKS: i32 = 10_000;
 
 pub(crate) struct Connection {
-    sqlite: rusqlite::Connection,
+    pub(super) sqlite: rusqlite::Connection,
+    /// For a migrated copy, what it was made of, and until when that need not be asked for news.
+    pub(super) original: Option<(Box<Connection>, Instant)>,
     /// While set, closing does not fold this WAL into the database, which is not ours to change.
     protected_wal: Option<PathBuf>,
     /// It takes no locks and sees no later write, so it must not be kept.
@@ -57,7 +60,7 @@ impl Connection {
         Ok(connection)
     }
 
-    fn new(
+    pub(super) fn new(
         mut connection: rusqlite::Connection,
         protected_wal: Option<PathBuf>,
         is_immutable: bool,
@@ -67,7 +70,13 @@ impl Connection {
         connection.progress_handler(STEPS_BETWEEN_ABORT_CHECKS, Some(abort::is_requested))?;
         // Otherwise SQLite plans some statements again for each new value of a parameter.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-        Ok(Self { sqlite: connection, protected_wal, is_immutable, last_seen: Cell::new(None) })
+        Ok(Self {
+            sqlite: connection,
+            original: None,
+            protected_wal,
+            is_immutable,
+            last_seen: Cell::new(None),
+        })
     }
 
     pub fn tx(&self, wait: WaitPolicy) -> Transaction<'_> {
@@ -89,6 +98,13 @@ impl Connection {
         let others = self.tx(WaitPolicy::Full).value("PRAGMA data_version", [])?.unwrap_or_default();
         let now = Some((others, self.sqlite.total_changes()));
         Ok(self.last_seen.replace(now) != now)
+    }
+
+    /// Whether it is a copy of a database that has been written since.
+    pub fn is_outdated(&self) -> bool {
+        self.original
+            .as_ref()
+            .is_some_and(|(original, grace)| Instant::now() >= *grace && original.has_news() != Ok(false))
     }
 
     pub fn version(&self) -> Result<usize> {

@@ -2,49 +2,72 @@
 
 use std::ops::Range;
 
-use super::sessions;
-use crate::base::Result;
-use crate::engine::{Holder, Holding, SessionKey, firsts};
+use super::sessions::SessionRow;
+use super::{metadata_terms, sessions};
+use crate::base::{Result, abort, unless_damaged};
+use crate::engine::{EntryMap, Holder, Holding, SessionKey, Which};
+use crate::model::MetadataFilter;
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::{Pos, gaps, pos, whole};
 
-/// The log's own session first, if it still exists, and then those that share from it, oldest first. An older
-/// session that was imported goes before even the log's own, which is then a fork whose file came in first.
-pub(crate) fn of_log(tx: &Transaction, log: SessionKey) -> Result<Vec<Holding>> {
-    const SQL: &str = "SELECT ?2, ?3, key, id, cwd, 1 AS rank, created_at, header FROM sessions WHERE key = ?1 AND id IS NOT NULL
-                       UNION ALL
-                       SELECT pos, pos + length, key, id, cwd,
-                              iif(created_at < (SELECT created_at FROM sessions WHERE key = ?1)
-                                  AND EXISTS (SELECT 1 FROM sources WHERE sources.session = loans.session), 0, 2),
-                              created_at, header
-                       FROM loans JOIN sessions ON key = session WHERE pos >= ?2 AND pos < ?3 AND id IS NOT NULL
-                       ORDER BY rank, created_at, key";
-    tx.rows(SQL, [log, whole(log).start, whole(log).end], |row| {
-        let session = row.get(2)?;
-        let is_removed = row.get(7).is_ok_and(|header| sessions::is_removed(session, &header));
-        Ok(Holding {
-            range: row.get(0)?..row.get(1)?,
-            session,
-            holder: Holder { id: row.get(3)?, cwd: row.get(4)?, is_removed },
-        })
-    })
+const IS_IMPORTED: &str = "EXISTS (SELECT 1 FROM sources WHERE sources.session = sessions.key)";
+
+pub(crate) fn find(tx: &Transaction, which: Which) -> Result<Vec<Holding>> {
+    let sql = format!(
+        "SELECT key << 32, (key << 32) + length, key, id, cwd, header, created_at, {IS_IMPORTED}
+         FROM sessions CROSS JOIN logs USING (key) WHERE key BETWEEN ?1 AND ?2 AND +id IS NOT NULL
+         UNION ALL SELECT pos, pos + length, key, id, cwd, header, created_at, {IS_IMPORTED}
+         FROM loans CROSS JOIN sessions ON key = session WHERE pos >= ?1 << 32 AND pos <= ?2 << 32 | 0xFFFFFFFF AND id IS NOT NULL"
+    );
+    let logs = match which {
+        Which::All => vec![[0, i32::MAX.into()]],
+        Which::Logs(logs) => logs.iter().map(|&log| [log, log]).collect(),
+        Which::Matching(filter) => return of_matching(tx, filter),
+    };
+    let mut found = Vec::new();
+    for bounds in logs {
+        tx.each(&sql, bounds, |row| {
+            let session = row.get(2)?;
+            let is_removed = row.get(5).is_ok_and(|header| sessions::is_removed(session, &header));
+            let holder = Holder { id: row.get(3)?, cwd: row.get(4)?, is_removed };
+            found.push(Holding {
+                range: row.get(0)?..row.get(1)?,
+                session,
+                holder,
+                created: row.get(6)?,
+                is_imported: row.get(7)?,
+            });
+            Ok(true)
+        })?;
+    }
+    Ok(found)
 }
 
-/// Like [`of_log`], with each entry given to its first holder only.
-pub(crate) fn firsts_of_log(tx: &Transaction, log: SessionKey) -> Result<Vec<Holding>> {
-    of_log(tx, log).map(firsts)
-}
-
-/// Whether any session, even one that is being built, shares entries of a log.
-pub(crate) fn is_shared(tx: &Transaction, log: SessionKey) -> Result<bool> {
-    const SQL: &str = "SELECT 1 FROM loans WHERE pos >= ?1 AND pos < ?2";
-    Ok(tx.value::<bool>(SQL, [whole(log).start, whole(log).end])?.is_some())
-}
-
-/// The positions of all that a log has stored.
-pub(crate) fn extent(tx: &Transaction, log: SessionKey) -> Result<Range<Pos>> {
-    let length = tx.value("SELECT length FROM logs WHERE key = ?1", [log])?;
-    Ok(pos(log, 0)..pos(log, length.unwrap_or_default()))
+fn of_matching(tx: &Transaction, filter: &MetadataFilter) -> Result<Vec<Holding>> {
+    let (has_term, term) = metadata_terms::condition(tx, filter, "sessions.key")?;
+    let sql = format!(
+        "SELECT key, header, NULL, length, created_at, {IS_IMPORTED}, EXISTS (SELECT 1 FROM loans WHERE session = sessions.key)
+         FROM sessions NOT INDEXED CROSS JOIN logs USING (key) WHERE {has_term} AND id IS NOT NULL"
+    );
+    let mut found = Vec::new();
+    tx.each(&sql, [term], |row| {
+        let record = unless_damaged(SessionRow::read(row))?.map(|row| row.record);
+        if let Some(record) = record.filter(|record| filter.matches(record.header.host_metadata())) {
+            let (session, range) = (record.key, pos(record.key, 0)..pos(record.key, row.get(3)?));
+            let own = Holding {
+                range,
+                session,
+                holder: record.into(),
+                created: row.get(4)?,
+                is_imported: row.get(5)?,
+            };
+            let shared = if row.get(6)? { EntryMap::load(tx, session)?.shared } else { Vec::new() };
+            found.extend(shared.iter().map(|shared| Holding { range: shared.positions(), ..own.clone() }));
+            found.push(own);
+        }
+        abort::check().map(|()| true)
+    })?;
+    Ok(found)
 }
 
 /// The parts of a log that no session needs, not even one that is still being built.

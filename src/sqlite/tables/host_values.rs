@@ -63,15 +63,6 @@ pub(crate) fn restore(tx: &Transaction, session: SessionKey, belongings: &Belong
         .map_or(Ok(()), |state| apply(tx, session, &HostValueChange::SetState(Some(state))))
 }
 
-pub(crate) fn verify(tx: &Transaction, session: SessionKey) -> Result<()> {
-    const SQL: &str = "SELECT pos, event FROM turn_events WHERE pos >= ?2 AND pos < ?3
-                       UNION ALL SELECT session, state FROM host_state WHERE session = ?1";
-    tx.each(SQL, [session, whole(session).start, whole(session).end], |row| {
-        row.get::<_, Checksummed>(1)?.open::<Json>(row.get(0)?, "a value in its journal")?;
-        Ok(true)
-    })
-}
-
 fn select<'a>(
     columns: &str,
     session: SessionKey,

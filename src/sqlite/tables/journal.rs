@@ -11,7 +11,7 @@ use crate::model::{
     CallRef, JournalStep, OwnerId, Record, RecordKey, Records, Run, RunStatus, StoredTransition, ToolCall,
     ToolStatus, Transition,
 };
-use crate::sqlite::connection::{Transaction, schema};
+use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::{Checksummed, Pos, whole};
 
 const SELECT: &str = "SELECT changed, record, tag FROM records";
@@ -108,9 +108,6 @@ impl JournalRows<'_> {
     }
 
     fn block_from(&self, pos: Pos) -> Result<Option<JournalBlock>> {
-        if !schema::has_version_2(self.tx)? {
-            return Ok(None);
-        }
         JournalBlock::load(self.tx, pos, whole(self.session).end)
     }
 

@@ -3,7 +3,7 @@
 use crate::base::Result;
 use crate::engine::SessionKey;
 use crate::model::{MetadataFilter, Term};
-use crate::sqlite::connection::{Transaction, schema};
+use crate::sqlite::connection::Transaction;
 
 /// Beyond so many sessions, a term is not counted further.
 const COMMON_FROM: u32 = 2000;
@@ -14,12 +14,9 @@ pub(crate) struct RarestTerm {
     pub is_common: bool,
 }
 
-/// None if the index cannot help: the filter asks only for absent keys, or the store has no index.
+/// None if the index cannot help: the filter asks only for absent keys.
 pub(crate) fn rarest(tx: &Transaction, filter: &MetadataFilter) -> Result<Option<RarestTerm>> {
     const SQL: &str = "SELECT count(*) FROM (SELECT 1 FROM metadata_terms WHERE term = ?1 LIMIT ?2)";
-    if !schema::has_version_2(tx)? {
-        return Ok(None);
-    }
     let (mut rarest, mut fewest) = (None, COMMON_FROM);
     for term in filter.terms() {
         let count = tx.value(SQL, (term, fewest))?.unwrap_or(fewest);
@@ -58,11 +55,9 @@ pub(crate) fn add(tx: &Transaction, session: SessionKey, metadata: Option<&str>)
 /// Whether every filter that matches this metadata finds the session.
 pub(crate) fn is_complete(tx: &Transaction, session: SessionKey, metadata: Option<&str>) -> Result<bool> {
     const SQL: &str = "SELECT 1 FROM metadata_terms WHERE term = ?1 AND session = ?2";
-    if schema::has_version_2(tx)? {
-        for term in MetadataFilter::terms_of(metadata) {
-            if tx.value::<bool>(SQL, [term, session])?.is_none() {
-                return Ok(false);
-            }
+    for term in MetadataFilter::terms_of(metadata) {
+        if tx.value::<bool>(SQL, [term, session])?.is_none() {
+            return Ok(false);
         }
     }
     Ok(true)

@@ -1,6 +1,5 @@
 //! The rows of each table, read and written within a transaction that the caller holds.
 
-pub(crate) mod charges;
 pub(crate) mod chunks;
 pub(crate) mod derived;
 mod entry_map;
@@ -10,9 +9,9 @@ pub(crate) mod host_values;
 mod journal;
 mod journal_blocks;
 pub(crate) mod kept_spend;
-pub(crate) mod lineages;
 pub(crate) mod metadata_terms;
 pub(crate) mod payers;
+pub(crate) mod progress;
 pub(crate) mod search_index;
 pub(crate) mod sessions;
 pub(crate) mod sources;
@@ -26,5 +25,4 @@ pub(crate) use heads::{Head, IdHash, id_hash, index_id};
 pub(crate) use journal::JournalRows;
 pub(crate) use journal_blocks::JournalBlock;
 pub(crate) use kept_spend::KeptTally;
-pub(crate) use payers::PayerRow;
 pub(crate) use sessions::{SESSION_COLUMNS, SessionRow};

@@ -1,80 +1,60 @@
 //! Whose a deleted session was, for as long as its spend still counts.
 
-use super::sessions::SessionRow;
-use super::{kept_spend, lineages, metadata_terms, sources};
+use super::{kept_spend, metadata_terms};
 use crate::base::Result;
-use crate::engine::{Payer, SessionKey};
+use crate::engine::{DeletedSession, KEPT_SPEND, Payer, SessionKey, Which};
 use crate::model::MetadataFilter;
-use crate::sqlite::connection::{Transaction, schema};
+use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::{Checksummed, pos};
 
-pub(crate) struct PayerRow {
-    pub log: SessionKey,
-    /// Whether its spend is in the table `kept_spend`, and no longer read from its log.
-    pub is_kept: bool,
-    /// None once it has been forgotten.
-    pub payer: Option<Payer>,
+pub(crate) fn find(tx: &Transaction, which: Which) -> Result<Vec<DeletedSession>> {
+    let keys = match which {
+        Which::All => tx.column("SELECT session FROM payers ORDER BY session", [])?,
+        Which::Logs(keys) => keys.to_vec(),
+        Which::Matching(filter) => candidates(tx, filter)?,
+    };
+    let found = keys.into_iter().filter_map(|key| load(tx, key).transpose()).collect::<Result<Vec<_>>>()?;
+    Ok(found.into_iter().filter(|deleted| which.admits(deleted)).collect())
 }
 
-impl Payer {
-    /// None unless the session is visible.
-    pub fn of_session(tx: &Transaction, key: SessionKey) -> Result<Option<Self>> {
-        let Some(row) = SessionRow::by_key(tx, key)? else { return Ok(None) };
-        let updated = tx.value("SELECT updated_at FROM logs WHERE key = ?1", [key])?.unwrap_or_default();
-        let (is_imported, lineage) = (sources::origin_of(tx, key)?.is_some(), lineages::of_session(tx, key)?);
-        Self::new(&row.record.header, updated, is_imported, lineage).map(Some)
-    }
+pub(crate) fn load(tx: &Transaction, key: SessionKey) -> Result<Option<DeletedSession>> {
+    tx.row("SELECT is_kept, payer FROM payers WHERE session = ?1", [key], |row| {
+        let (keeps_spend, stored): (bool, Option<Checksummed>) = (row.get(0)?, row.get(1)?);
+        let payer = stored.map(|stored| stored.open(pos(key, keeps_spend.into()), KEPT_SPEND));
+        Ok(DeletedSession { key, keeps_spend, payer: payer.transpose()? })
+    })
 }
 
-impl PayerRow {
-    /// None for a visible session, and for one that was deleted in a store of version 1.
-    pub fn load(tx: &Transaction, log: SessionKey) -> Result<Option<Self>> {
-        if !schema::has_version_2(tx)? {
-            return Ok(None);
-        }
-        tx.row("SELECT is_kept, payer FROM payers WHERE session = ?1", [log], |row| {
-            let is_kept = row.get(0)?;
-            let stored: Option<Checksummed> = row.get(1)?;
-            let payer = stored
-                .map(|stored| stored.open(seed_of(log, is_kept), "the record of a deleted session's spend"));
-            Ok(Self { log, is_kept, payer: payer.transpose()? })
-        })
-    }
-
-    pub fn save(&self, tx: &Transaction) -> Result<()> {
-        let stored =
-            self.payer.as_ref().map(|payer| Checksummed::new(payer, seed_of(self.log, self.is_kept)));
-        tx.run(
-            "INSERT OR REPLACE INTO payers VALUES (?1, ?2, ?3)",
-            (self.log, self.is_kept, stored.transpose()?),
-        )?;
-        metadata_terms::replace(tx, self.log, self.payer.as_ref().and_then(Payer::metadata))
-    }
+pub(crate) fn save(
+    tx: &Transaction,
+    DeletedSession { key, payer, keeps_spend }: &DeletedSession,
+) -> Result<()> {
+    let stored = payer.as_ref().map(|payer| Checksummed::new(payer, pos(*key, (*keeps_spend).into())));
+    tx.run("INSERT OR REPLACE INTO payers VALUES (?1, ?2, ?3)", (key, keeps_spend, stored.transpose()?))?;
+    metadata_terms::replace(tx, *key, payer.as_ref().and_then(Payer::metadata))
 }
 
 /// The logs whose payer may match.
 pub(crate) fn candidates(tx: &Transaction, filter: &MetadataFilter) -> Result<Vec<SessionKey>> {
-    if !schema::has_version_2(tx)? {
-        return Ok(Vec::new());
-    }
     let (has_term, term) = metadata_terms::condition(tx, filter, "session")?;
-    tx.column(&format!("SELECT session FROM payers WHERE {has_term} AND payer IS NOT NULL"), [term])
+    tx.column(
+        &format!("SELECT session FROM payers WHERE {has_term} AND payer IS NOT NULL ORDER BY session"),
+        [term],
+    )
 }
 
 /// Leaves only a mark that nobody pays for the log, and that only while there is a log.
-pub(crate) fn forget(tx: &Transaction, log: SessionKey) -> Result<()> {
-    PayerRow { log, is_kept: false, payer: None }.save(tx)?;
+pub(crate) fn forget(tx: &Transaction, key: SessionKey) -> Result<()> {
+    if tx.run("UPDATE payers SET is_kept = 0, payer = NULL WHERE session = ?1", [key])? > 0 {
+        metadata_terms::replace(tx, key, None)?;
+    }
     tx.run(
         "DELETE FROM payers WHERE session = ?1 AND NOT EXISTS (SELECT 1 FROM logs WHERE key = ?1)",
-        [log],
+        [key],
     )?;
-    kept_spend::remove(tx, log)
+    kept_spend::remove(tx, key)
 }
 
-pub(crate) fn reindex(tx: &Transaction, log: SessionKey) -> Result<()> {
-    PayerRow::load(tx, log)?.map_or(Ok(()), |row| row.save(tx))
-}
-
-fn seed_of(log: SessionKey, is_kept: bool) -> i64 {
-    pos(log, is_kept.into())
+pub(crate) fn reindex(tx: &Transaction, key: SessionKey) -> Result<()> {
+    load(tx, key)?.map_or(Ok(()), |deleted| save(tx, &deleted))
 }

@@ -1,29 +1,53 @@
 //! The full-text index, and the profiles of the entries in it.
 
-use crate::base::Result;
-use crate::engine::{IndexedPage, ProfileRow, SessionKey};
-use crate::model::{Clause, Entry, Lookup, Tokenizer};
+use crate::base::{Result, abort};
+use crate::engine::{ProfileRow, SessionKey, Step, TakeScores};
+use crate::model::{Clause, Lookup};
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::{Pos, whole};
 
-/// Splits a page of entries into tokens, and returns the write that indexes them.
-pub(crate) fn prepare(
-    tokenizer: &mut Tokenizer,
-    page: &[(Pos, Entry)],
-) -> impl FnOnce(&Transaction) -> Result<()> + use<> {
-    let IndexedPage { documents, profiles } = IndexedPage::of(tokenizer, page);
-    move |tx| {
-        for document in documents {
-            tx.run("INSERT INTO search (rowid, words) VALUES (?1, ?2)", document)?;
-        }
-        profiles.into_iter().try_for_each(|row| {
-            tx.run("INSERT OR REPLACE INTO search_profiles VALUES (?1, ?2, ?3)", row).map(drop)
-        })
+pub(crate) fn add(tx: &Transaction, step: &Step) -> Result<()> {
+    for (pos, tokens) in &step.documents {
+        tx.run("INSERT INTO search (rowid, words) VALUES (?1, ?2)", (pos, tokens))?;
     }
+    for (pos, profiles, times) in &step.profiles {
+        tx.run("INSERT OR REPLACE INTO search_profiles VALUES (?1, ?2, ?3)", (pos, profiles, times))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn matches(
+    tx: &Transaction,
+    clauses: &[Clause],
+    logs: Option<&[SessionKey]>,
+    limit: usize,
+) -> Result<Vec<Pos>> {
+    // In rising order, since FTS5 seeks several times as slowly in falling order.
+    const SQL: &str = "SELECT rowid FROM search WHERE search MATCH ?1 AND rowid >= ?2 AND rowid < ?3";
+    let (expression, mut found) = (expression(clauses), Vec::new());
+    let ranges = logs.map_or_else(
+        || std::iter::once(0..Pos::MAX).collect(),
+        |logs| logs.iter().copied().map(whole).collect::<Vec<_>>(),
+    );
+    for range in ranges {
+        abort::check()?;
+        if found.len() < limit {
+            tx.each(SQL, (&expression, range.start, range.end), |row| {
+                found.push(row.get(0)?);
+                Ok(found.len() < limit)
+            })?;
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) fn ranked(tx: &Transaction, clauses: &[Clause], take: TakeScores) -> Result<()> {
+    const SQL: &str = "SELECT rowid, -bm25(search) AS score FROM search WHERE search MATCH ?1 ORDER BY score DESC, rowid DESC";
+    tx.each(SQL, [expression(clauses)], |row| take(&[(row.get(0)?, row.get(1)?)]))
 }
 
 /// Tokens hold no quotes, so nothing the user typed can become query syntax.
-pub(crate) fn expression(clauses: &[Clause]) -> String {
+fn expression(clauses: &[Clause]) -> String {
     let phrase = |Lookup { tokens, is_prefix }: &Lookup| {
         let pairs: Vec<String> =
             tokens.windows(tokens.len().clamp(1, 2)).map(|pair| format!("\"{}\"", pair.join(" "))).collect();
@@ -33,13 +57,17 @@ pub(crate) fn expression(clauses: &[Clause]) -> String {
     clauses.iter().map(any).collect::<Vec<_>>().join(" AND ")
 }
 
-pub(crate) fn profiles(tx: &Transaction, log: SessionKey, with_times: bool) -> Result<Vec<ProfileRow>> {
+pub(crate) fn profiles(tx: &Transaction, logs: &[SessionKey], with_times: bool) -> Result<Vec<ProfileRow>> {
     const SQL: &str =
         "SELECT pos, CAST(profiles AS BLOB), iif(?3, CAST(times AS BLOB), x'') FROM search_profiles
                        WHERE pos >= ?1 AND pos < ?2 ORDER BY pos";
-    tx.rows(SQL, (whole(log).start, whole(log).end, with_times), |row| {
-        Ok((row.get(0)?, row.get(1)?, row.get(2)?))
-    })
+    let mut found = Vec::new();
+    for range in logs.iter().copied().map(whole) {
+        found.extend(tx.rows(SQL, (range.start, range.end, with_times), |row| {
+            Ok((row.get(0)?, row.get(1)?, row.get(2)?))
+        })?);
+    }
+    Ok(found)
 }
 
 /// Has the connection forget its list of the index's segments, if another has changed them since. FTS5 does so

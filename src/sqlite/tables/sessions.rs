@@ -4,9 +4,9 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use super::metadata_terms;
-use crate::base::{Error, Json, Micros, Result, Text, abort, time, unless_damaged};
-use crate::engine::{EntryMap, Holder, Publication, SessionKey, SessionRecord, SessionRef};
-use crate::model::{Header, MetadataFilter, OwnerId};
+use crate::base::{Error, Json, Micros, Result, Text, time, unless_damaged};
+use crate::engine::{EntryMap, Publication, SessionKey, SessionRecord, SessionRef};
+use crate::model::{Header, OwnerId};
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::Checksummed;
 
@@ -132,22 +132,6 @@ pub(crate) fn replace_record(tx: &Transaction, map: &EntryMap, record: &SessionR
         (map.key, stored, &record.header.cwd),
     )?;
     metadata_terms::replace(tx, map.key, record.header.host_metadata())
-}
-
-/// The visible sessions whose metadata matches, oldest first. Damaged ones are left out.
-pub(crate) fn matching(tx: &Transaction, filter: &MetadataFilter) -> Result<Vec<(SessionKey, Holder)>> {
-    let (has_term, term) = metadata_terms::condition(tx, filter, "sessions.key")?;
-    let sql = format!(
-        "SELECT key, header, NULL FROM sessions NOT INDEXED WHERE {has_term} AND id IS NOT NULL ORDER BY created_at, key"
-    );
-    let mut found = Vec::new();
-    tx.each(&sql, [term], |row| {
-        let record = unless_damaged(SessionRow::read(row))?.map(|row| row.record);
-        let record = record.filter(|record| filter.matches(record.header.host_metadata()));
-        found.extend(record.map(|record| (record.key, record.into())));
-        abort::check().map(|()| true)
-    })?;
-    Ok(found)
 }
 
 /// Indexes the metadata of the sessions that version 1 stored.

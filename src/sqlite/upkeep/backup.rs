@@ -9,7 +9,7 @@ use crate::sqlite::connection::{Database, SIDE_FILES, restores};
 pub(crate) fn backup(database: &Database, file: &Path) -> Result<u64> {
     atomic_file::write(file, IfTaken::Refuse("remove it first"), |copy| {
         refuse_leftovers(file)?;
-        let copied = database.with_connection(WaitPolicy::Full, |connection| {
+        let copied = database.with_original(|connection| {
             let tx = connection.tx(WaitPolicy::Full);
             tx.script("PRAGMA query_only = OFF")?;
             let copied = tx.run("VACUUM INTO ?1", [copy.to_string_lossy()]);

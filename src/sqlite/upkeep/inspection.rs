@@ -9,7 +9,7 @@ use crate::model::{Derived, Entry, JournalStep, Record, Seq, StoredTransition};
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{Pos, log_of, seq_of, whole};
 use crate::sqlite::tables::{
-    Head, IdHash, JournalRows, SessionRow, derived, host_values, id_hash, index_id, metadata_terms, sessions,
+    Head, IdHash, JournalRows, SessionRow, derived, id_hash, index_id, metadata_terms, sessions,
 };
 
 /// A row of `entry_ids`.
@@ -106,10 +106,6 @@ impl Inspection for SqliteInspection<'_> {
                 .zip(replay(transitions)?)
                 .try_for_each(|(pos, step)| rows.save_records(pos, &step))
         })
-    }
-
-    fn verify_host_values(&self) -> Result<()> {
-        self.database.read(WaitPolicy::Full, |tx| host_values::verify(tx, self.session.key))
     }
 }
 

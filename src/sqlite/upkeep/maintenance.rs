@@ -8,7 +8,8 @@ use crate::base::{OnProgress, Result, unless_damaged};
 use crate::engine::{Inspection, Maintenance, Payer, SessionKey, SessionRef, WaitPolicy};
 use crate::model::{MetadataFilter, Optimized, Problem, Seq};
 use crate::sqlite::connection::{Database, Transaction};
-use crate::sqlite::tables::{PayerRow, kept_spend, metadata_terms, payers, search_index};
+use crate::sqlite::encoding::whole;
+use crate::sqlite::tables::{kept_spend, metadata_terms, payers, search_index};
 
 impl Maintenance for Database {
     fn check_storage(&self, repair: bool) -> Result<Vec<Problem>> {
@@ -58,10 +59,8 @@ impl Maintenance for Database {
 /// A damaged record of spend cannot be rebuilt, and fails the reports it belongs to until a repair removes it.
 fn check_payers(database: &Database, repair: bool) -> Result<Vec<Problem>> {
     let verify = |tx: &Transaction, log| {
-        let payer = PayerRow::load(tx, log)?.and_then(|row| row.payer);
-        for (pos, _) in kept_spend::of_log(tx, log)? {
-            kept_spend::entries(tx, pos)?;
-        }
+        let payer = payers::load(tx, log)?.and_then(|deleted| deleted.payer);
+        kept_spend::entries(tx, whole(log))?;
         metadata_terms::is_complete(tx, log, payer.as_ref().and_then(Payer::metadata))
     };
     let mut problems = Vec::new();

@@ -1,7 +1,6 @@
 //! Work that changes no answer: compressing, collecting garbage, filling caches, checking and copying.
 
 mod backup;
-pub(crate) mod catch_up;
 pub(crate) mod deletion;
 mod effort;
 pub(crate) mod gc;

@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::placements::Placements;
 use crate::base::{Result, Text, json, time};
-use crate::engine::position::{gaps, log_of, seq_of};
+use crate::engine::position::{gaps, log_of, pos, seq_of, whole};
 use crate::engine::{
-    DeletedSession, Engine, ListedSession, Payer, Publication, SessionKey, SessionRef, SharedRange,
-    SourceQuery,
+    Consistency, DeletedSession, Group, ListedSession, Payer, Publication, Removal, SessionKey, SessionRef,
+    SharedRange, SourceQuery, Which,
 };
 use crate::model::{CopyReport, Header, NewSession, Uncopied};
 use crate::store::builder::Builder;
@@ -34,17 +34,18 @@ pub(super) fn stand_ins(
     placements: &mut Placements,
     report: &mut CopyReport,
 ) -> Result<Vec<StandIn>> {
-    let deleted = source.ask(<dyn Engine>::deleted_sessions)?;
+    let deleted_in =
+        |store: &Store| store.ask(|_| store.survey(Consistency::Loose, |survey| survey.deleted(Which::All)));
+    let deleted = deleted_in(source)?;
     if deleted.is_empty() {
         return Ok(Vec::new());
     }
-    let known = target.ask(<dyn Engine>::deleted_sessions)?;
+    let known = deleted_in(target)?;
     let known: HashSet<String> =
         known.iter().filter_map(|known| json::encode(known.payer.as_ref()?).ok()).collect();
     let mut loans: BTreeMap<SessionKey, Vec<Loan>> = BTreeMap::new();
     for ListedSession { record, .. } in sessions {
-        let provenance = source.ask(|engine| engine.provenance(record.key))?;
-        for range in provenance.into_iter().flat_map(|provenance| provenance.map.shared) {
+        for range in source.provenance(record.key)?.into_iter().flat_map(|(map, _)| map.shared) {
             loans.entry(log_of(range.pos)).or_default().push((&record.header.id, range));
         }
     }
@@ -129,12 +130,19 @@ fn build(
 
 pub(super) fn finish((source, target): (&Store, &Store), stand_ins: Vec<StandIn>) -> Result<()> {
     for StandIn { session, deleted, is_counted } in stand_ins {
-        let mut kept = source.ask(|engine| engine.kept_spend(deleted.key))?;
+        let mut kept =
+            source.ask(|_| source.survey(Consistency::Loose, |survey| survey.kept(whole(deleted.key))))?;
         if is_counted && !kept.is_empty() {
             // An empty tally, since with none the entries themselves would count.
             kept = vec![Vec::new()];
         }
-        target.ask(|engine| engine.delete_as(&session, deleted.payer, kept))?;
+        let record = DeletedSession { key: session.key, keeps_spend: !kept.is_empty(), ..deleted };
+        let tallies: Vec<Group> =
+            (pos(session.key, 0)..).zip(kept).map(|(pos, entries)| Group { pos, entries }).collect();
+        target.ask(|engine| {
+            engine.delete(&session, &tallies, &mut |_| Ok(Some(Removal::of(record.clone()))))?;
+            engine.collect(&[session.key])
+        })?;
     }
     for known in source.sources(SourceQuery::Below(""))?.into_iter().filter(|known| known.session.is_none()) {
         let record = target.adopt_source(source, known.record);

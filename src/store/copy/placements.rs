@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::base::{Result, Text, unless_damaged};
 use crate::engine::position::{Pos, gaps, log_of, seq_of};
-use crate::engine::{Engine, SessionKey, SharedRange};
+use crate::engine::{Consistency, Engine, EntryMap, SessionKey, SharedRange};
 use crate::model::{Entry, Seq};
 use crate::store::builder::Builder;
 use crate::store::session::Session;
@@ -34,10 +34,9 @@ impl<'a> Placements<'a> {
             there.into_iter().map(|(session, count)| (session.id, count)).collect();
         for (session, count) in source.ask(<dyn Engine>::all_sessions)? {
             if let Some(&copied) = there.get(&session.id)
-                && let Some(provenance) =
-                    unless_damaged(source.ask(|engine| engine.provenance(session.key)))?.flatten()
+                && let Some((map, _)) = unless_damaged(source.provenance(session.key))?.flatten()
             {
-                placements.note(&session.id, provenance.map.ranges(0..count.min(copied)));
+                placements.note(&session.id, map.ranges(0..count.min(copied)));
             }
         }
         Ok(placements)
@@ -83,5 +82,15 @@ impl<'a> Placements<'a> {
         } else {
             builder.copy(&entry)
         }
+    }
+}
+
+impl Store {
+    /// Where a session's entries are, and the alias of its parent's file. None if it has been deleted.
+    pub(super) fn provenance(&self, session: SessionKey) -> Result<Option<(EntryMap, Option<String>)>> {
+        self.ask(|_| {
+            let found = self.survey(Consistency::Loose, |survey| survey.provenance(session))?;
+            found.map(|found| Ok((found.map?, found.parent_alias))).transpose()
+        })
     }
 }

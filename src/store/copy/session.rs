@@ -2,7 +2,7 @@
 
 use super::placements::Placements;
 use crate::base::{Error, ErrorKind, ProgressReporter, Result, Text};
-use crate::engine::{Belongings, ListedSession, Provenance, Publication, SessionRecord, SourceQuery};
+use crate::engine::{Belongings, ListedSession, Publication, SessionRecord, SourceQuery};
 use crate::model::{EventFilter, State, journal};
 use crate::store::builder::Builder;
 use crate::store::session::Session;
@@ -73,8 +73,8 @@ pub(super) fn copy(
 ) -> Result<bool> {
     let id: &Text = &listed.record.header.id;
     let session = source.session_even_if_removed(id)?;
-    let provenance = source.ask(|engine| engine.provenance(session.record.key))?;
-    let Provenance { map, parent_alias } = provenance.ok_or_else(|| Error::session_not_found(id))?;
+    let provenance = source.provenance(session.record.key)?;
+    let (map, parent_alias) = provenance.ok_or_else(|| Error::session_not_found(id))?;
     let contents = Contents::read(source, &session)?;
     let count = contents.state.count;
     if target.find(id)?.is_some() {
@@ -100,7 +100,7 @@ pub(super) fn copy(
     }
     belongings.sources =
         belongings.sources.into_iter().map(|record| target.adopt_source(source, record)).collect();
-    builder.restore(source.ask(|engine| engine.unreadable(&record.reference()))?, belongings)?;
+    builder.restore(source.ask(|engine| engine.unreadable(&record.reference()))?)?;
     let SessionRecord { header, given_name, is_removed, .. } = record;
     builder.publish(&Publication {
         header,
@@ -109,6 +109,7 @@ pub(super) fn copy(
         updated: listed.updated,
         source: None,
         parent_alias,
+        belongings,
     })?;
     placements.note(id, map.ranges(0..count));
     Ok(true)

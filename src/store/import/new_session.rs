@@ -2,7 +2,7 @@
 
 use super::sources::SourceFile;
 use crate::base::{Micros, Result, Text, time};
-use crate::engine::{ImportCursor, Publication};
+use crate::engine::{Belongings, ImportCursor, Publication};
 use crate::jsonl;
 use crate::jsonl::{Mended, Outline};
 use crate::model::{Entry, Header, Imported};
@@ -83,6 +83,7 @@ impl NewSessionImport {
         };
         let source = Some(file.record(outline, entries, cursor));
         builder.publish(&Publication {
+            belongings: Belongings::default(),
             header,
             given_name: outline.given_name.clone(),
             is_removed: false,

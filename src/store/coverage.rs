@@ -1,44 +1,30 @@
-//! What a search index keeps of entries, and for which session of a scope each is found.
+//! Which entries a search covers, and what the index knows of each without reading it.
 
 use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::indexes::{SearchScope, TakeSightings};
-use super::position::{Pos, log_of, seq_of};
-use super::record::SessionKey;
-use super::sharing::{Holder, Holding, firsts};
 use crate::base::{Micros, Text};
-use crate::model::{Document, Entry, Profile, Tokenizer};
+use crate::engine::position::{Pos, log_of, seq_of};
+use crate::engine::{Holder, Holding, ProfileRow, SessionKey};
+use crate::model::{MetadataFilter, Profile};
 
-/// For the entries from a position on, a byte of profile and eight of time each. The times may be left out.
-pub(crate) type ProfileRow = (Pos, Vec<u8>, Vec<u8>);
-
-pub(crate) struct IndexedPage {
-    /// The tokens of each entry that has text.
-    pub documents: Vec<(Pos, String)>,
-    pub profiles: Vec<ProfileRow>,
+/// Where to search. No removed session is in it.
+pub(crate) struct SearchScope<'a> {
+    /// Only in the sessions of these directories.
+    pub cwds: Option<Vec<Text>>,
+    pub session_id: Option<&'a Text>,
+    pub metadata: Option<&'a MetadataFilter>,
+    /// Only in the entries of this time.
+    pub period: Option<Range<Micros>>,
+    /// Only in the entries of these roles. With none, in all but system messages.
+    pub roles: Option<&'a [Text]>,
+    /// Also in what pi keeps from the model.
+    pub includes_hidden: bool,
 }
 
-impl IndexedPage {
-    pub fn of(tokenizer: &mut Tokenizer, page: &[(Pos, Entry)]) -> Self {
-        let (mut documents, mut rows) = (Vec::new(), Vec::new());
-        for neighbours in page.chunk_by(|(left, _), (right, _)| left + 1 == *right) {
-            let (mut profiles, mut times) = (Vec::new(), Vec::new());
-            for (pos, entry) in neighbours {
-                let profile = Document::of(entry).map(|document| {
-                    let (tokens, profile) = tokenizer.tokens(&document);
-                    documents.push((*pos, tokens));
-                    profile
-                });
-                profiles.push(profile.unwrap_or_default().0);
-                times.extend(entry.time().unwrap_or_default().to_le_bytes());
-            }
-            rows.push((neighbours[0].0, profiles, times));
-        }
-        Self { documents, profiles: rows }
-    }
-}
+/// Hears of some entries of a session.
+pub(crate) type TakeSightings<'a> = &'a mut dyn FnMut(SessionKey, &[(Pos, Profile)]);
 
 impl SearchScope<'_> {
     pub fn admits(&self, holder: &Holder) -> bool {
@@ -79,9 +65,12 @@ impl<'a> Coverage<'a> {
         self.logs.contains_key(&log)
     }
 
-    /// `holdings` are those that the scope admits, in the order of precedence.
-    pub fn add(&mut self, log: SessionKey, holdings: Vec<Holding>, rows: Vec<ProfileRow>) {
-        let (firsts, profiles) = (firsts(holdings), Profiles { rows });
+    pub fn has_holder_in(&self, log: SessionKey) -> bool {
+        self.logs.get(&log).is_some_and(|(firsts, _)| !firsts.is_empty())
+    }
+
+    pub fn add(&mut self, log: SessionKey, firsts: Vec<Holding>, rows: Vec<ProfileRow>) {
+        let profiles = Profiles { rows };
         for first in &firsts {
             *self.words.entry(first.session).or_default() += profiles.words_in(&first.range);
         }

@@ -1,19 +1,18 @@
-//! The table `documents`. The index finds those that have some tokens, and their text tells whether in a row.
+//! The search index: a GIN index finds the `documents` that have some tokens, and their text tells whether in a row.
+//! They are ranked as FTS5 ranks.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::base::Result;
+use super::encoding::array_literal;
+use super::sessions;
 use crate::base::json::number::float;
+use crate::base::{Result, Text};
 use crate::engine::position::{Pos, int, log_of};
-use crate::engine::{IndexedPage, SessionKey};
-use crate::model::{Clause, Lookup, Tokenizer};
+use crate::engine::{ProfileRow, SessionKey, Step, Within};
+use crate::model::{Clause, Lookup};
 use crate::postgres::connection::{Batch, Sql, Statement, sql};
-use crate::postgres::tables::encoding::array_literal;
-use crate::postgres::tables::{entries, logs};
-use crate::postgres::upkeep::catch_up::{Index, Page};
 
 /// Only hashes are looked up by their start, which has at least this many digits.
 const HASH_START: usize = 7;
@@ -22,54 +21,36 @@ const HASH_START: usize = 7;
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
 
-#[derive(Default)]
-pub(super) struct Documents(Tokenizer);
+pub(crate) fn size(tokens: &str) -> i64 {
+    int(tokens.split(' ').count())
+}
 
-impl Index for Documents {
-    const COLUMN: &str = "searched";
+pub(crate) fn add(batch: &mut Batch, steps: &[Step]) {
+    const SQL: &str = "INSERT INTO @.documents SELECT pos, size, keys::integer[], tokens FROM unnest($1, $2, $3, $4) AS added (pos, size, keys, tokens)";
+    let documents = steps.iter().flat_map(|step| &step.documents).map(|(pos, tokens)| {
+        let keys = array_literal(tokens.split(' ').map(key).collect::<BTreeSet<_>>().into_iter());
+        (*pos, size(tokens), keys, format!(" {} ", tokens.replace(' ', "  ")))
+    });
+    let (positions, sizes, keys, tokens): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = documents.collect();
+    batch.push(sql!(SQL, positions, sizes, keys, tokens));
+    let rows = steps.iter().flat_map(|step| step.profiles.clone());
+    let (logs, positions, profiles, times): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+        rows.map(|(pos, profiles, times)| (log_of(pos), pos, profiles, times)).collect();
+    batch.push(sql!(
+        "INSERT INTO @.profiles SELECT * FROM unnest($1, $2, $3, $4)",
+        logs,
+        positions,
+        profiles,
+        times
+    ));
+}
 
-    fn next_page(sql: &dyn Sql, range: &mut Range<Pos>) -> Result<Page> {
-        entries::next_of_log(sql, range)
-    }
-
-    fn add(&mut self, batch: &mut Batch, pages: &[Page]) -> Result<Vec<(i64, i64)>> {
-        const SQL: &str = "INSERT INTO @.documents SELECT pos, size, keys::integer[], tokens FROM unnest($1, $2, $3, $4) AS added (pos, size, keys, tokens)";
-        let (mut documents, mut profiles, mut counts) = (Vec::new(), Vec::new(), Vec::new());
-        for page in pages {
-            let (indexed, mut sum) = (IndexedPage::of(&mut self.0, page), 0);
-            for (pos, tokens) in &indexed.documents {
-                let (size, keys) =
-                    (int(tokens.split(' ').count()), tokens.split(' ').map(key).collect::<BTreeSet<_>>());
-                documents.push((
-                    *pos,
-                    size,
-                    array_literal(keys.into_iter()),
-                    format!(" {} ", tokens.replace(' ', "  ")),
-                ));
-                sum += size;
-            }
-            counts.push((int(indexed.documents.len()), sum));
-            profiles.extend(
-                indexed
-                    .profiles
-                    .into_iter()
-                    .map(|(pos, profiles, times)| (log_of(pos), pos, profiles, times)),
-            );
-        }
-        let (positions, sizes, keys, tokens): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
-            documents.into_iter().collect();
-        batch.push(sql!(SQL, positions, sizes, keys, tokens));
-        let (logs, positions, profiles, times): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
-            profiles.into_iter().collect();
-        batch.push(sql!(
-            "INSERT INTO @.profiles SELECT * FROM unnest($1, $2, $3, $4)",
-            logs,
-            positions,
-            profiles,
-            times
-        ));
-        Ok(counts)
-    }
+pub(crate) fn profiles(sql: &dyn Sql, logs: &[SessionKey], with_times: bool) -> Result<Vec<ProfileRow>> {
+    const SQL: &str = "SELECT pos, profiles, CASE WHEN $2 THEN times ELSE '' END FROM @.profiles WHERE log = ANY ($1) ORDER BY pos";
+    sql.rows(sql!(SQL, logs.to_vec(), with_times))?
+        .iter()
+        .map(|row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
+        .collect()
 }
 
 /// Part of the format.
@@ -108,39 +89,47 @@ fn joined(
     sql!("(").then(all.unwrap_or_else(|| sql!(if_none))).then(sql!(")"))
 }
 
-/// Where to look.
-#[derive(Clone, Copy)]
-pub(super) enum Among<'a> {
-    All,
-    /// In these logs, by whichever index the server likes.
-    Logs(&'a [SessionKey]),
-    /// The same, in a time that does not depend on any other log.
-    LogsAlone(&'a [SessionKey]),
+/// The documents to look at, for a `FROM`.
+fn documents(within: Within<'_>) -> Statement<'_> {
+    // The `OFFSET` keeps the planner from going through the rows of everybody else, whatever it makes of their statistics.
+    const OF_LOGS: &str = "unnest($1) AS wanted (log),
+                           LATERAL (SELECT * FROM @.documents WHERE pos >= log << 32 AND pos < (log + 1) << 32 OFFSET 0) documents";
+    const THEIR_LOGS: &str =
+        ") SELECT key FROM chosen UNION SELECT pos >> 32 FROM @.loans JOIN chosen ON key = session
+                              ) wanted (log) ON pos >= log << 32 AND pos < (log + 1) << 32";
+    let condition = match within {
+        Within { logs: Some(logs), .. } => return sql!(OF_LOGS, logs.to_vec()),
+        Within { session_id: Some(id), .. } => sessions::has_id(id),
+        Within { cwds: Some(cwds), .. } => {
+            sql!("cwd = ANY ($1)", cwds.iter().map(Text::escaped).collect::<Vec<_>>())
+        }
+        _ => return sql!("@.documents"),
+    };
+    sql!("@.documents JOIN (WITH chosen AS (SELECT key FROM @.sessions WHERE")
+        .then(condition)
+        .then(sql!(THEIR_LOGS))
 }
 
-fn from_where(clauses: &[Clause], among: Among) -> Statement<'static> {
-    const JOIN: &str =
-        "@.documents JOIN unnest($1) AS wanted (log) ON pos >= log << 32 AND pos < (log + 1) << 32";
+fn from_where<'a>(clauses: &[Clause], within: Within<'a>) -> Statement<'a> {
     let all = |lookup: &Lookup| joined(Phrase::all_of(lookup).map(Phrase::condition), "AND", "false");
     let any = |clause: &Clause| joined(clause.iter().map(all), "OR", "false");
-    let rows = match among {
-        Among::All => sql!("@.documents"),
-        Among::Logs(keys) => sql!(JOIN, keys.to_vec()),
-        Among::LogsAlone(keys) => logs::rows_of("documents", Some(keys)),
-    };
-    sql!("FROM").then(rows).then(sql!("WHERE")).then(joined(clauses.iter().map(any), "AND", "false"))
+    sql!("FROM").then(documents(within)).then(sql!("WHERE")).then(joined(
+        clauses.iter().map(any),
+        "AND",
+        "false",
+    ))
 }
 
-/// In rising order.
-pub(super) fn matches(sql: &dyn Sql, clauses: &[Clause], among: Among) -> Result<Vec<Pos>> {
-    let query = sql!("SELECT ARRAY(SELECT pos").then(from_where(clauses, among)).then(sql!(")"));
+pub(crate) fn matches(sql: &dyn Sql, clauses: &[Clause], within: Within, limit: usize) -> Result<Vec<Pos>> {
+    let query =
+        sql!("SELECT ARRAY(SELECT pos").then(from_where(clauses, within)).then(sql!("LIMIT $1)", int(limit)));
     let mut found: Vec<Pos> = sql.row(query)?.map_or(Ok(Vec::new()), |row| row.get(0))?;
     found.sort_unstable();
     Ok(found)
 }
 
 /// Best first, and of equal ones the later.
-pub(super) fn ranked(sql: &dyn Sql, clauses: &[Clause], among: Among) -> Result<Vec<(Pos, f64)>> {
+pub(crate) fn ranked(sql: &dyn Sql, clauses: &[Clause], within: Within) -> Result<Vec<(Pos, f64)>> {
     const TOTALS: &str =
         "SELECT coalesce(sum(documents), 0)::float8, coalesce(sum(tokens), 0)::float8, ARRAY[";
     let phrases: Vec<Phrase> = clauses.iter().flatten().flat_map(Phrase::all_of).collect();
@@ -153,7 +142,7 @@ pub(super) fn ranked(sql: &dyn Sql, clauses: &[Clause], among: Among) -> Result<
     });
     let Some((occurrences, frequencies)) = occurrences.zip(frequencies) else { return Ok(Vec::new()) };
     let rows = sql.rows(
-        sql!("SELECT pos, size, ARRAY[").then(occurrences).then(sql!("]")).then(from_where(clauses, among)),
+        sql!("SELECT pos, size, ARRAY[").then(occurrences).then(sql!("]")).then(from_where(clauses, within)),
     )?;
     if rows.is_empty() {
         return Ok(Vec::new());
