@@ -4,9 +4,8 @@
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, copyFileSync, existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { generateTypes } from "./generate-types.js";
-import { CARGO_ENV, missingTools } from "./toolchain.js";
+import { fileURLToPath } from "node:url";
+import { CARGO_ENV, missingTools, outputOf } from "./toolchain.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
@@ -38,7 +37,8 @@ async function installDependencies() {
   if (status !== 0) throw new Error("npm could not install the development dependencies");
 }
 
-// npm mostly waits for the network, so it runs while cargo compiles.
+// npm mostly waits for the network, so it runs while cargo compiles. `napi build` could start only after it, and
+// would compile into a folder that `cargo test` does not share.
 const installing = installDependencies();
 const typeFolder = CARGO_ENV.NAPI_TYPE_DEF_TMP_FOLDER;
 mkdirSync(typeFolder, { recursive: true });
@@ -61,13 +61,13 @@ const library = cargo.stdout
   .findLast((file) => /pi_session_sqlite\.(so|dylib|dll)$/.test(file));
 if (!library) throw new Error("cargo built no shared library");
 
-generateTypes(library, typeFolder);
+await (await import("./generate-binding.js")).generateBinding(library, typeFolder);
 rmSync("dist", { recursive: true, force: true });
 execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"], loud);
 // Node loads a few large modules much sooner than many small ones. The entries share chunks, and so their classes.
 const { buildSync } = await import("esbuild");
 buildSync({
-  entryPoints: ["lib/*.ts", "lib/native/platform.ts"],
+  entryPoints: ["lib/*.ts"],
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,
@@ -79,9 +79,9 @@ buildSync({
 });
 chmodSync("dist/cli.js", 0o755);
 
-/** @type {{ platform: () => string }} */
-const { platform } = await import(pathToFileURL("dist/native/platform.js").href);
+const { parseTriple } = await import("@napi-rs/cli");
+const host = parseTriple(outputOf("rustc --print host-tuple")?.trim() ?? "");
 // Writing over an addon that a process has loaded would crash that process.
-const addon = `pi-session-sqlite.${platform()}.node`;
+const addon = `pi-session-sqlite.${host.platformArchABI}.node`;
 copyFileSync(library, `${addon}.new`);
 renameSync(`${addon}.new`, addon);

@@ -8,7 +8,6 @@ import { basename, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
 import { buildSync } from "esbuild";
-import { platform } from "../lib/native/platform.js";
 import {
   compile,
   copyProject,
@@ -31,13 +30,8 @@ interface Runtime {
 }
 
 function describeRuntime(path: string): Runtime {
-  const module = JSON.stringify(pathToFileURL(join(root, "dist/native/platform.js")));
-  const platform = run(
-    root,
-    path,
-    "--eval",
-    `import(${module}).then((m) => console.log(m.platform()))`,
-  ).trim();
+  const load = `require("./node_modules/pi-session-sqlite/binding.cjs"); console.log(Object.keys(require.cache).join())`;
+  const platform = /pi-session-sqlite\.([\w-]+)\.node/.exec(run(bare, path, "--eval", load))?.[1] ?? "";
   return {
     path,
     platform,
@@ -49,12 +43,12 @@ const { values: options, positionals } = parseArgs({
   options: { binaries: { type: "string" }, git: { type: "boolean" } },
   allowPositionals: true,
 });
-const runtimes = [process.execPath, ...positionals.map((path) => resolve(path))].map(describeRuntime);
 const scratch = mkdtempSync(join(tmpdir(), "pi-session-sqlite-"));
 process.once("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
 const tarball = pack(join(scratch, "packed"), options.binaries);
 const source = options.git ? [`git+${pathToFileURL(root)}`] : ["--ignore-scripts", tarball];
 const bare = createProject(join(scratch, "bare"), ...source);
+const runtimes = [process.execPath, ...positionals.map((path) => resolve(path))].map(describeRuntime);
 
 function check(promise: string, work: () => void): void {
   try {
@@ -121,17 +115,18 @@ function checkCommand(project: string): void {
 }
 
 function checkBinaries(): void {
+  tool(root, "@napi-rs/cli", "napi", "create-npm-dirs", "--npm-dir", join(scratch, "npm"));
   for (const [index, { path, name, platform }] of runtimes.entries()) {
     const project = copyProject(bare, join(scratch, `binaries-${index}`));
     const binary = `pi-session-sqlite.${platform}.node`;
     check(`a missing binary names the platform and the way to build (${name})`, () => {
       renameSync(join(project, "node_modules/pi-session-sqlite", binary), join(project, binary));
-      const message = new RegExp(`no working binary for ${platform}\\..*npm run build`);
+      const message = new RegExp(`no working binary for .*npm run build.*pi-session-sqlite-${platform}`, "s");
       assert.throws(() => run(project, path, "store.js"), message);
     });
     check(`the binary is found in its platform package (${name})`, () => {
       const platformPackage = join(project, "node_modules", `pi-session-sqlite-${platform}`);
-      cpSync(join(root, "npm", platform), platformPackage, { recursive: true });
+      cpSync(join(scratch, "npm", platform), platformPackage, { recursive: true });
       renameSync(join(project, binary), join(platformPackage, binary));
       assert.equal(run(project, path, "store.js"), "passed\n");
     });
@@ -150,7 +145,7 @@ function checkPools(): void {
   const started = (): number => readdirSync(project).filter((name) => name.startsWith("pool-")).length;
   // vitest has addons of its own, which npm installs for this platform only.
   const nodes = runtimes.filter(
-    (runtime) => !runtime.name.startsWith("bun") && runtime.platform === platform(),
+    (runtime) => !runtime.name.startsWith("bun") && runtime.platform === runtimes[0]?.platform,
   );
   for (const { path, name } of nodes) {
     for (const pool of ["threads", "forks"]) {

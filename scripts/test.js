@@ -40,11 +40,12 @@ const SUITES = {
     if (process.argv.includes("--short")) {
       run("npx vitest run /stress/", { STRESS: "short" });
       // Only an unoptimized build checks for overflow.
-      run("cargo test --locked --no-default-features --test behaviour --test sqlite -- --skip long_paths");
+      run("cargo test --locked --no-default-features --test behaviour --test sqlite");
     } else {
       run("npx vitest run /stress/ lost-answers import-histories store/scope harness/parity", {
         STRESS: "full",
       });
+      run(`${CARGO} --test behaviour long_paths`, { STRESS: "full" });
       run(`${CARGO} --test power_cuts -- --nocapture`, { POWER_CUTS: "100000" });
     }
   },

@@ -26,7 +26,9 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: dist
-          path: dist
+          path: |
+            dist
+            binding.cjs
           if-no-files-found: error
 
   linux-binaries:
@@ -40,6 +42,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install ziglang cargo-zigbuild
+      - run: npm ci --ignore-scripts
       - run: rustup update stable
       - run: rustup target add aarch64-unknown-linux-gnu {x86_64,aarch64}-unknown-linux-musl
       - run: npm run build:platforms -- linux-{x64,arm64}-{gnu,musl}
@@ -65,7 +68,6 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           name: dist
-          path: dist
       - uses: actions/download-artifact@v5
         with:
           name: binaries-linux
@@ -89,7 +91,6 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           name: dist
-          path: dist
       - uses: actions/download-artifact@v5
         with:
           name: binaries-linux
@@ -133,7 +134,6 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           name: dist
-          path: dist
       - uses: actions/download-artifact@v5
         with:
           pattern: binaries-*
@@ -141,7 +141,9 @@ jobs:
           merge-multiple: true
       # An artifact does not keep a file's mode.
       - run: chmod +x dist/cli.js
-      - run: node scripts/stage-release.js binaries "$GITHUB_REF_NAME"
+      - run: test "$GITHUB_REF_NAME" = "v$(jq -r .version package.json)"
+      - run: npm ci --ignore-scripts
+      - run: npm run stage
       # The main package goes last, so that it never names a package that is not there. What an earlier
       # attempt published is skipped.
       - name: Publish

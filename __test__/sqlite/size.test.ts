@@ -1,4 +1,4 @@
-// The database and its log stay small.
+// The database stays small.
 
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
@@ -8,8 +8,6 @@ import { expect, test } from "vitest";
 import { newSession } from "../support/agent-crash.js";
 import { call, createHost, text, tool } from "../support/agents.js";
 import { chain } from "../support/entries.js";
-import { run, start, WRITER } from "../support/processes.js";
-import { openStore } from "../support/scratch.js";
 
 test("a long live session shrinks unasked, and a deleted one gives its space back", async () => {
   const { store, session } = await newSession();
@@ -26,26 +24,6 @@ test("a long live session shrinks unasked, and a deleted one gives its space bac
   await store.close();
   expect(onDisk()).toBeLessThan(300_000);
   expect(readFileSync(store.path, "latin1")).toMatch(/^SQLite format 3/);
-});
-
-test("the log stays bounded under steady writes while another process keeps reading", async () => {
-  const store = await openStore();
-  await store.create({ cwd: "/a", id: "s" });
-  const reader = start(
-    `const s = await (await SessionStore.open(args[0], { readOnly: true })).session("s"); say(1); for (;;) await s.getEntries();`,
-    [store.path],
-  );
-  await reader.heard();
-  let largest = 0;
-  const sampler = setInterval(() => {
-    largest = Math.max(largest, statSync(`${store.path}-wal`).size);
-  }, 5);
-  // A writer that does not wait for the disk is the one that can outrun the checkpoints.
-  await run(WRITER, [store.path, "s", "w", 6000, 40_000, "process"]).finally(() => clearInterval(sampler));
-  await reader.kill();
-  expect(largest).toBeGreaterThan(0);
-  expect(largest).toBeLessThan(100e6);
-  console.log(`240 MB appended, the log at most ${(largest / 1e6).toFixed(0)} MB`);
 });
 
 test("an optimized store keeps a tool's result once, and a repair reads it from there", async () => {

@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { engine } from "../support/engines.js";
 import { assistant, header, ids, jsonl, said, usage, user } from "../support/entries.js";
 import { openStore, scratch } from "../support/scratch.js";
 
@@ -208,7 +209,7 @@ test("every member of a scope is driven below", async () => {
   expect(members.filter((name) => name !== "constructor").sort()).toEqual(Object.keys(DRIVERS).sort());
 });
 
-test.each([1, 2, 3, 4])(
+test.each(engine.isFile || process.env.STRESS === "full" ? [1, 2, 3, 4] : [1, 2])(
   "history %i: no answer has the other user's text, and nothing of theirs changes",
   async (seed) => {
     const [store, folder] = [await openStore(), scratch()];

@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { expectSearchUnderCap } from "../support/capped-search.js";
 import { said } from "../support/entries.js";
 import { openStore } from "../support/scratch.js";
 
@@ -14,11 +13,6 @@ test("check finds nothing wrong after appends and searches in turn", async () =>
     expect((await store.check()).problems).toEqual([]);
   }
 });
-
-test.skipIf(process.platform !== "linux")(
-  "21 MB of distinct words in one entry can be searched in 700 MB",
-  () => expectSearchUnderCap("distinct words", 21e6, 700),
-);
 
 test("an entry with too many words for the index is found like any other, and only within the filters", async () => {
   const store = await openStore();

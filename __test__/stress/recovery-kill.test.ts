@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { actions, crashed, newSession } from "../support/agent-crash.js";
 import { call, createHost, HOSTS, messagesOf, ORDERS, resultsOf, work } from "../support/agents.js";
+import { engine } from "../support/engines.js";
 import { textOf } from "../support/entries.js";
 import { start } from "../support/processes.js";
 import { scratch } from "../support/scratch.js";
@@ -54,7 +55,8 @@ async function atEveryStep(attempt) {
   return outcomes.filter(Boolean);
 }
 
-describe.each(HOSTS)("%s", (kind) => {
+// On a server the short run takes only the newest agent and the harness.
+describe.each(engine.isFile || process.env.STRESS === "full" ? HOSTS : HOSTS.slice(-2))("%s", (kind) => {
   test("killed at any step of a turn, it completes and pays at most once", async () => {
     const outcomes = await atEveryStep(async (step) => killAndRestart(kind, step, await newSession(), ""));
     expect(outcomes.length).toBeGreaterThanOrEqual(27);

@@ -1,17 +1,5 @@
 // Generated from src/node by `npm run build`. Do not edit.
 
-/** For the end of the process, where nothing else would fold the write-ahead logs in. */
-export declare function closeIdleConnections(): void;
-
-/** The TypeScript types of every call's arguments and answer, for the build. */
-export declare function declareCalls(): string;
-
-/** Answers at once, so that an age counts from the moment of the call. */
-export declare function readDates(call: string): Reply;
-
-/** How many of a terminal's columns a line takes. */
-export declare function terminalWidth(text: string): number;
-
 export declare class Feed {
   /** Only a reader of a local file is worth waiting for. */
   constructor(isLocal: boolean);
@@ -19,6 +7,18 @@ export declare class Feed {
   take(bytes: number): Array<string>;
   /** Whether the reader has added its last entry. */
   hasEnded(): boolean;
+}
+
+/** JSON values that JavaScript takes a slice at a time, so that parsing them never holds its thread long. */
+export declare class Lines {
+  /** About `bytes` of values, and none at the end. */
+  take(bytes: number): Array<string>;
+}
+
+/** Stops the call that it is given to. */
+export declare class NativeAbort {
+  constructor();
+  abort(): void;
 }
 
 export declare class NativeSession {
@@ -61,17 +61,20 @@ export declare class NativeStore {
   writeTogether(sessions: Array<NativeSession>, calls: Array<GroupedCall>): Promise<(Reply | null)[]>;
 }
 
-/** Stops the call that it is given to. */
-export declare class NativeAbort {
-  constructor();
-  abort(): void;
+/** For the end of the process, where nothing else would fold the write-ahead logs in. */
+export declare function closeIdleConnections(): void;
+
+/** The TypeScript types of every call's arguments and answer, for the build. */
+export declare function declareCalls(): string;
+
+export interface GroupedCall {
+  subject: Subject;
+  call: string;
+  entries: Array<string>;
 }
 
-/** JSON values that JavaScript takes a slice at a time, so that parsing them never holds its thread long. */
-export declare class Lines {
-  /** About `bytes` of values, and none at the end. */
-  take(bytes: number): Array<string>;
-}
+/** Answers at once, so that an age counts from the moment of the call. */
+export declare function readDates(call: string): Reply;
 
 /** An answer on its way. A failure travels as one too, because the error of an async call cannot carry a `code`. */
 export type Reply =
@@ -83,18 +86,15 @@ export type Reply =
   | { kind: "session"; handle: NativeSession; json: string }
   | { kind: "store"; handle: NativeStore };
 
-export interface UnreadableBytes {
-  line: number;
-  bytes: Buffer;
-}
-
 /** Which list a call is from. */
 export type Subject = "session" | "journal";
 
-export interface GroupedCall {
-  subject: Subject;
-  call: string;
-  entries: Array<string>;
+/** How many of a terminal's columns a line takes. */
+export declare function terminalWidth(text: string): number;
+
+export interface UnreadableBytes {
+  line: number;
+  bytes: Buffer;
 }
 
 export type AppendOutcome = {

@@ -18,8 +18,8 @@ const QUICK: Duration = Duration::from_millis(100);
 /// SQLite removes the copy's file as soon as it has opened it, so not even a kill leaves it behind.
 pub(super) fn of(original: Connection, backfill: Backfill) -> Result<Connection> {
     let (start, mut copy) = (Instant::now(), rusqlite::Connection::open("")?);
+    original.has_news()?;
     original.transact(WaitPolicy::Full, "BEGIN", |_| {
-        original.has_news()?;
         let backup = Backup::new(&original.sqlite, &mut copy)?;
         loop {
             match backup.step(PAGES_PER_STEP)? {

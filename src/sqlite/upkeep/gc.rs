@@ -8,7 +8,7 @@ use crate::engine::{SessionKey, WaitPolicy};
 use crate::model::OwnerId;
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{Pos, whole};
-use crate::sqlite::tables::{ANY_KIND, Block, Chunk, holdings};
+use crate::sqlite::tables::{ANY_KIND, Block, Chunk, holdings, sessions};
 
 /// Counts the deletions whose bytes may still lie in free space.
 pub(crate) const UNSCRUBBED: &str = "unscrubbed";
@@ -56,7 +56,10 @@ impl Removal {
 
     /// True once nothing is left to remove.
     fn step(&self, tx: &Transaction) -> Result<bool> {
-        let removed = if self.sql.contains("?3") {
+        // A restore may have undone the deletion meanwhile.
+        let removed = if sessions::is_visible(tx, self.key)? {
+            Ok(0)
+        } else if self.sql.contains("?3") {
             tx.run(self.sql, [self.key, self.range.start, self.range.end])
         } else {
             tx.run(self.sql, [self.key])
@@ -146,7 +149,9 @@ fn remove_sessions(database: &Database, wait: WaitPolicy, keys: &[SessionKey]) -
     let mut turns: VecDeque<SessionKey> = keys.iter().copied().collect();
     database.write_in_steps(wait, |tx| {
         let Some(key) = turns.pop_front() else { return Ok(false) };
-        if tx.run(SHARED_RANGES, [key])? > 0 {
+        if sessions::is_visible(tx, key)? {
+            return Ok(true);
+        } else if tx.run(SHARED_RANGES, [key])? > 0 {
             turns.push_back(key);
         } else {
             tx.run("DELETE FROM sessions WHERE key = ?1", [key])?;
