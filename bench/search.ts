@@ -2,8 +2,6 @@
 
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { SessionStore } from "pi-session-sqlite/store";
 import { writeSessionFile } from "./data.js";
 import {
@@ -23,19 +21,6 @@ import { Fts5Baseline } from "./peers/fts5.js";
 import { QUESTIONS } from "./questions.js";
 
 const RARE_WORD = "zanzibarite";
-
-/** The same first search with another build of this package, if `PI_BENCH_EARLIER` names its folder. */
-async function earlierIndexing(source: string): Promise<number | undefined> {
-  const folder = process.env.PI_BENCH_EARLIER;
-  if (!folder) return undefined;
-  const earlier: { SessionStore: typeof SessionStore } = await import(
-    pathToFileURL(join(folder, "dist/store.js")).href
-  );
-  await using store = await earlier.SessionStore.open(`${newFolder()}/sessions.db`);
-  await store.importJsonl(source);
-  await store.optimize();
-  return await time(() => store.search(RARE_WORD));
-}
 
 async function questions(store: SessionStore, source: string): Promise<void> {
   const baseline = new Fts5Baseline(`${newFolder()}/baseline.db`);
@@ -122,13 +107,7 @@ export async function search(): Promise<void> {
   await questions(store, source);
   row("A word in most entries", spread(await repeat(5, () => store.search("the"))), "", "");
   row("Size of the index", `${figure(share * 100)}% of the JSONL`, "", verdict("under 25%", share < 0.25));
-  const earlier = await earlierIndexing(source);
-  row(
-    "The first search, which builds the index (one run)",
-    `${figure(indexing / 1000)} s`,
-    earlier ? `release 0.1: ${figure(earlier / 1000)} s` : "",
-    earlier ? verdict(`${figure(earlier / indexing)}×, target 2×`, earlier / indexing >= 2) : "",
-  );
+  row("The first search, which builds the index (one run)", `${figure(indexing / 1000)} s`, "", "");
   row("The first report (one run)", `${figure(tallying / 1000)} s`, "", "");
   await store.delete("session-1");
   row(

@@ -39,12 +39,12 @@ impl Seen {
 }
 
 /// Runs a query only while the session has all that it had at some moment. Its key may be another's by then.
-struct Unchanged<'a> {
+struct StillAt<'a> {
     session: &'a PostgresSession,
     count: i64,
 }
 
-impl Sql for Unchanged<'_> {
+impl Sql for StillAt<'_> {
     fn rows(&self, query: Statement) -> Result<Vec<Row>> {
         const CONDITION: &str = ") answer WHERE (SELECT @.unchanged(EXISTS (
                                      SELECT FROM @.heads WHERE key = $1 AND birth = $2 AND count >= $3)))";
@@ -75,8 +75,8 @@ impl PostgresSession {
         Head::load(&*self.database.pool, &self.session, self.birth)
     }
 
-    fn since(&self, head: &Head) -> Unchanged<'_> {
-        Unchanged { session: self, count: head.state.count.into() }
+    fn since(&self, head: &Head) -> StillAt<'_> {
+        StillAt { session: self, count: head.state.count.into() }
     }
 }
 
