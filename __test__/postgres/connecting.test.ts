@@ -230,3 +230,13 @@ test("a store uses no more connections than it is given", async () => {
   await store.close();
   await expect.poll(count, { timeout: 30_000 }).toBe(0);
 });
+
+test("a server whose certificate is an authority's is refused, with what it needs", async () => {
+  const folder = scratch();
+  const request = `req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout server.key -out server.crt -addext basicConstraints=critical,CA:TRUE`;
+  execFileSync("openssl", request.split(" "), { cwd: folder, stdio: "pipe" });
+  const { urlOf } = await withLogin(["ssl = on"], (cluster) => {
+    for (const name of ["server.crt", "server.key"]) cluster.write(name, readFileSync(join(folder, name)));
+  });
+  expect(await failureOf(`${urlOf("localhost")}?sslmode=verify-full`)).toMatch(/CA:FALSE.*sslrootcert/);
+});

@@ -7,6 +7,7 @@ import { describe, expect, test } from "vitest";
 import { findProgram, query } from "../../scripts/postgres/servers.js";
 import { crashed } from "../support/agent-crash.js";
 import { call } from "../support/agents.js";
+import { newUser } from "../support/command.js";
 import { chain, entry, said } from "../support/entries.js";
 import { readEverything } from "../support/everything.js";
 import { run, WRITER } from "../support/processes.js";
@@ -95,7 +96,10 @@ test("version 1 reads in full, and takes new writes. Never regenerate its fixtur
   execFileSync(findProgram("psql"), ["-qX", "-v", "ON_ERROR_STOP=1", SERVER], { input });
   for (const options of [{ readOnly: true }, { migrate: false }])
     await expect(openStore(location, options)).rejects.toThrow("schema version 1, and this release needs 2");
-  const store = await openStore(location);
+  const { withoutDb } = newUser();
+  expect(withoutDb(["--db", location, "search", "tea"]).stderr).toContain("run `pi-sessions optimize`");
+  expect(withoutDb(["--db", location, "optimize"])).toMatchObject({ status: 0 });
+  const store = await openStore(location, { migrate: false });
   expect(await store.check()).toMatchObject({ ok: true, problems: [] });
   expect(await readEverything(store)).toMatchObject(
     JSON.parse(readFileSync(`${fixtures}version-1.json`, "utf8")),

@@ -4,6 +4,7 @@ import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } fro
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { newUser } from "../support/command.js";
 import { header, ids, jsonl, said } from "../support/entries.js";
 import { readEverything } from "../support/everything.js";
 import { openStore, scratch } from "../support/scratch.js";
@@ -61,4 +62,20 @@ test.each([
   await sync();
   expect(await readEverything(store)).toMatchObject(contentsOf(name));
   expect(await store.check()).toMatchObject({ ok: true, problems: [] });
+});
+
+test.each(fixtures)("the command migrates %s only to write to it", async (name) => {
+  const { db, attempt, text, json } = newUser();
+  copyFileSync(join(folder, name), db);
+  const isUntouched = () => readFileSync(db).equals(readFileSync(join(folder, name)));
+  const answers = () => [json("list"), json("usage")];
+  const before = answers();
+  for (const command of ["find", "search"]) attempt([command, "tea"]);
+  expect(isUntouched()).toBe(true);
+  const store = await openStore(db, { migrate: false });
+  await expect(store.create({ cwd: "/" })).rejects.toMatchObject({ code: "read_only" });
+  await store.close();
+  text("optimize");
+  expect(answers()).toEqual(before);
+  await (await openStore(db, { migrate: false })).create({ cwd: "/" });
 });

@@ -67,10 +67,13 @@ export async function withStore(
     }
   }
   if (access === "inspect" || (access === "read" && !syncs)) return run({ readOnly: true });
-  await run({ create, durability: onlyMirrors ? "process" : undefined }).catch((error) => {
-    if (!isOptional || !hasCode(error, "read_only")) throw error;
-    return run({ readOnly: true });
-  });
+  // A search must not lock an older release out of its store.
+  await run({ create, migrate: syncs || !isOptional, durability: onlyMirrors ? "process" : undefined }).catch(
+    (error) => {
+      if (!isOptional || !hasCode(error, "read_only")) throw error;
+      return run({ readOnly: true });
+    },
+  );
 }
 
 /** What the store has can be read even if nothing can be added to it. */

@@ -67,8 +67,8 @@ export class StoreChannel {
   }
 
   static async connect(url: string, given: Partial<ConnectOptions & StoreOptions>): Promise<StoreChannel> {
-    const { schema, maxConnections, leaseMs, migrate, ...options } = given;
-    const server = { schema, maxConnections, leaseMs, migrate, rootCertificates: await nodeRoots() };
+    const { schema, maxConnections, leaseMs, ...options } = given;
+    const server = { schema, maxConnections, leaseMs, rootCertificates: await nodeRoots() };
     return new StoreChannel(await start(startCall("connect", { url, server, options }), true), options);
   }
 

@@ -5,6 +5,7 @@ export const storeRules: is.Rules = {
   durability: is.optional(is.oneOf("process", "power")),
   onConflict: is.optional(is.oneOf("follow", "branch", "reject")),
   readOnly: is.optional(is.boolean),
+  migrate: is.optional(is.boolean),
   busyTimeoutMs: is.optional(is.count),
   journalMode: is.optional(is.oneOf("auto", "wal", "rollback")),
 };
@@ -13,7 +14,6 @@ export const connectRules: is.Rules = {
   schema: is.optional(is.nonEmpty),
   maxConnections: is.optional(is.count),
   leaseMs: is.optional(is.count),
-  migrate: is.optional(is.boolean),
   ...storeRules,
 };
 

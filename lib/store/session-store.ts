@@ -33,8 +33,8 @@ export class SessionStore extends SessionScope implements AsyncDisposable {
   }
 
   /** Connects to a PostgreSQL server. What the URL leaves out comes from the `PG*` variables. */
-  static async connect(url: string, options: ConnectOptions = {}): Promise<SessionStore> {
-    is.checkOptions(options, connectRules);
+  static async connect(url: string, options: ConnectOptions & OpenOptions = {}): Promise<SessionStore> {
+    is.checkOptions(options, { ...connectRules, create: is.optional(is.boolean) });
     return new SessionStore(await StoreChannel.connect(is.check("url", url, is.string), options));
   }
 

@@ -4,6 +4,11 @@ export interface StoreOptions {
   /** What an append does after another handle's: go behind it where that is right (the default), branch, or fail. */
   onConflict?: "follow" | "branch" | "reject";
   readOnly?: boolean;
+  /**
+   * Whether to bring a store of an older format up to date. True by default. If not, such a file is opened as with
+   * `readOnly`, and on a server such a schema is refused and none is created.
+   */
+  migrate?: boolean;
   /** How long to wait for a locked database. 30,000 by default. */
   busyTimeoutMs?: number;
   /** By default the write-ahead log, except on a network file system. */
@@ -11,7 +16,7 @@ export interface StoreOptions {
 }
 
 export interface OpenOptions extends StoreOptions {
-  /** Whether to create a missing database. True by default. */
+  /** Whether to create a missing store. True by default. */
   create?: boolean;
 }
 
@@ -22,8 +27,6 @@ export interface ConnectOptions extends StoreOptions {
   maxConnections?: number;
   /** How long a run outlives the last sign of life from its process. 15,000 by default. */
   leaseMs?: number;
-  /** Whether to create the schema, or bring it up to date, if need be. True by default. */
-  migrate?: boolean;
 }
 
 export interface CopyOptions extends LongWorkOptions {

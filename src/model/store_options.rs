@@ -19,6 +19,9 @@ pub struct StoreOptions {
     pub read_only: bool,
     /// Create the database if there is none. On by default.
     pub create: bool,
+    /// Bring a store of an older format up to date. On by default. If it is off, such a file is opened read-only, and on a
+    /// server such a schema is refused and none is created.
+    pub migrate: bool,
     /// How long to wait for a locked database. 30 seconds by default.
     pub busy_timeout_ms: u32,
     /// Which of SQLite's journals to use.
@@ -32,6 +35,7 @@ impl Default for StoreOptions {
             on_conflict: OnConflict::Follow,
             read_only: false,
             create: true,
+            migrate: true,
             busy_timeout_ms: 30_000,
             journal_mode: JournalMode::Auto,
         }
@@ -97,20 +101,12 @@ pub struct ConnectOptions {
     pub max_connections: u32,
     /// How long a run outlives the last sign of life from its process. 15 seconds by default.
     pub lease_ms: u32,
-    /// Create the schema, or bring it up to date, if need be. On by default.
-    pub migrate: bool,
     /// PEM texts of authorities to trust wherever the system's are.
     pub root_certificates: Vec<String>,
 }
 
 impl Default for ConnectOptions {
     fn default() -> Self {
-        Self {
-            schema: None,
-            max_connections: 10,
-            lease_ms: 15_000,
-            migrate: true,
-            root_certificates: Vec::new(),
-        }
+        Self { schema: None, max_connections: 10, lease_ms: 15_000, root_certificates: Vec::new() }
     }
 }

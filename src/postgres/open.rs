@@ -22,7 +22,7 @@ pub(crate) fn connect(url: &str, server: &ConnectOptions, options: StoreOptions)
     if pool.address.is_borrowed && !schema::has_store(&pool).map_err(|error| named(error, &pool))? {
         pool = new_pool(pool.address.in_default_schema());
     }
-    let id = schema::prepare(&pool, &options, server.migrate).map_err(|error| named(error, &pool))?;
+    let id = schema::prepare(&pool, &options).map_err(|error| named(error, &pool))?;
     // A restored dump has its original's id, and one store may be reached at several addresses. Taking one store for
     // two only makes a fork copy its entries.
     let (name, pool) = (pool.address.name(), Arc::new(pool));

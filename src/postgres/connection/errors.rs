@@ -84,6 +84,11 @@ fn of_client(error: &tokio_postgres::Error) -> Failure {
             "{message}. No trusted authority has signed the server's certificate. Get that authority's certificate \
              from your provider, and name its file as `sslrootcert`"
         )))
+    } else if message.contains("CaUsedAsEndEntity") {
+        Failure::Fatal(ErrorKind::Io.because(format!(
+            "{message}. The server's certificate is marked as an authority's, as most self-signed ones are. Give the \
+             server one with `basicConstraints=CA:FALSE`, and name its issuer's as `sslrootcert`"
+        )))
     } else {
         Failure::Fatal(ErrorKind::Io.because(message))
     }

@@ -27,19 +27,21 @@ struct Found {
 }
 
 /// Returns the store's id. A schema that is current is only read.
-pub(crate) fn prepare(pool: &Pool, options: &StoreOptions, may_migrate: bool) -> Result<String> {
+pub(crate) fn prepare(pool: &Pool, options: &StoreOptions) -> Result<String> {
     let address = &pool.address;
     check_server(pool, options)?;
     match find(pool, address)?.store {
         Some((id, version)) if version == MIGRATIONS.len() => Ok(id),
-        found if may_migrate && options.create && !options.read_only => migrate(pool, found.is_some()),
+        found if options.migrate && !options.read_only && (options.create || found.is_some()) => {
+            migrate(pool, found.is_some())
+        }
         Some((_, version)) => Err(ErrorKind::NotFound.because(format!(
-            "The store has schema version {version}, and this release needs {}. Connect once with `migrate` on and without `readOnly`, as a role that may create tables",
+            "The store has schema version {version}, and this release needs {}. As a role that may create tables, run `pi-sessions optimize`, or connect once with `migrate` on and without `readOnly`",
             MIGRATIONS.len()
         ))),
         None => Err(ErrorKind::NotFound.because(format!(
-            "There is no store at {}. Connect once with `migrate` on, as a role that may create tables",
-            address.name()
+            "There is no store in the schema {}. Name another, or connect once with `migrate` on, as a role that may create tables",
+            address.quoted_schema()
         ))),
     }
 }

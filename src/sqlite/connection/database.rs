@@ -62,14 +62,15 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    pub fn new(path: Option<&Path>, options: StoreOptions, hooks: Hooks) -> Result<Arc<Self>> {
+    pub fn new(path: Option<&Path>, mut options: StoreOptions, hooks: Hooks) -> Result<Arc<Self>> {
         let name = path.map_or_else(|| ":memory:".to_owned(), |path| path.to_string_lossy().into_owned());
         let file = path.map(files::canonical).transpose()?;
         let wal = Arc::default();
         waiting::until(Some(Instant::now() + options.busy_timeout()));
-        let connect = || {
+        let mut connect = || {
             file.as_deref().map_or(Ok(()), restores::refuse_stale_log)?;
             let connection = Connection::open(file.as_deref(), &options, &wal)?;
+            options.read_only |= !options.migrate && schema::is_older(connection.version()?);
             let is_wal = setup::prepare(&connection, file.as_deref(), &options, hooks.backfill)?;
             connection.set_durability(options.durability, is_wal)?;
             let is_current = !options.read_only || schema::is_current(connection.version()?);

@@ -37,6 +37,10 @@ pub(crate) fn is_current(version: usize) -> bool {
     version == MIGRATIONS.len()
 }
 
+pub(crate) fn is_older(version: usize) -> bool {
+    (1..MIGRATIONS.len()).contains(&version)
+}
+
 pub(crate) fn refuse_newer(tx: &Transaction) -> Result<()> {
     known_version(tx, MIGRATIONS).map(drop)
 }
