@@ -11,6 +11,7 @@ import { locks } from "./locks.js";
 import { postgres } from "./postgres.js";
 import { prune } from "./prune.js";
 import { recall } from "./recall.js";
+import { remoteRequests, requests } from "./requests.js";
 import { scale } from "./scale.js";
 import { search } from "./search.js";
 import { size } from "./size.js";
@@ -20,6 +21,7 @@ import { everyday, large } from "./versus.js";
 
 const sections: Record<string, () => Promise<void>> = {
   everyday,
+  requests,
   large,
   startup,
   size,
@@ -34,6 +36,7 @@ const sections: Record<string, () => Promise<void>> = {
   huge,
   recall,
   postgres,
+  remoteRequests,
   fleet,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(sections);

@@ -50,6 +50,6 @@ pub use model::{
     Warning,
 };
 pub use store::{
-    Appended, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Scope, Session, SessionStorage, Status,
-    Store,
+    Appended, Attached, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Scope, Session, SessionStorage,
+    Status, Store, Taken,
 };

@@ -86,8 +86,8 @@ describe.each(HOSTS)("%s", (kind) => {
       const handle = await store.session("s");
       const [later, polled] = [await attached(kind, handle), barrier()];
       let [queued, polls] = [undefined, 0];
-      const claimInTurn = handle.journal.claimInTurn.bind(handle.journal);
-      handle.journal.claimInTurn = (id) => claimInTurn(id).finally(() => ++polls === 3 && polled.release());
+      const take = handle.take.bind(handle);
+      handle.take = (...args) => take(...args).finally(() => ++polls === 3 && polled.release());
       const first = await shop(kind, session, { calls: PAY });
       const start = ({ type }) => {
         if (type === "tool_execution_start") queued = later.agent.prompt("Later").finally(polled.release);

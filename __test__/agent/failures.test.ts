@@ -145,11 +145,15 @@ describe.each(HOSTS)("%s", (kind) => {
     const { store, session } = await newSession();
     const host = await shop(kind, session, { calls: PAY });
     await host.guard({ onLiveRun: "wait" });
-    const fault = failWrites(session.journal, "finishTool");
+    // With a subscriber, the result has a write of its own.
+    host.agent.subscribe(() => {});
+    const faults = ["note", "recordAll"].map((method) =>
+      failWrites(session.journal, method, (...transitions) => transitions.flat()[0]?.finishTool),
+    );
     await host.agent.prompt("Pay").catch(() => {});
     const other = await store.session("s");
-    expect(await other.refreshStatus()).toMatchObject({ liveRuns: [], deadRuns: [expect.any(String)] });
-    fault.mockRestore();
+    expect((await other.attach()).status).toMatchObject({ liveRuns: [], deadRuns: [expect.any(String)] });
+    for (const fault of faults) fault.mockRestore();
     await expectMended(host, session);
   });
 

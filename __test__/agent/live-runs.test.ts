@@ -40,10 +40,9 @@ async function guarded(kind, store, options) {
 
 /** Resolves once the host's prompt has asked for its turn, since a handle's calls keep their order. */
 function queued(host, text) {
-  const { journal } = host.session;
-  const claimInTurn = journal.claimInTurn.bind(journal);
+  const take = host.session.take.bind(host.session);
   return new Promise((resolve) => {
-    journal.claimInTurn = (id) => claimInTurn(id).finally(() => resolve({ running }));
+    host.session.take = (...args) => take(...args).finally(() => resolve({ running }));
     const running = host.agent.prompt(text);
   });
 }

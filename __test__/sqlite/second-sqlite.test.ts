@@ -91,7 +91,7 @@ describe.skipIf(!["linux", "darwin"].includes(process.platform))("on Linux and m
     try {
       // Leaving the write-ahead log needs the database to oneself.
       const store = await openStore(path, { journalMode: "rollback" });
-      expect(await (await store.session("s")).refreshStatus()).toMatchObject({ deadRuns: ["r"] });
+      expect((await (await store.session("s")).attach()).status).toMatchObject({ deadRuns: ["r"] });
     } finally {
       process.kill(sleeper);
     }

@@ -71,6 +71,39 @@ describe.skipIf(!canTrace)("by default (needs strace)", () => {
     expect((await traced(source)).map(endsSynced)).toEqual([true, true, true]);
   });
 
+  test.each([
+    ["a reply", 2, "Hello", false],
+    ["a tool call", 5, "Pay", false],
+    ["a tool call that a subscriber hears", 5, "Pay", true],
+  ])("a request with %s makes %i syncs", async (_, count, prompt, subscribes) => {
+    const source = `const { request } = await import("./__test__/support/requests.js");
+      const store = await SessionStore.open(file);
+      await store.create({ cwd: "/a", id: "s" });
+      const serve = () => request("Agent 1.10", store, "${prompt}", { subscribes: ${subscribes} });
+      await serve();
+      for (const _ of "abc") await watched(serve)`;
+    const syncsIn = (calls) => calls.match(/sync\(/g).length;
+    expect((await traced(source)).map(syncsIn)).toEqual([count, count, count]);
+  });
+
+  test("a message is synced before a subscriber hears of it, and so is a result that has to wait for another tool", async () => {
+    const source = `const { call, createHost, shopTools } = await import("./__test__/support/agents.js");
+      const session = ${OPENERS["a store"]};
+      const mark = () => (say("resolved"), say("begin"));
+      const slow = {};
+      slow.promise = new Promise((resolve) => (slow.resolve = resolve));
+      const tools = shopTools((order) => order === "b" && slow.promise);
+      const { agent, guard } = await createHost("Agent 1.10", session, { calls: [call("pay", "a"), call("pay", "b")], tools });
+      await guard();
+      agent.subscribe(({ type, toolCallId }) => {
+        if (type === "message_end" || (type === "tool_execution_end" && toolCallId === "a")) mark();
+        if (type === "tool_execution_end") slow.resolve();
+      });
+      say("begin");
+      await agent.prompt("Pay")`;
+    expect((await traced(source)).map(endsSynced)).toEqual(Array(6).fill(true));
+  });
+
   const SESSIONS = 30;
   const OWN = ["--db", ".pi/agent/sessions.db"];
   const OTHER = ["--db", "other.db"];

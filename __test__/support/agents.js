@@ -115,9 +115,8 @@ export async function workUntilKilled(kind, session, ledger, steps) {
       target[name] = (...args) => write(...args).then(step);
     }
   }
-  watch(session, ["write", "change"]);
-  watch(session.journal, ["claim", "claimInTurn", "endRun", "startTurn", "checkpoint", "finishTurn"]);
-  watch(session.journal, ["startTool", "finishTool"]);
+  watch(session, ["attach", "take", "write", "change"]);
+  watch(session.journal, ["claim", "recordAll", "note"]);
   await work(kind, session, ledger, step);
 }
 

@@ -1,19 +1,18 @@
 import { StoreError } from "../support/errors.js";
-import type { Guard } from "./guard.js";
+
+type Method = (...args: unknown[]) => Promise<unknown>;
 
 const attached = new WeakSet<object>();
 
 /** The changes that a guard makes to an agent or harness, and how to take them back. */
 export class Attachment {
-  readonly #guard: Guard;
   readonly #undo: (() => void)[] = [];
   readonly #detachment = new AbortController();
 
-  constructor(host: object, guard: Guard) {
+  constructor(host: object) {
     if (attached.has(host))
       throw new StoreError("conflict", "This agent already has a session. Call detach() first");
     attached.add(host);
-    this.#guard = guard;
     this.onDetach(() => attached.delete(host));
   }
 
@@ -49,25 +48,14 @@ export class Attachment {
     this.onDetach(() => Object.defineProperty(target, key, { value: hook, writable: true }));
   }
 
-  requireIdle(isBusy: boolean): void {
-    this.signal.throwIfAborted();
-    if (isBusy) throw new StoreError("conflict", "The agent is running. Wait until it is idle");
+  /** Wraps a method until detached. */
+  wrap(target: object, name: string, wrapper: (original: Method, args: unknown[]) => unknown): void {
+    const original: Method = Reflect.get(target, name).bind(target);
+    this.replace(target as Record<string, unknown>, name, (...args: unknown[]) => wrapper(original, args));
   }
 
-  /** Runs the first recovery, and leaves nothing attached if it fails. */
-  async start<T>(work: () => Promise<T>): Promise<T> {
-    try {
-      void this.#guard.setBranching(true)?.catch(() => {});
-      return await work();
-    } catch (error) {
-      await this.detach().catch(() => {});
-      throw error;
-    }
-  }
-
-  readonly detach = async (): Promise<void> => {
+  detach(): void {
     this.#detachment.abort(new StoreError("closed", "The agent has been detached from its session"));
     for (const undo of this.#undo.splice(0).reverse()) undo();
-    await this.#guard.detach();
-  };
+  }
 }

@@ -1,32 +1,24 @@
-import type { Transition } from "../native/generated.js";
+import type { Step } from "../store/stored-session.js";
 import type { EntryBase, Message } from "../store/types.js";
 import * as is from "../support/arguments.js";
-import { Attachment } from "./attachment.js";
-import { hearEveryEvent } from "./events.js";
+import type { Attachment } from "./attachment.js";
 import { Guard } from "./guard.js";
-import type { Agent, AgentClass, Listener, LoopContext, ToolHooks } from "./pi-shapes.js";
-import { type Host, recover } from "./recover.js";
+import type { Host, Purpose } from "./host.js";
+import type { Agent, AgentClass, LoopContext, ToolHooks } from "./pi-shapes.js";
+import { probe } from "./private-members.js";
+import { Recorder } from "./recorder.js";
 import { mendingRequests } from "./request.js";
-import { RunGate } from "./run-gate.js";
-import type { Guarded, GuardOptions, HarnessLike, Recovery } from "./types.js";
-
-const PROMPTS = ["prompt", "skill", "promptFromTemplate"] as const;
-/** These move the leaf too, so they need the session as much as a prompt does. */
-const REWRITES = ["compact", "navigateTree"] as const;
-
-type Starters = Record<(typeof PROMPTS | typeof REWRITES)[number], (...args: unknown[]) => Promise<unknown>>;
+import type { Guarded, GuardOptions, HarnessLike } from "./types.js";
 
 /**
  * `AgentHarness` with private members, which are the same in every version that has our `SessionStorage`.
  * Its public hooks will not do: they run before other gates do, and `setTools` appends an entry.
  */
-interface Harness extends Pick<Agent, "subscribe" | "waitForIdle">, Starters {
+interface Harness extends Pick<Agent, "subscribe"> {
   session: { buildContext(): Promise<{ messages: Message[] }> };
   phase: string;
   runAbortController?: AbortController;
-  abort(): Promise<unknown>;
   flushPendingSessionWrites(): Promise<void>;
-  handleAgentEvent: Listener;
   createTurnState(): Promise<object>;
   createContext(turn: object, systemPrompt?: string): LoopContext;
   createLoopConfig(getTurn: () => object, setTurn: () => void): LoopConfig;
@@ -39,14 +31,28 @@ type LoopConfig = ToolHooks & Required<Pick<Agent, "convertToLlm" | "transformCo
  * every tool call. Register the harness's `tool_call` hooks first, so that recovery obeys them.
  */
 export async function guardHarness(harness: HarnessLike, options: GuardOptions = {}): Promise<Guarded> {
-  const pi = harness as unknown as Harness;
-  if (typeof pi?.createContext !== "function" || typeof pi.createTurnState !== "function") {
+  if (typeof harness?.getTools !== "function")
     throw is.invalid("harness", "an AgentHarness of pi-agent-core 0.80.10 to 0.83", harness);
-  }
-  const guard = new Guard(pi.session, options);
-  const attachment = new Attachment(pi, guard);
-  const host: Host = {
-    guard,
+  probe("AgentHarness", harness);
+  const pi = harness as unknown as Harness;
+  const recorder = new Recorder(pi.session, options);
+  return new Guard(describe(pi, recorder), recorder).attach();
+}
+
+function describe(pi: Harness, recorder: Recorder): Host {
+  const [prompt, rewrite] = [(): Purpose => ({ prompts: true }), (): Purpose => ({})];
+  // These move the leaf too, so they need the session as much as a prompt does.
+  const rewrites = recorder.isExclusive && { compact: rewrite, navigateTree: rewrite };
+  return {
+    source: pi,
+    dispatch: "handleAgentEvent",
+    starters: [[pi, { prompt, skill: prompt, promptFromTemplate: prompt, ...rewrites }]],
+    controls: { target: pi, stops: ["abort"], waits: ["waitForIdle"] },
+    isBusy: () => pi.phase !== "idle",
+    setBusy: (isBusy) => Object.assign(pi, { phase: isBusy ? "turn" : "idle" }),
+    flush: () => pi.flushPendingSessionWrites(),
+    loop: () => pi.runAbortController,
+    hook: (attachment) => guardTurns(pi, recorder, attachment),
     async toolRunner() {
       const { Agent } = await import("@earendil-works/pi-agent-core");
       const turn = await pi.createTurnState();
@@ -62,75 +68,34 @@ export async function guardHarness(harness: HarnessLike, options: GuardOptions =
       };
     },
   };
-  guardTurns(pi, guard, attachment);
-  guardRuns(pi, host, attachment);
-  hearEveryEvent(pi, "handleAgentEvent", { guard, attachment }, (event, signal) => {
-    if (event.type === "agent_start") guard.loop = pi.runAbortController;
-    return guard.onEvent(event, signal);
-  });
-
-  const recoverHarness = async (): Promise<Recovery> => {
-    // Checked before queueing, since a prompt that comes later waits for this and seems to run meanwhile.
-    attachment.requireIdle(pi.phase !== "idle");
-    return guard.inTurn(() => recover(host));
-  };
-  return { ...(await attachment.start(recoverHarness)), recover: recoverHarness, detach: attachment.detach };
 }
 
-function guardTurns(pi: Harness, guard: Guard, attachment: Attachment): void {
+function guardTurns(pi: Harness, recorder: Recorder, attachment: Attachment): void {
+  const { session } = recorder;
   const [createContext, createLoopConfig] = [pi.createContext.bind(pi), pi.createLoopConfig.bind(pi)];
   attachment.replace(pi, "createContext", (turn, systemPrompt) => {
     const context = createContext(turn, systemPrompt);
-    return { ...context, tools: context.tools?.map((tool) => guard.tools.wrap(tool)) };
+    return { ...context, tools: context.tools?.map((tool) => recorder.tools.wrap(tool)) };
   });
-  let gains = guard.session.gains;
+  let gains = session.gains;
   /** The loop's messages, with any that others have added since they were read. */
   async function latest(messages: Message[]): Promise<Message[]> {
-    if (attachment.isAttached) await guard.session.catchUp();
-    if (gains === guard.session.gains) return messages;
-    gains = guard.session.gains;
+    if (attachment.isAttached) await session.catchUp();
+    if (gains === session.gains) return messages;
+    gains = session.gains;
     return (await pi.session.buildContext()).messages;
   }
   attachment.replace(pi, "createLoopConfig", (getTurn, setTurn) => {
     const config = createLoopConfig(getTurn, setTurn);
-    const convertToLlm = mendingRequests(config.convertToLlm.bind(config), guard.session, attachment);
+    const convertToLlm = mendingRequests(config.convertToLlm.bind(config), session, attachment);
     const transformContext: LoopConfig["transformContext"] = async (messages, signal) =>
       config.transformContext(await latest(messages), signal);
     return { ...config, convertToLlm, transformContext };
   });
-  function claim(entries: readonly EntryBase[]): { placement: "run"; transitions: Transition[] } | undefined {
-    const transitions = guard.isInTurn ? entries.flatMap((entry) => guard.transitionsFor(entry)) : [];
-    return guard.isInLoop ? { placement: "run", transitions } : undefined;
+  function claim(entries: readonly EntryBase[]): Step | { placement: "run" } | undefined {
+    if (recorder.run?.state !== "looping") return undefined;
+    return recorder.run.isInTurn ? recorder.stepOf(entries) : { placement: "run" };
   }
-  guard.session.beforeAppend.add(claim);
-  attachment.onDetach(() => guard.session.beforeAppend.delete(claim));
-}
-
-function guardRuns(pi: Harness, host: Host, attachment: Attachment): void {
-  const gate = new RunGate(host, {
-    get: () => pi.phase !== "idle",
-    set: (isBusy) => Object.assign(pi, { phase: isBusy ? "turn" : "idle" }),
-    flush: () => pi.flushPendingSessionWrites(),
-  });
-  for (const name of host.guard.isExclusive ? [...PROMPTS, ...REWRITES] : PROMPTS) {
-    const start = pi[name].bind(pi);
-    const prompts = PROMPTS.some((prompt) => prompt === name);
-    attachment.replace(pi, name, (...args) =>
-      gate.pass(
-        (signal) => {
-          signal?.throwIfAborted();
-          return start(...args);
-        },
-        { prompts },
-      ),
-    );
-  }
-  const [abort, waitForIdle] = [pi.abort.bind(pi), pi.waitForIdle.bind(pi)];
-  attachment.replace(pi, "abort", () => {
-    gate.abort();
-    host.guard.abortLateTools();
-    return abort();
-  });
-  attachment.replace(pi, "waitForIdle", () => gate.idle().then(waitForIdle));
-  attachment.onDetach(() => gate.abort(attachment.signal.reason));
+  session.beforeAppend.add(claim);
+  attachment.onDetach(() => session.beforeAppend.delete(claim));
 }

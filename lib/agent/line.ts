@@ -1,11 +1,46 @@
 // Has only the first of a store's runs that wait for one session poll, however many there are.
 
-import type { Claim } from "../native/generated.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Taken } from "../native/generated.js";
 import type { StoredSession } from "../store/stored-session.js";
 import { onAbort } from "../support/abort.js";
 import { Queue } from "../support/queue.js";
+import { waitingForRuns } from "./waits.js";
 
 const lines = new WeakMap<object, Map<string, Line>>();
+
+/**
+ * Waits until the run has taken the session, unless that could be for ever. Another process's commit raises no event
+ * that every system delivers, so the queue is polled.
+ */
+export function waitInLine(
+  session: StoredSession,
+  runId: string,
+  signal: AbortSignal | undefined,
+): Promise<Taken> {
+  return waitingForRuns(async (report) => {
+    const place = new Place(session, runId);
+    try {
+      let taken = await place.join();
+      while (!taken.claim.isGranted) {
+        // After a pause, by which a subscriber that did not await its prompt has returned.
+        await sleep(place.isFirst ? taken.claim.retryAfterMs : 8, undefined, { signal }).catch(() =>
+          signal?.throwIfAborted(),
+        );
+        report(place.liveRuns);
+        while (!place.isFirst && !session.channel.closed.aborted) {
+          await place.news(signal);
+          signal?.throwIfAborted();
+          report(place.liveRuns);
+        }
+        taken = await place.ask();
+      }
+      return taken;
+    } finally {
+      place.leave();
+    }
+  });
+}
 
 /** Runs in the order in which they joined the session's queue. */
 class Line {
@@ -18,7 +53,7 @@ class Line {
 }
 
 /** One run's place. */
-export class Place {
+class Place {
   readonly #session: StoredSession;
   readonly #runId: string;
   readonly #lines: Map<string, Line>;
@@ -43,7 +78,7 @@ export class Place {
   }
 
   /** Asks for the session, and so joins its queue. */
-  join(): Promise<Claim> {
+  join(): Promise<Taken> {
     const { entrance, places } = this.#line;
     const { channel } = this.#session;
     return channel.after(entrance, () => {
@@ -52,13 +87,13 @@ export class Place {
     });
   }
 
-  async ask(): Promise<Claim> {
-    const claim = await this.#session.journal.claimInTurn(this.#runId);
-    const liveRuns = claim.isGranted ? [this.#runId] : claim.liveRuns;
+  async ask(): Promise<Taken> {
+    const taken = await this.#session.take(this.#runId, { queues: true });
+    const liveRuns = taken.claim.isGranted ? [this.#runId] : taken.claim.liveRuns;
     const isNews = `${liveRuns}` !== `${this.#line.liveRuns}`;
     this.#line.liveRuns = liveRuns;
     if (isNews) for (const place of this.#line.places) place.#wake();
-    return claim;
+    return taken;
   }
 
   /** Resolves when it has become the first or the live runs have changed, or else on an abort or close. */

@@ -2,19 +2,19 @@ import { sessionCall } from "../native/calls.js";
 import type { HistoryReplacement, Message } from "../store/types.js";
 import * as is from "../support/arguments.js";
 import { ignoring, StoreError } from "../support/errors.js";
+import { guardTools, partsOf } from "./agent-host.js";
 import { Attachment } from "./attachment.js";
 import { dropOthersQueue, noteDetached } from "./carry-over.js";
 import { checkCompactOptions, summarizeIfDue } from "./compaction.js";
-import { hearEveryEvent } from "./events.js";
 import { Guard } from "./guard.js";
-import { guardRuns, guardTools, type StartRun, toolRunnerOf } from "./guard-agent.js";
+import type { Host, Purpose } from "./host.js";
 import { keepingSummaries } from "./messages.js";
 import type { Agent } from "./pi-shapes.js";
-import { endingRun, type Host, recover } from "./recover.js";
+import { probe } from "./private-members.js";
+import { Recorder } from "./recorder.js";
 import { mendingRequests } from "./request.js";
-import { RunGate } from "./run-gate.js";
 import { Transcript } from "./transcript.js";
-import type { AgentLike, GuardedSession, PersistedAgent, PersistOptions, Recovery } from "./types.js";
+import type { AgentLike, CompactOptions, GuardedSession, PersistedAgent, PersistOptions } from "./types.js";
 
 /**
  * Loads the session's context into `agent`, settles the tool calls that a crash left open, and from then
@@ -26,40 +26,25 @@ export async function persistAgent(
   options: PersistOptions = {},
 ): Promise<PersistedAgent> {
   if (!Array.isArray(agent?.state?.messages)) throw is.invalid("agent", "pi's Agent", agent);
+  probe("Agent", agent);
   const pi = agent as unknown as Agent;
-  const guard = new Guard(session, options, {
+  const recorder = new Recorder(session, options, {
     systemPrompt: is.optional(is.oneOf("stored", "agent")),
     compact: is.optional(is.object),
   });
   const compact = options.compact && checkCompactOptions(options.compact);
-  const attachment = new Attachment(pi, guard);
-  const transcript = new Transcript(pi, guard, options.systemPrompt ?? "stored");
-  const host: Host = {
-    guard,
-    transcript,
-    toolRunner: () => transcript.follow().then(() => toolRunnerOf(pi)),
-  };
-  const gate = new RunGate(host, {
-    get: () => pi.state.isStreaming,
-    set: (isStreaming) => Object.assign(pi.state, { isStreaming }),
-  });
-
-  async function recoverAgent(): Promise<Recovery> {
-    attachment.requireIdle(pi.state.isStreaming);
-    const recovery = await recover(host);
-    // A session with a live run is that run's to write to.
-    await (recovery.liveRuns.length > 0 && guard.isExclusive ? transcript.load() : transcript.loadOrSeed());
-    return recovery;
-  }
+  const attachment = new Attachment(pi);
+  const transcript = new Transcript(pi, recorder, options.systemPrompt ?? "stored");
+  const guard = new Guard(describe(pi, recorder, transcript, compact), recorder, attachment);
+  const { signal } = attachment;
 
   /** Runs `work` between runs, with the session taken as a run would take it. */
   function changeHistory<T>(work: () => Promise<T>): Promise<T> {
-    return guard.inTurn(async () => {
-      attachment.requireIdle(pi.state.isStreaming);
-      await guard.finishLastRun(attachment.signal);
-      const run = guard.newRun();
-      return endingRun(guard, run, async () => {
-        if (guard.isExclusive) await guard.startRun(run, attachment.signal);
+    return recorder.inTurn(async () => {
+      guard.requireIdle();
+      await recorder.finishLastRun(signal);
+      return recorder.inRun(async (run) => {
+        if (recorder.isExclusive) await run.start(recorder.onLiveRun, signal);
         run.outcome = "completed";
         await transcript.save();
         return work();
@@ -71,7 +56,7 @@ export async function persistAgent(
     const { retainedTail } = is.check("options", replacement, is.object);
     is.check("retainedTail", retainedTail ?? [], is.arrayOf(is.object));
     return changeHistory(async () => {
-      if (!guard.isExclusive || (await transcript.matchesLeaf()))
+      if (!recorder.isExclusive || (await transcript.matchesLeaf()))
         return transcript.replace(replacement, "caller");
       await transcript.follow();
       const message =
@@ -81,57 +66,85 @@ export async function persistAgent(
   }
 
   async function rewind(entryId: string): Promise<void> {
-    await guard.session.change(sessionCall("rewind", { id: is.check("entryId", entryId, is.string) }));
+    await recorder.session.change(sessionCall("rewind", { id: is.check("entryId", entryId, is.string) }));
   }
 
+  return {
+    ...(await guard.attach()),
+    replaceHistory,
+    rewind: (entryId) =>
+      changeHistory(() => rewind(entryId).then(async () => void (await transcript.follow()))),
+    edit: (entryId, prompt) => guard.startFrom(() => rewind(entryId), "prompt", prompt),
+    retry: () =>
+      guard.startFrom(() => recorder.session.change(sessionCall("rewindResponse", {})), "continue"),
+  };
+}
+
+function describe(agent: Agent, recorder: Recorder, transcript: Transcript, compact?: CompactOptions): Host {
+  const [{ session }, abort] = [recorder, agent.abort.bind(agent)];
+
+  function onceLoaded(purpose: Purpose): Purpose {
+    if (recorder.betweenRuns.isIdle) return purpose;
+    const advice = "Await persistAgent, recover, rewind or replaceHistory first";
+    throw new StoreError("conflict", `The agent's history is still being loaded. ${advice}`);
+  }
+  const owesAnswer = (): boolean =>
+    agent.state.messages.at(-1)?.role !== "assistant" && !agent.hasQueuedMessages();
+
   /** Before each request, takes in what others have added and compacts if that is due. */
-  async function updateLoop(loopMessages: Message[], signal: AbortSignal): Promise<void> {
-    await guard.session.catchUp();
+  async function updateLoop(
+    loopMessages: Message[],
+    signal: AbortSignal,
+    attachment: Attachment,
+  ): Promise<void> {
+    await session.catchUp();
     let isOutdated = await transcript.follow();
-    const replacement = compact && (await summarizeIfDue(guard.session, compact, signal));
+    const replacement = compact && (await summarizeIfDue(session, compact, signal));
     if (replacement && attachment.isAttached) {
       // If yet another message has come, this request goes out whole, and the next one summarises again.
       await transcript.replace(replacement, "run").catch(ignoring("conflict"));
-      await guard.session.catchUp();
+      await session.catchUp();
       isOutdated = true;
     }
     // What has been appended while the summary was written counts too, also if it has cost the summary.
     if (compact && (await transcript.follow())) isOutdated = true;
     // The loop goes on from its own array, for the rest of the run.
-    if (isOutdated) loopMessages.splice(0, loopMessages.length, ...pi.state.messages);
+    if (isOutdated) loopMessages.splice(0, loopMessages.length, ...agent.state.messages);
   }
 
-  let startRun: StartRun;
-  const recovery = await attachment.start(() => {
-    attachment.requireIdle(pi.state.isStreaming);
-    dropOthersQueue(pi, guard.session.path);
-    attachment.onDetach(() => noteDetached(pi, guard.session.path));
-    guardTools(pi, guard, attachment);
-    startRun = guardRuns(pi, gate, guard, attachment);
-    attachment.wrapHook(pi, "transformContext", (transform) => async (messages, signal) => {
-      if (attachment.isAttached) await updateLoop(messages, signal ?? attachment.signal);
-      return transform ? transform.call(pi, messages, signal) : messages;
-    });
-    attachment.wrapHook(pi, "convertToLlm", (convert) =>
-      mendingRequests(keepingSummaries(convert.bind(pi)), guard.session, attachment),
-    );
-    hearEveryEvent(pi, "processEvents", { guard, attachment }, async (event, signal) => {
-      if (event.type === "agent_start") guard.loop = pi.activeRun?.abortController;
-      if (event.type === "message_end" && event.message) await transcript.add(event.message);
-      await guard.onEvent(event, signal);
-      if (event.type === "agent_start") await transcript.startAtLeaf();
-    });
-    return guard.inTurn(recoverAgent);
-  });
-
   return {
-    ...recovery,
-    recover: () => guard.inTurn(recoverAgent),
-    detach: attachment.detach,
-    replaceHistory,
-    rewind: (entryId) =>
-      changeHistory(() => rewind(entryId).then(async () => void (await transcript.follow()))),
-    edit: (entryId, prompt) => startRun("prompt", [prompt], () => rewind(entryId)),
-    retry: () => startRun("continue", [], () => guard.session.change(sessionCall("rewindResponse", {}))),
+    ...partsOf(agent),
+    history: transcript,
+    starters: [
+      [
+        agent,
+        {
+          prompt: () => onceLoaded({ prompts: true }),
+          continue: () => onceLoaded({ answers: owesAnswer() }),
+        },
+      ],
+    ],
+    controls: { target: agent, stops: ["abort"], waits: ["waitForIdle"] },
+    isBusy: () => agent.state.isStreaming,
+    setBusy: (isStreaming) => Object.assign(agent.state, { isStreaming }),
+    hasSubscribers: () => agent.listeners?.size !== 1,
+    // The prompt is stored, as when it is aborted with nothing to wait for.
+    start(call, signal) {
+      const running = call();
+      if (signal?.aborted) abort();
+      return running;
+    },
+    hook(attachment) {
+      dropOthersQueue(agent, session.path);
+      attachment.onDetach(() => noteDetached(agent, session.path));
+      guardTools(agent, recorder, attachment);
+      attachment.wrapHook(agent, "transformContext", (transform) => async (messages, signal) => {
+        if (attachment.isAttached) await updateLoop(messages, signal ?? attachment.signal, attachment);
+        return transform ? transform.call(agent, messages, signal) : messages;
+      });
+      attachment.wrapHook(agent, "convertToLlm", (convert) =>
+        mendingRequests(keepingSummaries(convert.bind(agent)), session, attachment),
+      );
+    },
   };
 }

@@ -54,10 +54,8 @@ export interface Agent extends ToolHooks {
   transformContext?: (messages: Message[], signal?: AbortSignal) => Promise<Message[]>;
   /** Only in pi 1.x. */
   prepareRequest?: (...args: unknown[]) => unknown;
-  /** Private to pi. */
-  processEvents?: Listener;
-  /** Private to pi. */
   activeRun?: { abortController?: AbortController };
+  listeners?: Set<Listener>;
   hasQueuedMessages(): boolean;
   clearAllQueues(): void;
   subscribe(listener: Listener): () => void;

@@ -1,8 +1,8 @@
 import type { Message } from "../store/types.js";
 import { onAbort } from "../support/abort.js";
 import { StoreError } from "../support/errors.js";
-import type { Guard } from "./guard.js";
 import type { AgentClass, Gate, LoopContext, ToolCallBlock, ToolHooks } from "./pi-shapes.js";
+import type { Recorder } from "./recorder.js";
 
 /** What it takes to run tools as the agent or harness would. */
 export interface ToolRunner extends ToolHooks {
@@ -16,7 +16,7 @@ export interface ToolRunner extends ToolHooks {
  * apply exactly as in a turn. A scratch agent is told the calls by a stand-in for the model.
  */
 export async function runCalls(
-  guard: Guard,
+  recorder: Recorder,
   host: ToolRunner,
   response: Message,
   calls: ToolCallBlock[],
@@ -44,7 +44,7 @@ export async function runCalls(
   scratch.subscribe(async (event) => {
     if (event.type !== "tool_execution_end") return;
     // Thrown here, it would end the loop with the other calls still running.
-    await guard.onEvent(event).catch((error) => {
+    await recorder.calls.finish(event, "never").catch((error) => {
       failure ??= error;
     });
   });

@@ -1,9 +1,9 @@
 import { sessionCall } from "../native/calls.js";
 import type { OpenCall, PlannedCall } from "../native/generated.js";
 import * as is from "../support/arguments.js";
-import type { Guard } from "./guard.js";
 import { resultFields } from "./messages.js";
-import { type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
+import type { ToolCallBlock } from "./pi-shapes.js";
+import type { Recorder } from "./recorder.js";
 import { runCalls, type ToolRunner } from "./run-calls.js";
 import type { RecoveredCall } from "./types.js";
 
@@ -31,48 +31,48 @@ const ACTIONS = {
 } as const;
 
 /**
- * Carries out the core's plan for the calls that have no result. The guard's run must hold the session. Each
+ * Carries out the core's plan for the calls that have no result. The recorder's run must hold the session. Each
  * step is journalled, so a kill in the middle of this loses nothing.
  */
 export async function settleOpenCalls(
-  guard: Guard,
+  recorder: Recorder,
   runner: ToolRunner,
   { signal, isBeforePrompt = false }: Occasion,
 ): Promise<RecoveredCall[]> {
   const tools = runner.context.tools ?? [];
   const options = {
-    idempotentTools: guard.calls.idempotentAmong(tools),
+    idempotentTools: recorder.calls.idempotentAmong(tools),
     sequentialTools: tools
       .filter(({ executionMode }) => executionMode === "sequential" || runner.toolExecution === "sequential")
       .map(({ name }) => name),
     isBeforePrompt,
   };
-  const plan = await guard.session.channel.call(sessionCall("planRecovery", { options }));
+  const plan = await recorder.session.channel.call(sessionCall("planRecovery", { options }));
   if (!plan) return [];
   const response = plan.response.message;
-  guard.calls.expect(plan.response.entryId, toolCallsOf(response));
+  recorder.calls.expect(plan.response.entryId, response);
   const decisions: Decision[] = [];
-  for (const planned of plan.calls) decisions.push(await decide(guard, planned));
+  for (const planned of plan.calls) decisions.push(await decide(recorder, planned));
 
   const toRun = decisions.filter(({ action }) => action === "ran");
   const toolExecution = plan.isSequential ? "sequential" : "parallel";
   const blocks = toRun.map(({ block }) => block);
-  const outputs = await runCalls(guard, { ...runner, toolExecution }, response, blocks, signal);
+  const outputs = await runCalls(recorder, { ...runner, toolExecution }, response, blocks, signal);
   for (const [index, decision] of toRun.entries()) {
     decision.message = outputs[index];
-    if (!guard.calls.wasStarted(decision.call.callId)) decision.action = "refused";
+    if (!recorder.calls.wasStarted(decision.call.callId)) decision.action = "refused";
   }
   const results = decisions.flatMap(({ message }) => message ?? []);
-  await guard.session.change(sessionCall("appendResults", { results }));
+  await recorder.session.change(sessionCall("appendResults", { results }));
   return decisions.map(({ call, action }) => ({ ...call, action }));
 }
 
 /** Asks the host about a call whose outcome the journal does not know. */
-async function decide(guard: Guard, planned: PlannedCall): Promise<Decision> {
+async function decide(recorder: Recorder, planned: PlannedCall): Promise<Decision> {
   const { call, block, operationId, isInherited, verdict } = planned;
   const decision = { ...verdict, call, block: block as ToolCallBlock, action: ACTIONS[verdict.action] };
   if (verdict.action !== "unknown") return decision;
-  const found = await guard.options.resolveInterrupted?.({
+  const found = await recorder.options.resolveInterrupted?.({
     ...call,
     arguments: decision.block.arguments,
     operationId: operationId ?? undefined,
@@ -81,8 +81,8 @@ async function decide(guard: Guard, planned: PlannedCall): Promise<Decision> {
   if (found === "retry") return isInherited ? decision : { ...decision, action: "ran" };
   is.check("resolveInterrupted().content", found.content, is.arrayOf(is.object));
   const result = resultFields(found);
-  if (!isInherited && !guard.calls.sharesItsId(call.callId))
-    await guard.session.journal.finishTool(call, result);
+  if (!isInherited && !recorder.calls.sharesItsId(call.callId))
+    await recorder.session.journal.finishTool(call, result);
   return {
     ...decision,
     action: "resolved",

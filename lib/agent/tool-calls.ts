@@ -1,9 +1,10 @@
 import type { Transition } from "../native/generated.js";
 import type { Journal } from "../store/journal.js";
 import type { CallRef } from "../store/journal-types.js";
+import type { Message } from "../store/types.js";
 import { hasCode, ignoring } from "../support/errors.js";
 import { errorResult, resultFields } from "./messages.js";
-import type { AgentEvent, Tool, ToolCallBlock } from "./pi-shapes.js";
+import { type AgentEvent, type Tool, type ToolCallBlock, toolCallsOf } from "./pi-shapes.js";
 
 const ABORTED = "The run was aborted before this tool call started";
 
@@ -13,18 +14,24 @@ interface Expected {
   blocks: ToolCallBlock[];
   start?: Promise<unknown>;
   isStarted?: boolean;
+  hasEnded?: boolean;
 }
+
+/** When the messages of a response's results are stored, once its last call has ended. "next" is before any code of the program's runs. */
+type Sequel = "next" | "soon" | "never";
 
 /** Journals the start and the result of each call of the latest response. */
 export class ToolCalls {
   readonly #journal: Journal;
   readonly #idempotentTools: readonly string[];
   #expected = new Map<string, Expected>();
-  /** Calls whose tool has been entered and whose end has not been heard. */
+  /** Calls whose tool has been entered and whose result has had no write yet. */
   readonly #running = new Set<string>();
   #onIdle: (() => void)[] = [];
-  /** Results whose write failed. */
+  /** Results whose write has failed, or is yet to be made. */
   readonly #unrecorded = new Map<CallRef, object>();
+  /** The one of them that goes with the next entry. */
+  #riding: CallRef | undefined;
 
   constructor(journal: Journal, idempotentTools: readonly string[]) {
     this.#journal = journal;
@@ -39,26 +46,18 @@ export class ToolCalls {
     if (!this.isIdle) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
   }
 
-  /** Names the calls that are about to be run, and returns the transitions that request them. */
-  expect(entryId: string, calls: readonly ToolCallBlock[]): Transition[] {
-    this.#expected = new Map();
-    const requests: Transition[] = [];
+  /** Notes the calls of a response, if it has any, as those that are about to be run. */
+  expect(entryId: string, response: Message): void {
+    const calls = toolCallsOf(response);
+    if (calls.length > 0) this.#expected = new Map();
     for (const call of calls) {
-      const ref = { entryId, callId: call.id };
       const blocks = this.#expected.get(call.id)?.blocks ?? [];
-      if (blocks.length === 0) requests.push({ requestTool: { ...ref, toolName: call.name } });
-      this.#expected.set(call.id, { ref, blocks: [...blocks, call] });
+      this.#expected.set(call.id, { ref: { entryId, callId: call.id }, blocks: [...blocks, call] });
     }
-    return requests;
   }
 
   forget(): void {
     this.#expected.clear();
-  }
-
-  /** For a host that will not tell when its tools end. */
-  stopWaiting(): void {
-    for (const callId of this.#running) this.#noteEnd(callId);
   }
 
   sharesItsId(callId: string): boolean {
@@ -92,17 +91,45 @@ export class ToolCalls {
     call.isStarted = true;
   }
 
-  /** Calls that share an id stay "started", so that recovery never hands one the other's result. */
-  async finish({ toolCallId = "", result, isError }: AgentEvent): Promise<void> {
+  /**
+   * A result waits for a sync of its own only if its message may be long in coming. Calls that share an id stay
+   * "started", so that recovery never hands one the other's result.
+   */
+  async finish({ toolCallId = "", result, isError }: AgentEvent, sequel: Sequel): Promise<void> {
     const call = this.#expected.get(toolCallId);
     try {
       if (call?.blocks.length !== 1) return;
-      if (call.isStarted) await this.#record(call.ref, { ...result, isError });
+      call.hasEnded = true;
+      const isLast = sequel !== "never" && [...this.#expected.values()].every(({ hasEnded }) => hasEnded);
+      if (call.isStarted && sequel === "next" && this.#expected.size === 1) {
+        this.#unrecorded.set(call.ref, { ...result, isError });
+        this.#riding = call.ref;
+      } else if (call.isStarted) await this.#record(call.ref, { ...result, isError }, !isLast);
       // A gate or a bad argument has stopped it, and that answer stands if the leaf ever comes back here.
       else if (isError) await this.#callOff({ refuseTool: { call: call.ref, ...refusalIn(result) } });
     } finally {
-      this.#noteEnd(toolCallId);
+      if (!this.#riding) this.#noteEnd(toolCallId);
     }
+  }
+
+  /** Has `write` store the result that waits for its message. If that fails, it is recorded as a late one. */
+  async withResult<T>(write: (notes: Transition[]) => Promise<T>): Promise<T> {
+    const [call, result] = [this.#riding, this.#riding && this.#unrecorded.get(this.#riding)];
+    this.#riding = undefined;
+    if (!call || !result) return write([]);
+    try {
+      const value = await write([{ finishTool: { call, result: resultFields(result) } }]);
+      this.#unrecorded.delete(call);
+      return value;
+    } finally {
+      this.#noteEnd(call.callId);
+    }
+  }
+
+  /** For a run that stores no more messages. A result that has waited for one is then a late one. */
+  expectNoMessage(): void {
+    if (this.#riding) this.#noteEnd(this.#riding.callId);
+    this.#riding = undefined;
   }
 
   /** Tries again to store the results whose write failed. */
@@ -130,11 +157,14 @@ export class ToolCalls {
     await this.#journal.recordAll([transition]).catch(ignoring("conflict", "not_found"));
   }
 
-  async #record(ref: CallRef, result: object): Promise<void> {
+  async #record(ref: CallRef, result: object, isSynced = true): Promise<void> {
     this.#unrecorded.set(ref, result);
     try {
       // The tool may have recorded its own result.
-      await this.#journal.finishTool(ref, resultFields(result)).catch(ignoring("conflict"));
+      const finish = { finishTool: { call: ref, result: resultFields(result) } };
+      await (isSynced ? this.#journal.recordAll([finish]) : this.#journal.note(finish)).catch(
+        ignoring("conflict"),
+      );
       this.#unrecorded.delete(ref);
     } catch (error) {
       // A result that can never be stored gets a substitute, and the host still hears of the failure. Left open,

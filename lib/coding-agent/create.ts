@@ -1,25 +1,13 @@
 import type { CreateAgentSessionOptions, CreateAgentSessionResult } from "@earendil-works/pi-coding-agent";
-import { Attachment } from "../agent/attachment.js";
-import { hearEveryEvent } from "../agent/events.js";
 import { Guard } from "../agent/guard.js";
-import { guardTools, toolRunnerOf } from "../agent/guard-agent.js";
-import type { Agent } from "../agent/pi-shapes.js";
-import { type Host, recover } from "../agent/recover.js";
-import { mendingRequests } from "../agent/request.js";
+import { Recorder } from "../agent/recorder.js";
 import type { GuardedSession, GuardOptions, Recovery } from "../agent/types.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
-import { guardRuns } from "./guard-runs.js";
 import { IdleSaver } from "./idle-saver.js";
 import { Mirror } from "./mirror.js";
-import {
-  checkedSession,
-  type Manager,
-  newManager,
-  type Sdk,
-  type Session,
-  unsupported,
-} from "./pi-shapes.js";
+import { checkedSession, type Manager, newManager, type Sdk, type Session } from "./pi-shapes.js";
+import { describe, NO_PROMPT } from "./sdk-host.js";
 
 export interface StoredAgentSessionOptions
   extends Omit<CreateAgentSessionOptions, "sessionManager">,
@@ -52,23 +40,19 @@ export async function createStoredAgentSession(
       "invalid_argument",
       "Leave `sessionManager` out: the stored session takes its place",
     );
-  const guard = new Guard(stored, { onLiveRun, idempotentTools, resolveInterrupted });
-  guard.hasSeveralLoopsPerRun = true;
+  const recorder = new Recorder(stored, { onLiveRun, idempotentTools, resolveInterrupted });
   const sdk = await loadSdk();
-  const { id, cwd, createdAt } = await guard.session.getMetadata();
+  const { id, cwd, createdAt } = await recorder.session.getMetadata();
   const manager = newManager(sdk, forPi.cwd ?? cwd);
-  const mirror = new Mirror(manager, guard);
-  await guard.session.takeOver();
+  const mirror = new Mirror(manager, recorder);
+  await recorder.session.takeOver();
   await mirror.follow({ ...manager.getHeader(), id, timestamp: createdAt });
   refuseOtherSessions(manager);
 
   const sessionManager = manager as unknown as CreateAgentSessionOptions["sessionManager"];
   const created = await sdk.createAgentSession({ ...forPi, sessionManager });
   try {
-    return {
-      ...created,
-      ...(await attach(sdk, checkedSession(sdk, created.session, manager), mirror, guard)),
-    };
+    return { ...created, ...(await attach(checkedSession(created.session, manager), mirror, recorder)) };
   } catch (error) {
     created.session.dispose();
     throw error;
@@ -93,66 +77,21 @@ function refuseOtherSessions(manager: Manager): void {
 }
 
 async function attach(
-  sdk: Sdk,
   session: Session,
   mirror: Mirror,
-  guard: Guard,
+  recorder: Recorder,
 ): Promise<Omit<StoredAgentSession, keyof CreateAgentSessionResult>> {
-  const agent = session.agent as Agent;
-  const [attachment, saver] = [new Attachment(agent, guard), new IdleSaver(mirror, guard)];
-  const host: Host = {
-    guard,
-    transcript: mirror,
-    toolRunner: () => mirror.follow().then(() => toolRunnerOf(agent)),
-  };
+  const [guard, saver] = [
+    new Guard(describe(session, recorder, mirror), recorder),
+    new IdleSaver(mirror, recorder),
+  ];
   mirror.onLoad = () => session.refreshContext();
-
-  async function save(): Promise<void> {
-    if (!mirror.hasHeardAll)
-      throw unsupported(sdk, "its SessionManager has taken an entry without passing it to _persist");
-    return mirror.saveAll();
-  }
-
-  async function recoverSession(): Promise<Recovery> {
-    attachment.requireIdle(session._isAgentRunActive || agent.state.isStreaming);
-    const recovery = await recover(host);
-    // A session with a live run is that run's to write to.
-    if (recovery.liveRuns.length === 0 || !guard.isExclusive) await mirror.follow();
-    return recovery;
-  }
-
-  const goOn = guardRuns(session, host, attachment, save);
-  const recovery = await attachment.start(() => {
-    // Extensions add entries in the hooks just before a tool or the model is called.
-    guardTools(agent, guard, attachment, save);
-    // pi builds each request from its manager here, so that must have what others have added.
-    attachment.wrapHook(agent, "prepareRequest", (prepare) => async (...args) => {
-      await save();
-      await guard.session.catchUp();
-      if (!mirror.isCurrent) await mirror.follow();
-      return prepare?.apply(agent, args);
-    });
-    attachment.wrapHook(agent, "convertToLlm", (convert) =>
-      mendingRequests(
-        (messages) => save().then(() => convert.call(agent, messages)),
-        guard.session,
-        attachment,
-      ),
-    );
-    // pi's own listener comes first, and gives the manager the entry.
-    hearEveryEvent(agent, "processEvents", { guard, attachment }, async (event, signal) => {
-      if (event.type === "agent_start") guard.loop = agent.activeRun?.abortController;
-      await save();
-      await guard.onEvent(event, signal);
-    });
-    return guard.inTurn(recoverSession);
-  });
+  const { detach: _, ...guarded } = await guard.attach();
   mirror.onChange = () => void saver.start();
   void saver.start();
-  return {
-    ...recovery,
-    continue: goOn,
-    recover: () => guard.inTurn(recoverSession),
-    flush: () => saver.flush(),
-  };
+  async function goOn(): Promise<void> {
+    guard.requireIdle();
+    await session._startRun(NO_PROMPT);
+  }
+  return { ...guarded, continue: goOn, flush: () => saver.flush() };
 }

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Guard } from "../agent/guard.js";
-import { endingRun } from "../agent/recover.js";
+import type { Recorder } from "../agent/recorder.js";
 import { refuseWaitFor } from "../agent/waits.js";
 import type { Mirror } from "./mirror.js";
 
@@ -12,12 +11,12 @@ const RETRY_MS = 100;
  */
 export class IdleSaver {
   readonly #mirror: Mirror;
-  readonly #guard: Guard;
+  readonly #recorder: Recorder;
   #isSaving = false;
 
-  constructor(mirror: Mirror, guard: Guard) {
+  constructor(mirror: Mirror, recorder: Recorder) {
     this.#mirror = mirror;
-    this.#guard = guard;
+    this.#recorder = recorder;
   }
 
   /** Nothing is lost by a failure while the process lives, since the next run or flush tries again. */
@@ -27,7 +26,7 @@ export class IdleSaver {
     try {
       while (this.#mirror.hasUnsaved) await this.flush();
     } catch (error) {
-      const message = `A change to session ${this.#guard.session.id} is not stored: ${(error as Error).message}`;
+      const message = `A change to session ${this.#recorder.session.id} is not stored: ${(error as Error).message}`;
       process.emitWarning(message, { code: "PI_SESSION_UNSAVED" });
     }
     this.#isSaving = false;
@@ -36,25 +35,22 @@ export class IdleSaver {
   async flush(): Promise<void> {
     while (this.#mirror.hasUnsaved) {
       const attempt = this.#attempt();
-      this.#guard.session.channel.keepStoreOpenFor(attempt);
+      this.#recorder.session.channel.keepStoreOpenFor(attempt);
       if (!(await attempt)) await sleep(RETRY_MS);
     }
   }
 
   /** False if another run has the session. */
   async #attempt(): Promise<boolean> {
-    const [guard, mirror] = [this.#guard, this.#mirror];
-    if (!guard.isExclusive || guard.holdsSession || !mirror.hasUnsavedAnswer)
-      return mirror.save().then(() => true);
-    return guard.inTurn(async () => {
-      if (guard.hasRun || !mirror.hasUnsaved) return !mirror.hasUnsaved;
-      const run = guard.newRun();
-      return endingRun(guard, run, async () => {
-        const { isGranted, liveRuns } = await run.claim();
+    const [recorder, mirror] = [this.#recorder, this.#mirror];
+    if (recorder.mayWrite || !mirror.hasUnsavedAnswer) return mirror.save().then(() => true);
+    return recorder.inTurn(async () => {
+      if (recorder.run || !mirror.hasUnsaved) return !mirror.hasUnsaved;
+      return recorder.inRun(async (run) => {
+        const { isGranted, liveRuns } = (await run.take()).claim;
         liveRuns.forEach(refuseWaitFor);
         if (!isGranted) return false;
         run.outcome = "completed";
-        await guard.session.takeOver();
         await mirror.follow();
         return true;
       });

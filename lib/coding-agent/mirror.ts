@@ -1,32 +1,20 @@
-import type { Guard } from "../agent/guard.js";
-import { toolCallsOf } from "../agent/pi-shapes.js";
-import type { History } from "../agent/recover.js";
-import { sessionCall } from "../native/calls.js";
-import type { Placement } from "../native/generated.js";
-import type { StoredSession } from "../store/stored-session.js";
+import { type Change, History } from "../agent/history.js";
+import { unsupported } from "../agent/private-members.js";
+import type { Recorder } from "../agent/recorder.js";
+import type { AppendOutcome } from "../native/generated.js";
 import { Tail } from "../store/tail.js";
 import type { Entry, Message } from "../store/types.js";
-import { hasCode } from "../support/errors.js";
-import { Queue } from "../support/queue.js";
 import type { Manager } from "./pi-shapes.js";
 
-/** An entry that the manager has taken on, or the place that it has moved its leaf to. */
-type Change = { entry: Entry } | { leafId: string | null };
-
 /** Keeps pi's session manager, which is synchronous and in memory, and a stored session the same. */
-export class Mirror implements History {
+export class Mirror extends History {
+  readonly readsContext = false;
   /** Called when the manager has a change that is not stored. */
   onChange = (): void => {};
   /** Called when the manager has been given entries or a leaf from the store. */
   onLoad = (): void => {};
   readonly #manager: Manager;
-  readonly #guard: Guard;
-  readonly #session: StoredSession;
-  readonly #writes = new Queue();
   readonly #moveLeaf: (id: string | null) => void;
-  #unsaved: Change[] = [];
-  /** The stored leaf that the first unsaved change was made from. */
-  #leafId: string | null = null;
   /** The manager's leaf, as the changes tell it. */
   #expectedLeafId: string | null = null;
   /** Why an entry was given up, until the host has been told. */
@@ -36,9 +24,9 @@ export class Mirror implements History {
   readonly #copies = new Set<string>();
   #hasCopied = false;
 
-  constructor(manager: Manager, guard: Guard) {
-    [this.#manager, this.#guard, this.#session] = [manager, guard, guard.session];
-    this.#tail = new Tail<Entry>(guard.session);
+  constructor(manager: Manager, recorder: Recorder) {
+    super(recorder);
+    [this.#manager, this.#tail] = [manager, new Tail<Entry>(recorder.session)];
     const [branch, resetLeaf] = [manager.branch.bind(manager), manager.resetLeaf.bind(manager)];
     this.#moveLeaf = (id) => (id === null ? resetLeaf() : branch(id));
     const move = (leafId: string | null): void => {
@@ -50,40 +38,19 @@ export class Mirror implements History {
     manager._persist = (entry) => this.#note(entry.id, { entry: this.#withTail(entry) });
   }
 
-  get hasUnsaved(): boolean {
-    return this.#unsaved.length > 0;
+  /** pi's own listener comes first, and has given the manager the entry. */
+  onEvent(): Promise<void> {
+    return this.saveAll();
   }
 
-  get hasUnsavedAnswer(): boolean {
-    return this.#unsaved.some((change) => "entry" in change && isAnswer(change.entry));
-  }
-
-  get isCurrent(): boolean {
-    return !this.hasUnsaved && this.#leafId === this.#session.nextLeafId;
-  }
-
-  /** False if the manager has changed in a way that it did not tell of. */
-  get hasHeardAll(): boolean {
-    return this.#manager.getLeafId() === this.#expectedLeafId;
-  }
-
-  async matchesLeaf(): Promise<boolean> {
-    const id = this.#leafId;
-    const isSame = id === (await this.#session.getLeafId());
-    return isSame || this.#session.channel.call(sessionCall("hasContextOf", { id }));
-  }
-
-  hasAnyOf(calls: readonly { callId: string }[]): boolean {
-    const known = this.#messages().flatMap(toolCallsOf);
-    return calls.some(({ callId }) => known.some(({ id }) => id === callId));
-  }
-
-  async save(): Promise<void> {
-    if (this.hasUnsaved) await this.#writes.run(() => this.#saveInOrder());
+  async resume(mayWrite: boolean): Promise<void> {
+    if (mayWrite) await this.follow();
   }
 
   /** Like `save`, and fails too if a save in the background has had to give an entry up. */
   async saveAll(): Promise<void> {
+    if (this.#manager.getLeafId() !== this.#expectedLeafId)
+      throw unsupported("SessionManager", "has taken an entry without passing it to _persist");
     try {
       await this.save();
       if (this.#loss) throw this.#loss;
@@ -94,19 +61,20 @@ export class Mirror implements History {
 
   /** Gives the manager what others have stored, and the session's leaf. */
   follow(header = this.#manager.getHeader() ?? {}): Promise<void> {
-    return this.#writes.run(async () => {
+    return this.writes.run(async () => {
       const gained = new Map<string, Entry>();
       let leafId: string | null;
       do {
-        await this.#saveInOrder();
-        leafId = await this.#session.getLeafId();
+        await this.saveInOrder();
+        leafId = await this.session.getLeafId();
         for (const entry of await this.#readNew()) gained.set(entry.id, entry);
       } while (this.hasUnsaved);
       const isSame =
         gained.size === 0 && leafId === this.#manager.getLeafId() && header === this.#manager.getHeader();
       if (!isSame) this.#manager._loadEntries([header, ...this.#manager.getEntries(), ...gained.values()]);
       this.#moveLeaf(leafId);
-      this.#leafId = this.#expectedLeafId = leafId;
+      this.standAt(leafId);
+      this.#expectedLeafId = leafId;
       if (!isSame) this.onLoad();
     });
   }
@@ -114,7 +82,7 @@ export class Mirror implements History {
   async #readNew(): Promise<Entry[]> {
     let stored = await this.#tail.next();
     if (!stored) {
-      this.#tail = new Tail<Entry>(this.#session);
+      this.#tail = new Tail<Entry>(this.session);
       stored = (await this.#tail.next()) ?? [];
     }
     const parents = new Set(stored.map(({ parentId }) => parentId));
@@ -124,7 +92,7 @@ export class Mirror implements History {
       const lines =
         (entry.type === "compaction" && entry.retainedTail) ||
         (entry.type === "context_edit" && this.#hasCopied)
-          ? await this.#session.getWrittenOut(entry.id)
+          ? await this.session.getWrittenOut(entry.id)
           : [entry];
       for (const { id } of lines.slice(0, -1)) this.#copies.add(id);
       this.#hasCopied ||= lines.length > 1;
@@ -143,7 +111,7 @@ export class Mirror implements History {
       copies.unshift({ entry });
       id = entry.parentId;
     }
-    this.#unsaved.push(...copies, change);
+    this.add(...copies, change);
     this.#expectedLeafId = leafId;
     this.onChange();
   }
@@ -151,66 +119,24 @@ export class Mirror implements History {
   /** A compaction that keeps copies is stored with what it keeps. */
   #withTail(entry: Entry): Entry {
     if (entry.type !== "compaction" || !this.#copies.has(entry.firstKeptEntryId as string)) return entry;
-    const messages = this.#messages();
+    const messages = this.messages();
     return {
       ...entry,
       retainedTail: messages.slice(messages.findIndex(({ role }) => role === "compactionSummary") + 1),
     };
   }
 
-  #messages(): Message[] {
+  protected messages(): Message[] {
     return this.#manager.buildSessionContext().messages as unknown as Message[];
   }
 
-  async #saveInOrder(): Promise<void> {
-    for (let next = this.#unsaved[0]; next; next = this.#unsaved[0]) {
-      if ("leafId" in next) await this.#move(next.leafId);
-      else await this.#append(next.entry);
-      this.#leafId = "leafId" in next ? next.leafId : next.entry.id;
-      this.#unsaved.shift();
-    }
-  }
-
-  async #move(leafId: string | null): Promise<void> {
-    try {
-      await this.#session.setLeafId(leafId);
-    } catch (error) {
-      // The manager still has the entries that the store has lost.
-      if (hasCode(error, "not_found")) this.#unsaved.shift();
-      throw error;
-    }
-  }
-
-  async #append(entry: Entry): Promise<void> {
-    const placement = await this.#placementOf(entry);
-    const transitions = placement === "aside" ? [] : this.#guard.transitionsFor(entry);
-    try {
-      const { first } = await this.#session.write([entry], { placement, transitions });
-      if (first) await this.#noteMove(entry.id, first.parentId);
-    } catch (error) {
-      // A summary that misses another's messages would be refused for ever, and so would an entry under a lost parent.
-      const isOutdated =
-        (entry.type === "compaction" || placement === "aside" || placement === "given") &&
-        hasCode(error, "conflict");
-      if (isOutdated || hasCode(error, "invalid_entry", "too_large")) this.#giveUp(entry, error);
-      throw error;
-    }
-  }
-
-  /** If the session has moved on, a prompt or a setting follows it there. An answer stays with what it answers. */
-  async #placementOf(entry: Entry): Promise<Placement> {
-    if (entry.parentId !== this.#leafId) return "given";
-    if (this.#guard.isInLoop) return "run";
-    if (isAnswer(entry)) return (await this.matchesLeaf()) ? "run" : "aside";
-    return this.#guard.isExclusive ? "newest" : "run";
-  }
-
-  /** The store has put an entry behind others', which the manager must have before it can follow that link. */
-  async #noteMove(id: string, parentId: string | null): Promise<void> {
+  /** If the store has put an entry behind others', the manager must have those before it can follow that link. */
+  protected async onStored({ id }: Entry, { first }: AppendOutcome): Promise<void> {
+    if (!first) return;
     const gained = await this.#readNew();
     const entries = this.#manager
       .getEntries()
-      .map((entry) => (entry.id === id ? { ...entry, parentId } : entry));
+      .map((entry) => (entry.id === id ? { ...entry, parentId: first.parentId } : entry));
     const at = entries.findIndex((entry) => entry.id === id);
     this.#manager._loadEntries([
       this.#manager.getHeader() ?? {},
@@ -222,19 +148,13 @@ export class Mirror implements History {
     this.onLoad();
   }
 
-  /** It can never be stored, so the manager loses it too, and its children follow its parent. */
-  #giveUp({ id, parentId }: Entry, error: unknown): void {
+  /** The manager loses it too, and its children follow its parent. */
+  protected onLost({ id, parentId }: Entry, error: unknown): void {
     this.#loss = error;
-    this.#unsaved = this.#unsaved.slice(1).filter((change) => !("leafId" in change && change.leafId === id));
     const entries = this.#manager.getEntries().filter((entry) => entry.id !== id);
     for (const entry of entries) if (entry.parentId === id) entry.parentId = parentId;
     if (this.#expectedLeafId === id) this.#expectedLeafId = parentId;
     this.#manager._loadEntries([this.#manager.getHeader() ?? {}, ...entries]);
     this.#moveLeaf(this.#expectedLeafId);
   }
-}
-
-function isAnswer(entry: Entry): boolean {
-  const role = (entry.message as Message | undefined)?.role;
-  return role === "assistant" || role === "toolResult";
 }

@@ -37,6 +37,8 @@ export declare class NativeSession {
   ): Promise<Reply>;
   /** Reads the path to an entry into `feed`, leaf first, on another thread. The id is given as JSON. */
   readPath(store: NativeStore, waitedMs: number, id: string, isLive: boolean, feed: Feed): Promise<Reply>;
+  /** Closes it on this thread, or returns false. Its store, which the caller must hold, keeps the database open. */
+  closeNow(): boolean;
   close(store: NativeStore, waitedMs: number): Promise<Reply>;
 }
 
@@ -52,6 +54,8 @@ export declare class NativeStore {
     source?: NativeSession | undefined | null,
     target?: NativeStore | undefined | null,
   ): Promise<Reply>;
+  /** Opens a session on this thread. Null if that has to wait, or fails. `which` is the JSON of a scope and an id. */
+  sessionNow(which: string): Reply | null;
   /** The call `revision` on this thread, which spares each poll the waking of another. Null if it has to wait. */
   revisionNow(): number | null;
   /**
@@ -143,7 +147,6 @@ export type ConnectOptions = {
   schema: string | null;
   maxConnections: number;
   leaseMs: number;
-  migrate: boolean;
   rootCertificates: Array<string>;
 };
 
@@ -245,8 +248,6 @@ export interface JournalAnswers {
   openRuns: Array<Run>;
   findOperation: ToolCall | null;
   claim: Claim;
-  claimInside: Claim;
-  claimInTurn: Claim;
   release: null;
   appendEvent: number;
   events: Array<TurnEvent>;
@@ -263,8 +264,6 @@ export type JournalCall =
   | { openRuns: Record<symbol, never> }
   | { findOperation: { id: string } }
   | { claim: { runId: string } }
-  | { claimInside: { runId: string; outerRuns: Array<string> } }
-  | { claimInTurn: { runId: string } }
   | { release: { runId: string } }
   | { appendEvent: { turnId: string; event: unknown } }
   | { events: { filter: Partial<EventFilter> } }
@@ -277,6 +276,8 @@ export type JournalCall =
 export type JournalMode = "auto" | "wal" | "rollback";
 
 export type JournalRecord = { run: Run } | { turn: Turn } | { call: ToolCall };
+
+export type Landing = { leafId: string | null; hasMoved: boolean; nextId: string | null };
 
 export type Link = { id: string; parentId: string | null };
 
@@ -442,8 +443,11 @@ export interface SessionAnswers {
   kept: Array<EntryEnvelope>;
   context: Array<ContextMessage>;
   hasContextOf: boolean;
+  attach: [Standing, ...Array<ContextMessage>];
+  take: Taken;
+  appendStep: AppendOutcome;
+  note: null;
   status: Status;
-  refreshStatus: Status;
   planRecovery: RecoveryPlan | null;
   planCompaction: CompactionPlan | null;
   cutContext: [Array<unknown>, Array<unknown>];
@@ -451,13 +455,7 @@ export interface SessionAnswers {
 }
 
 export type SessionCall =
-  | {
-      append: {
-        expectedSeq?: number | null;
-        placement?: Placement | null;
-        transitions?: Array<Transition> | null;
-      };
-    }
+  | { append: { expectedSeq?: number | null; placement?: Placement | null } }
   | { appendFields: Record<symbol, never> }
   | { appendResults: { results: Array<unknown> } }
   | { moveLeaf: { id?: string | null } }
@@ -487,8 +485,11 @@ export type SessionCall =
   | { kept: { id: string } }
   | { context: Record<symbol, never> }
   | { hasContextOf: { id?: string | null } }
+  | { attach: { hasContext: boolean } }
+  | { take: { runId: string; queues: boolean; outerRuns: Array<string> } }
+  | { appendStep: { placement: Placement; runId?: string | null; notes: Array<Transition> } }
+  | { note: { notes: Array<Transition> } }
   | { status: Record<symbol, never> }
-  | { refreshStatus: Record<symbol, never> }
   | { planRecovery: { options: RecoveryOptions } }
   | { planCompaction: { limits: CompactionLimits } }
   | { cutContext: { length: number } }
@@ -533,6 +534,8 @@ export type Settings = {
 };
 
 export type Skipped = { file: string; message: string };
+
+export type Standing = { status: Status; landing: Landing };
 
 export interface StartAnswers {
   open: NativeStore;
@@ -623,6 +626,7 @@ export type StoreOptions = {
   onConflict: OnConflict;
   readOnly: boolean;
   create: boolean;
+  migrate: boolean;
   busyTimeoutMs: number;
   journalMode: JournalMode;
 };
@@ -656,6 +660,8 @@ export type SyncReport = {
   failed: Array<Failed>;
   skipped?: Array<Skipped>;
 };
+
+export type Taken = { claim: Claim; hasOpenCalls: boolean; landing: Landing | null };
 
 export type ToolCall = {
   entryId: string;

@@ -90,6 +90,11 @@ export class SessionChannel {
     return answer === undefined ? this.#writeLater(call, entries) : answer;
   }
 
+  /** The same for a write that needs no sync. It joins a group only if it would have to wait for that anyway. */
+  sendUnsynced<T>(call: Call<Subject, T>): T | Promise<T> {
+    return this.store.writer?.isIdle ? this.sendSmall(call) : this.#writeLater(call, []);
+  }
+
   /** Undefined if it would have to wait, and so has done nothing. On an idle session it needs no job. */
   writeNow<T>(call: Call<Subject, T>, entries: string[]): T | Promise<T> | undefined {
     const mayTry = this.store.writer?.isIdle && isSmall(call, entries);
@@ -146,9 +151,9 @@ export class SessionChannel {
       this.#keeping.then(() => this.close()).catch(() => {});
       return this.#queue.run(async () => {});
     }
-    this.#closing ??= this.#queue.run(
-      async () => void (await this.native.close(this.store.native, this.#queue.waitedMs)),
-    );
+    this.#closing ??= this.#queue.run(async () => {
+      if (!this.native.closeNow()) await this.native.close(this.store.native, this.#queue.waitedMs);
+    });
     this.#closed?.abort();
     return this.#closing;
   }

@@ -1,11 +1,20 @@
 import { resolve } from "node:path";
 import { onAbort, unlessAborted } from "../support/abort.js";
 import { StoreError } from "../support/errors.js";
+import { toJson } from "../support/json.js";
 import { Queue } from "../support/queue.js";
 import { isPostgresUrl, resemblesPostgresUrl } from "../support/urls.js";
 import { loadAddon } from "./addon.js";
-import { answerTo, type Call, startCall, storeCall } from "./calls.js";
-import type { ConnectOptions, NativeSession, NativeStore, Progress, StoreOptions } from "./generated.js";
+import { answerTo, type Call, scopeCall, startCall, storeCall, within } from "./calls.js";
+import type {
+  ConnectOptions,
+  MetadataFilter,
+  NativeSession,
+  NativeStore,
+  Progress,
+  StoreAnswers,
+  StoreOptions,
+} from "./generated.js";
 import { GroupWriter } from "./group-writer.js";
 import { nodeRoots } from "./node-roots.js";
 import { Poller } from "./poller.js";
@@ -17,6 +26,8 @@ const addon = loadAddon();
  * that is queued behind another, or in a step that cannot be interrupted, such as a sync.
  */
 const ABORT_GRACE_MS = 500;
+
+export type OpenedSession = StoreAnswers["session"];
 
 export interface CallOptions {
   onProgress?: (progress: Progress) => void;
@@ -45,6 +56,8 @@ export class StoreChannel {
   readonly options: Partial<StoreOptions>;
   readonly native: NativeStore;
   readonly #queue = new Queue(this.busy);
+  /** How many of its jobs are opens. */
+  #opens = 0;
   #closing: Promise<void> | undefined;
 
   constructor(native: NativeStore, options: Partial<StoreOptions>) {
@@ -85,6 +98,28 @@ export class StoreChannel {
     );
   }
 
+  /**
+   * Makes a call that opens the session `id` if there is one. Requests all begin with that, so they do not wait for each
+   * other's lookups. An open changes no session that exists, so none can tell.
+   */
+  async open(call: Call<"store", OpenedSession>, id: string, scope?: MetadataFilter): Promise<OpenedSession> {
+    if (this.isClosed) return this.call(call);
+    const isOnlyBehindOpens = this.#opens >= this.#queue.length;
+    const reply = isOnlyBehindOpens && this.isLocal && this.native.sessionNow(toJson([scope ?? null, id]));
+    if (reply) return answerTo(call, reply);
+    const lookup = within(scope, scopeCall("session", { id }));
+    const mayOvertake = isOnlyBehindOpens && this.#opens > 0 && !this.isLocal;
+    const early = mayOvertake ? this.#send(lookup, {}, 0).catch(() => undefined) : undefined;
+    this.#opens++;
+    return this.#queue.run(async () => {
+      try {
+        return (await early) ?? (await this.#send(call, {}));
+      } finally {
+        this.#opens--;
+      }
+    });
+  }
+
   close(): Promise<void> {
     if (this.lastWrites.size > 0 && !this.#closing)
       return Promise.all(this.lastWrites).then(() => this.close());
@@ -94,7 +129,11 @@ export class StoreChannel {
     return this.#closing;
   }
 
-  async #send<T>(call: Call<"store", T>, { onProgress, signal, source, target }: CallOptions): Promise<T> {
+  async #send<T>(
+    call: Call<"store", T>,
+    { onProgress, signal, source, target }: CallOptions,
+    waitedMs = this.#queue.waitedMs,
+  ): Promise<T> {
     signal?.throwIfAborted();
     let thrown: { error: unknown } | undefined;
     const listener = (progress: string): boolean => {
@@ -108,7 +147,7 @@ export class StoreChannel {
     const abort = signal && new addon.NativeAbort();
     const stopListening = onAbort(signal, () => abort?.abort());
     const reply = await this.native.call(
-      this.#queue.waitedMs,
+      waitedMs,
       call.json,
       onProgress && listener,
       abort,

@@ -1,4 +1,4 @@
-import { journalCall } from "../native/calls.js";
+import { journalCall, sessionCall } from "../native/calls.js";
 import type { Claim, JournalRecord, RecordKey, Transition } from "../native/generated.js";
 import type { SessionChannel } from "../native/session-channel.js";
 import * as is from "../support/arguments.js";
@@ -35,6 +35,8 @@ export class Journal {
   readonly #channel: SessionChannel;
   /** The runs that the program itself has started on this handle. */
   readonly #ownRuns = new Set<string>();
+  /** Notes that wait for a run's next write. */
+  readonly #held: Transition[] = [];
 
   /** @internal */
   constructor(channel: SessionChannel) {
@@ -63,7 +65,7 @@ export class Journal {
 
   /** The runs that have not ended, oldest first. */
   async getOpenRuns(): Promise<Run[]> {
-    return this.#channel.callSmall(journalCall("openRuns", {}));
+    return this.#caughtUp.callSmall(journalCall("openRuns", {}));
   }
 
   async startTurn(runId: string, options: { id?: string } = {}): Promise<Turn> {
@@ -86,7 +88,7 @@ export class Journal {
 
   /** Adds any JSON value to an open turn, and returns its `seq`. */
   async appendEvent(turnId: string, event: unknown): Promise<number> {
-    return this.#channel.write(
+    return this.#caughtUp.write(
       journalCall("appendEvent", {
         turnId: text("turnId", turnId),
         event: is.check("event", event, is.anything),
@@ -95,28 +97,28 @@ export class Journal {
   }
 
   async getEvents(filter: EventFilter = {}): Promise<TurnEvent[]> {
-    return this.#channel.call(journalCall("events", { filter: is.checkOptions(filter, filterRules) }));
+    return this.#caughtUp.call(journalCall("events", { filter: is.checkOptions(filter, filterRules) }));
   }
 
   async countEvents(filter: EventFilter = {}): Promise<number> {
-    return this.#channel.call(journalCall("countEvents", { filter: is.checkOptions(filter, filterRules) }));
+    return this.#caughtUp.call(journalCall("countEvents", { filter: is.checkOptions(filter, filterRules) }));
   }
 
   /** Returns how many were removed. */
   async clearEvents(filter: EventFilter = {}): Promise<number> {
-    return this.#channel.call(journalCall("clearEvents", { filter: is.checkOptions(filter, filterRules) }));
+    return this.#caughtUp.call(journalCall("clearEvents", { filter: is.checkOptions(filter, filterRules) }));
   }
 
   async saveState(state: unknown): Promise<void> {
-    await this.#channel.write(journalCall("saveState", { state: is.check("state", state, is.anything) }));
+    await this.#caughtUp.write(journalCall("saveState", { state: is.check("state", state, is.anything) }));
   }
 
   async loadState(): Promise<unknown> {
-    return (await this.#channel.call(journalCall("loadState", {})))[0];
+    return (await this.#caughtUp.call(journalCall("loadState", {})))[0];
   }
 
   async deleteState(): Promise<void> {
-    await this.#channel.write(journalCall("deleteState", {}));
+    await this.#caughtUp.write(journalCall("deleteState", {}));
   }
 
   async requestTool(call: { entryId: string; callId: string; toolName: string }): Promise<ToolCall> {
@@ -169,27 +171,44 @@ export class Journal {
   /** Of the calls that have this operation id now, the one that got it last. */
   async findToolCall(operationId: string): Promise<ToolCall | undefined> {
     return (
-      (await this.#channel.call(journalCall("findOperation", { id: text("operationId", operationId) }))) ??
+      (await this.#caughtUp.call(journalCall("findOperation", { id: text("operationId", operationId) }))) ??
       undefined
     );
   }
 
   /** @internal Starts this run and ends dead ones, unless another run is live or waiting. */
   async claim(runId: string): Promise<Claim> {
-    return this.#channel.call(journalCall("claim", { runId }));
+    return this.#caughtUp.call(journalCall("claim", { runId }));
   }
 
-  /** @internal Like `claim`, beside the program's own runs. Undefined if it has none. */
-  async claimInside(runId: string): Promise<Claim | undefined> {
-    if (this.#ownRuns.size === 0) return undefined;
-    const outerRuns = (await this.getOpenRuns()).map(({ id }) => id).filter((id) => this.#ownRuns.has(id));
-    if (outerRuns.length === 0) return undefined;
-    return this.#channel.call(journalCall("claimInside", { runId, outerRuns }));
+  /** @internal Those of the program's own runs on this handle that have not ended. */
+  async ownOpenRuns(): Promise<string[]> {
+    if (this.#ownRuns.size === 0) return [];
+    return (await this.getOpenRuns()).map(({ id }) => id).filter((id) => this.#ownRuns.has(id));
   }
 
-  /** @internal Like `claim`, but a refused run keeps its place in the session's queue. */
-  async claimInTurn(runId: string): Promise<Claim> {
-    return this.#channel.call(journalCall("claimInTurn", { runId }));
+  /** @internal Keeps notes for a run's next write, or for the program's next call of this journal. */
+  hold(...notes: Transition[]): void {
+    this.#held.push(...notes);
+  }
+
+  /** @internal Has `write` store the held notes before its own. If that fails they are held again. */
+  async withHeld<T>(own: Transition[], write: (notes: Transition[]) => Promise<T>): Promise<T> {
+    const held = this.#held.splice(0);
+    try {
+      return await write([...held, ...own]);
+    } catch (error) {
+      this.#held.unshift(...held);
+      throw error;
+    }
+  }
+
+  /** @internal Stores notes now, with no sync. One that the rules refuse is left out. */
+  async note(...own: Transition[]): Promise<void> {
+    await this.withHeld(own, async (notes) => {
+      const call = sessionCall("note", { notes });
+      return this.#channel.run(async () => this.#channel.sendUnsynced(call));
+    });
   }
 
   /** @internal Gives up a place in the queue, or a run that cannot be ended, with no write. */
@@ -199,7 +218,13 @@ export class Journal {
 
   /** @internal Stores all of the transitions or none. */
   async recordAll(transitions: Transition[]): Promise<JournalRecord[]> {
-    return this.#channel.write(journalCall("record", { transitions }));
+    return this.#caughtUp.write(journalCall("record", { transitions }));
+  }
+
+  /** The channel, for a call that is to find the held notes stored. */
+  get #caughtUp(): SessionChannel {
+    if (this.#held.length > 0) this.note().catch(() => {});
+    return this.#channel;
   }
 
   async #apply<K extends keyof Records>(kind: K, transition: Transition): Promise<Records[K]> {
@@ -211,7 +236,7 @@ export class Journal {
   }
 
   async #get(key: RecordKey): Promise<Partial<Records>> {
-    return (await this.#channel.call(journalCall("get", { key }))) ?? {};
+    return (await this.#caughtUp.call(journalCall("get", { key }))) ?? {};
   }
 }
 

@@ -1,9 +1,16 @@
 import { type Call, sessionCall } from "../native/calls.js";
-import type { AppendOutcome, Settings } from "../native/generated.js";
+import type { AppendOutcome, Landing, Settings, Status, Taken } from "../native/generated.js";
 import { yieldIfDue } from "../native/pacing.js";
 import type { SessionChannel } from "../native/session-channel.js";
 import { PathCache } from "./path-cache.js";
-import type { EntryBase } from "./types.js";
+import type { ContextMessage, EntryBase } from "./types.js";
+
+/** A session at one moment. */
+export interface Attached {
+  status: Status;
+  leafId: string | null;
+  context: ContextMessage[];
+}
 
 /** A handle's leaf, and what is remembered about it to spare calls. Every call that can move it goes through here. */
 export class Leaf {
@@ -18,6 +25,8 @@ export class Leaf {
   /** How many queued calls may move the leaf. */
   #pendingMoves = 0;
   #gains = 0;
+  /** Whether a server has made it the session's leaf, and nothing has been waited for since. */
+  #isNewest = false;
 
   constructor(channel: SessionChannel, id: string | null | undefined, onBranched: () => void) {
     this.#channel = channel;
@@ -92,6 +101,7 @@ export class Leaf {
       if (!outcome.keepsSettings) this.#settings = undefined;
       this.#paths.livePath.extend(texts);
       this.#paths.pathToRoot.extend(texts);
+      if (!this.#channel.store.isLocal) this.#noteNewest();
     } else if (outcome.added > 0) {
       this.#forget();
     }
@@ -100,8 +110,41 @@ export class Leaf {
     return outcome;
   }
 
+  /** A tick comes as soon as the program waits for anything, such as another handle's append. */
+  #noteNewest(): void {
+    this.#isNewest = true;
+    process.nextTick(() => {
+      this.#isNewest = false;
+    });
+  }
+
+  /** Takes over the newest leaf, and reads the session there. The context is empty unless it is asked for. */
+  attach(hasContext: boolean): Promise<Attached> {
+    return this.#move(async () => {
+      const [{ status, landing }, ...context] = await this.#channel.sendSmall(
+        sessionCall("attach", { hasContext }),
+      );
+      this.#land(landing);
+      return { status, leafId: landing.leafId, context: context as ContextMessage[] };
+    });
+  }
+
+  take(call: Call<"session", Taken>): Promise<Taken> {
+    return this.#move(async () => {
+      const taken = await this.#channel.sendUnsynced(call);
+      if (taken.landing) this.#land(taken.landing);
+      return taken;
+    });
+  }
+
+  #land({ leafId, hasMoved, nextId }: Landing): void {
+    if (hasMoved) this.#forget();
+    [this.#id, this.#unusedId] = [leafId, nextId ?? undefined];
+  }
+
   /** Follows what others have added. The cached path stays if there is nothing. */
   catchUp(): Promise<void> {
+    if (this.#isNewest && this.#channel.isIdle) return Promise.resolve();
     return this.#move(async () => {
       const { hasMoved, gainsContext } = await this.#channel.sendSmall(sessionCall("catchUp", {}));
       if (hasMoved) this.#forget();
@@ -109,12 +152,11 @@ export class Leaf {
     });
   }
 
-  /** Makes a call, by `send`, that takes over another writer's leaf. */
-  refresh<T>(send: () => T | Promise<T>): Promise<T> {
+  /** Makes a call that takes over another writer's leaf. */
+  refresh(call: Call<"session", null>): Promise<void> {
     return this.#move(async () => {
-      const answer = await send();
+      await this.#channel.sendSmall(call);
       this.#forget();
-      return answer;
     });
   }
 

@@ -1,6 +1,6 @@
 import { type Call, scopeCall, within } from "../native/calls.js";
 import type { SearchOptions as NativeSearchOptions, Summary } from "../native/generated.js";
-import { type CallOptions, StoreChannel } from "../native/store-channel.js";
+import { type CallOptions, type OpenedSession, StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
 import { cutoff, periodOf } from "./dates.js";
@@ -15,7 +15,7 @@ import {
   periodRules,
 } from "./option-rules.js";
 import type { SessionStore } from "./session-store.js";
-import { type OpenedSession, StoredSession } from "./stored-session.js";
+import { StoredSession } from "./stored-session.js";
 import type {
   CopyOptions,
   CopyReport,
@@ -67,13 +67,13 @@ export class SessionScope {
   }
 
   async session(id: string): Promise<StoredSession> {
-    return this.#session(scopeCall("session", { id: sessionId(id) }));
+    return this.#open(scopeCall("session", { id: sessionId(id) }), id);
   }
 
   /** Opens the session `id`, or creates it with these options if there is none. */
   async openOrCreate(options: CreateOptions & { id: string }): Promise<StoredSession> {
     const session = is.checkOptions(options, { ...createRules, id: is.nonEmpty });
-    return this.#session(scopeCall("openOrCreate", { session }));
+    return this.#open(scopeCall("openOrCreate", { session }), session.id);
   }
 
   /** Summaries, newest activity first. */
@@ -210,6 +210,11 @@ export class SessionScope {
 
   #call<T>(call: Call<"scope", T>, options?: CallOptions): Promise<T> {
     return this.#channel.call(within(this.#metadata, call), options);
+  }
+
+  async #open(call: Call<"scope", OpenedSession>, id: string): Promise<StoredSession> {
+    const opened = await this.#channel.open(within(this.#metadata, call), id, this.#metadata);
+    return new StoredSession(opened, this.#channel);
   }
 
   async #session(call: Call<"scope", OpenedSession>): Promise<StoredSession> {

@@ -1,12 +1,12 @@
 import { type Call, sessionCall } from "../native/calls.js";
 import type * as native from "../native/generated.js";
 import { SessionChannel } from "../native/session-channel.js";
-import type { StoreChannel } from "../native/store-channel.js";
+import type { OpenedSession, StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { ignoring, StoreError } from "../support/errors.js";
 import { toJson } from "../support/json.js";
 import { Journal } from "./journal.js";
-import { Leaf } from "./leaf.js";
+import { type Attached, Leaf } from "./leaf.js";
 import type {
   ContextMessage,
   Entry,
@@ -23,10 +23,10 @@ import type {
 import { toMetadata, toStats } from "./values.js";
 import { follow } from "./watch.js";
 
-/** @internal */
-export type OpenedSession = native.StoreAnswers["session"];
-
 type AppendOptions = Extract<native.SessionCall, { append: unknown }>["append"];
+
+/** @internal A run's part in a write. The journal's held notes go along with its own. */
+export type Step = Extract<native.SessionCall, { appendStep: unknown }>["appendStep"];
 
 const PLAIN_APPEND = sessionCall("append", {});
 const APPEND_FIELDS = sessionCall("appendFields", {});
@@ -39,8 +39,8 @@ const APPEND_FIELDS = sessionCall("appendFields", {});
 export class StoredSession implements AsyncDisposable {
   readonly id: string;
   readonly journal: Journal;
-  /** @internal Each may claim entries as its run's, and give the journal transitions to commit along with them. */
-  readonly beforeAppend = new Set<(entries: readonly EntryBase[]) => AppendOptions | undefined>();
+  /** @internal Each may claim entries as its run's, and say how they are stored. */
+  readonly beforeAppend = new Set<(entries: readonly EntryBase[]) => AppendOptions | Step | undefined>();
   /** @internal For calls that leave the leaf where it is. */
   readonly channel: SessionChannel;
   #metadata: SessionMetadata;
@@ -121,16 +121,18 @@ export class StoredSession implements AsyncDisposable {
     await this.write(entries, is.checkOptions(options, { expectedSeq: is.optional(is.count) }));
   }
 
-  /** @internal Commits entries and journal transitions together. */
-  async write(entries: readonly EntryBase[], options?: AppendOptions): Promise<native.AppendOutcome> {
+  /** @internal */
+  async write(entries: readonly EntryBase[], options?: AppendOptions | Step): Promise<native.AppendOutcome> {
     const texts = [...entries].map((entry) => toJson(entry, "invalid_entry"));
-    const isPlain = !options && this.beforeAppend.size === 0;
-    return this.#leaf.write(isPlain ? PLAIN_APPEND : this.#appendCall(entries, options), texts);
-  }
-
-  #appendCall(entries: readonly EntryBase[], options?: AppendOptions): Call<"session", native.AppendOutcome> {
-    const claims = options?.transitions ? [] : [...this.beforeAppend].map((hook) => hook(entries));
-    return sessionCall("append", { ...claims.find(Boolean), ...options });
+    if (!options && this.beforeAppend.size === 0) return this.#leaf.write(PLAIN_APPEND, texts);
+    const isOpenToClaims = Object.values(options ?? {}).every((value) => value === undefined);
+    const terms = isOpenToClaims
+      ? [...this.beforeAppend].map((hook) => hook(entries)).find(Boolean)
+      : options;
+    if (!terms || !("notes" in terms)) return this.#leaf.write(sessionCall("append", terms ?? {}), texts);
+    return this.journal.withHeld(terms.notes, async (notes) =>
+      this.#leaf.write(sessionCall("appendStep", { ...terms, notes }), texts),
+    );
   }
 
   /** @internal For a call that makes its own entries. */
@@ -250,12 +252,12 @@ export class StoredSession implements AsyncDisposable {
 
   /** Takes over the leaf of whoever appended last. */
   async refresh(): Promise<void> {
-    await this.#leaf.refresh(() => this.channel.sendSmall(sessionCall("refresh", {})));
+    await this.#leaf.refresh(sessionCall("refresh", {}));
   }
 
   /** @internal `refresh` on behalf of an agent, of which the program may know nothing. */
   async takeOver(): Promise<void> {
-    await this.#leaf.refresh(() => this.channel.sendSmall(sessionCall("takeOver", {})));
+    await this.#leaf.refresh(sessionCall("takeOver", {}));
   }
 
   /** @internal Follows what others have added, where the model can be shown that. */
@@ -264,8 +266,16 @@ export class StoredSession implements AsyncDisposable {
   }
 
   /** @internal Refreshes, and tells where the session stood at that moment. */
-  async refreshStatus(): Promise<native.Status> {
-    return this.#leaf.refresh(() => this.channel.send(sessionCall("refreshStatus", {})));
+  attach({ hasContext = false } = {}): Promise<Attached> {
+    return this.#leaf.attach(hasContext);
+  }
+
+  /**
+   * @internal Starts this run, ends dead ones and refreshes, unless another run is live or waiting. One that `queues`
+   * then keeps its place. The program's own `outerRuns` are not in its way.
+   */
+  take(runId: string, { queues = false, outerRuns = [] as string[] } = {}): Promise<native.Taken> {
+    return this.#leaf.take(sessionCall("take", { runId, queues, outerRuns }));
   }
 
   /** Entries from any process, in order, until the signal fires or the session is closed or deleted. */

@@ -14,6 +14,10 @@ export class Queue {
     return this.#pending === 0;
   }
 
+  get length(): number {
+    return this.#pending;
+  }
+
   /** How long the present job had to wait for those before it. */
   get waitedMs(): number {
     return this.#waitedMs;

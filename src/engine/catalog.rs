@@ -102,7 +102,7 @@ pub(crate) trait Catalog {
     fn begin_draft(&self) -> Result<Box<dyn Draft>>;
 
     /// Opens a session without reading any entry.
-    fn open(&self, id: &Text) -> Result<Option<OpenedSession>>;
+    fn open(&self, id: &Text, wait: WaitPolicy) -> Result<Option<OpenedSession>>;
 
     /// Finds a session's key, even if the session is damaged.
     fn key_of(&self, id: &Text) -> Result<Option<SessionKey>>;
@@ -153,8 +153,8 @@ pub(crate) trait Catalog {
     /// For each session its entry count, or none once it is deleted.
     fn entry_counts(&self, keys: &[SessionKey]) -> Result<Vec<Option<Seq>>>;
 
-    /// A new owner for a run or a place in a queue.
-    fn new_owner(&self) -> Result<Arc<dyn Owner>>;
+    /// A new owner for a run or a place in a queue. It is alive by the time that a change which names it is committed.
+    fn new_owner(&self, wait: WaitPolicy) -> Result<Arc<dyn Owner>>;
 
     /// Waits for the calls in progress and ends every owner. It may be called more than once.
     fn close(&self);

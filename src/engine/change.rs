@@ -26,6 +26,8 @@ pub(crate) struct Change<'e> {
     /// The owners that the handle holds. Where one can be taken for dead while its process lives, the write then
     /// fails as `Conflict`.
     pub fence: Vec<OwnerId>,
+    /// Those of them whose runs it ends. They are about to be dropped.
+    pub released: Vec<OwnerId>,
 }
 
 impl Change<'_> {
@@ -40,6 +42,7 @@ impl Change<'_> {
             dead_owners,
             import,
             fence: _,
+            released: _,
         } = self;
         let has_rows = append.is_some() || record.is_some() || host_value.is_some() || import.is_some();
         !has_rows && journal.is_empty() && dead_owners.is_empty() && joins_queue.or(*leaves_queue).is_none()

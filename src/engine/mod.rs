@@ -37,7 +37,7 @@ pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecor
 pub(crate) use journal::{JournalSnapshot, Owner};
 pub(crate) use maintenance::{Inspection, Maintenance};
 pub(crate) use record::{SessionKey, SessionRecord, SessionRef};
-pub(crate) use session::{OpenedSession, SessionAccess, Snapshot, WaitPolicy};
+pub(crate) use session::{Commit, OpenedSession, Reach, SessionAccess, Snapshot, WaitPolicy};
 pub(crate) use sharing::{EntryMap, Holder, Holding, SharedRange};
 pub(crate) use spend::{DeletedSession, Group, KEPT_SPEND, Payer, Removal};
 pub(crate) use supertrait::Engine;

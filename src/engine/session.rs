@@ -26,12 +26,33 @@ pub(crate) enum WaitPolicy {
     Never,
 }
 
+/// What a read is going to ask for, so that an engine behind a network can fetch that along with the state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Any,
+    /// The last entries, the open runs and the queue.
+    End,
+}
+
+/// Whether a write has to be on the disk when it returns, if the store's writes have to be at all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Commit {
+    Synced,
+    /// A power cut may undo it, as a whole, until a later write is synced.
+    Unsynced,
+}
+
 /// One handle's way to a session. Both calls fail as `NotFound` once the session is deleted, or the
 /// database has lost it, even if another has its key and id by then.
 pub(crate) trait SessionAccess: Send + Sync {
     /// Runs `work` on the session as it is now. An engine may run it again, but only if it has asked for more than
     /// the state and entries, and only the last run counts.
-    fn read(&self, wait: WaitPolicy, work: &mut dyn FnMut(&mut dyn Snapshot) -> Result<()>) -> Result<()>;
+    fn read(
+        &self,
+        wait: WaitPolicy,
+        reach: Reach,
+        work: &mut dyn FnMut(&mut dyn Snapshot) -> Result<()>,
+    ) -> Result<()>;
 
     /// Commits the change that `prepare` makes of a snapshot, provided that every answer which the snapshot
     /// gave is still true. So writes to one session, from any process, take effect one after another.
@@ -45,6 +66,7 @@ pub(crate) trait SessionAccess: Send + Sync {
     fn write<'e>(
         &self,
         wait: WaitPolicy,
+        commit: Commit,
         prepare: &mut dyn FnMut(&mut dyn Snapshot) -> Result<Change<'e>>,
     ) -> Result<()>;
 }

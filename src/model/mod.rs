@@ -51,9 +51,12 @@ pub(crate) use identity::{
 };
 pub use import_report::{Failed, ImportReport, Imported, Skipped, Unchanged, Warning};
 pub use journal::{
-    CallRef, Outcome, Record, RecordKey, Records, Run, RunStatus, ToolCall, ToolStatus, Transition, TurnEvent,
+    CallRef, Checkpoint, Outcome, Record, RecordKey, Records, Run, RunStatus, ToolCall, ToolStatus,
+    Transition, TurnEvent,
 };
-pub(crate) use journal::{JournalBatch, JournalStep, OwnerId, StoredTransition, open_turn, tool_call};
+pub(crate) use journal::{
+    JournalBatch, JournalStep, OwnerId, StoredTransition, current_turn, open_turn, tool_call,
+};
 pub(crate) use message::{CallBlock, Message};
 pub use recovery::{RecoveryOptions, Verdict};
 pub use reports::{

@@ -15,8 +15,6 @@ calls! {
         FindOperation { id: Text } -> Value<Option<ToolCall>> = journal.find_operation(&id)?;
 
         Claim { run_id: Text } -> Value<Claim> = journal.claim(&run_id)?;
-        ClaimInside { run_id: Text, outer_runs: Vec<Text> } -> Value<Claim> = journal.claim_inside(&run_id, &outer_runs)?;
-        ClaimInTurn { run_id: Text } -> Value<Claim> = journal.claim_in_turn(&run_id)?;
         Release { run_id: Text } -> Value<()> = journal.release(&run_id);
 
         AppendEvent { turn_id: Text, event: Json } -> Value<u32> = journal.append_event(&turn_id, &event)?;

@@ -1,5 +1,6 @@
 //! What a call hands back to JavaScript.
 
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -113,6 +114,36 @@ impl<T: Serialize + TS + 'static, const PER_LINE: usize> Answer for List<T, PER_
     }
 }
 
+/// One value, and behind it a list of any length.
+pub struct Headed<H, T>(PhantomData<(H, T)>);
+
+impl<H: Serialize + TS + 'static, T: Serialize + TS + 'static> Answer for Headed<H, T> {
+    type Data = (H, Vec<T>);
+
+    fn reply((head, items): Self::Data) -> Result<Reply> {
+        const LINE_BYTES: usize = 128 << 10;
+        let (mut rest, mut line) = (VecDeque::new(), format!("[{}", json::encode(&head)?));
+        for item in items {
+            if line.len() < LINE_BYTES {
+                line.push(',');
+            } else {
+                rest.push_back(std::mem::replace(&mut line, "[".to_owned()) + "]");
+            }
+            line.push_str(&json::encode(&item)?);
+        }
+        line.push(']');
+        if rest.is_empty() {
+            return Ok(Reply::Value { json: line });
+        }
+        rest.push_back(line);
+        Ok(Reply::Batches { lines: Lines { rest } })
+    }
+
+    fn declare(declarations: &mut Declarations) -> String {
+        format!("[{}, ...{}]", declarations.add::<H>(), declarations.add::<Vec<T>>())
+    }
+}
+
 impl Answer for Vec<Entry> {
     type Data = Self;
 
@@ -156,7 +187,7 @@ struct SessionInfo {
     key: i64,
     metadata: Metadata,
     leaf_id: Option<Text>,
-    /// False if the leaf points at an entry that the session lacks.
+    /// False if the leaf may point at an entry that the session lacks.
     is_leaf_valid: bool,
 }
 
@@ -164,13 +195,12 @@ impl Answer for Session {
     type Data = Self;
 
     fn reply(session: Self) -> Result<Reply> {
-        let leaf = session.leaf_id();
         let metadata = session.metadata().clone();
         let json = json::encode(&SessionInfo {
             key: session.key(),
             metadata,
-            is_leaf_valid: leaf.is_ok(),
-            leaf_id: leaf.unwrap_or_default(),
+            is_leaf_valid: session.has_known_leaf(),
+            leaf_id: session.leaf().cloned(),
         })?;
         Ok(Reply::Session { handle: NativeSession { session: Arc::new(Mutex::new(Some(session))) }, json })
     }

@@ -96,6 +96,15 @@ impl NativeSession {
         })
     }
 
+    /// Closes it on this thread, or returns false. Its store, which the caller must hold, keeps the database open.
+    #[napi]
+    pub fn close_now(&self) -> bool {
+        self.session
+            .try_lock()
+            .and_then(|mut session| session.take_if(|session| !session.has_owners()))
+            .is_some()
+    }
+
     #[napi(ts_return_type = "Promise<Reply>")]
     pub fn close<'env>(
         &self,
@@ -114,6 +123,8 @@ impl NativeSession {
 impl Drop for NativeSession {
     /// The last handle on a database closes it, which is no work for the garbage collector's thread.
     fn drop(&mut self) {
-        schedule::dispose(std::mem::take(&mut self.session));
+        if self.session.try_lock().is_none_or(|session| session.is_some()) {
+            schedule::dispose(std::mem::take(&mut self.session));
+        }
     }
 }

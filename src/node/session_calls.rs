@@ -5,19 +5,22 @@ use ts_rs::TS;
 
 use super::calls::define_calls as calls;
 use super::declarations::Partial;
-use super::reply::{List, Value};
+use super::reply::{Headed, List, Value};
 use crate::base::{Json, Result, Text, json};
 use crate::model::{
     Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Entry, Metadata, RecoveryOptions,
     RequestStep, Settings, Stats, Transition,
 };
-use crate::store::{Appended, Link, Placement, RecoveryPlan, Session, SessionStorage, Status, Terms};
+use crate::store::{
+    Appended, Attached, Landing, Link, Manners, Placement, RecoveryPlan, Session, SessionStorage, Status,
+    Step, Taken, Terms,
+};
 
 calls! {
     SessionCall(session: &mut Session, entries: Vec<String>) -> SessionAnswers {
-        Append { expected_seq: Option<u32>, placement: Option<Placement>, transitions: Option<Vec<Transition>> } -> Value<AppendOutcome> = {
-            let (placement, transitions) = (placement.unwrap_or_default(), &transitions.unwrap_or_default());
-            session.append_on_terms(&parse(entries)?, Terms { placement, expected_count: expected_seq, transitions })?.into()
+        Append { expected_seq: Option<u32>, placement: Option<Placement> } -> Value<AppendOutcome> = {
+            let terms = Terms { expected_count: expected_seq, ..Terms::placed(placement.unwrap_or_default()) };
+            session.append_on_terms(&parse(entries)?, terms)?.into()
         };
         AppendFields {} -> Value<AppendOutcome> = session.append_fields(entries.first().map_or("", String::as_str))?.into();
         AppendResults { results: Vec<Json> } -> Value<AppendOutcome> = session.append_results(&results)?.into();
@@ -55,8 +58,17 @@ calls! {
         Context {} -> List<ContextMessage> = session.context()?;
         HasContextOf { id: Option<Text> } -> Value<bool> = session.has_context_of(id.as_ref())?;
 
+        Attach { has_context: bool } -> Headed<Standing, ContextMessage> = {
+            let Attached { status, context, landing } = session.attach_with(has_context)?;
+            (Standing { status, landing }, context)
+        };
+        Take { run_id: Text, queues: bool, outer_runs: Vec<Text> } -> Value<Taken> =
+            session.take_with(&run_id, Manners { queues, outer_runs: &outer_runs })?;
+        AppendStep { placement: Placement, run_id: Option<Text>, notes: Vec<Transition> } -> Value<AppendOutcome> =
+            session.append_step(&parse(entries)?, placement, Step { run_id: run_id.as_ref(), notes: &notes })?.into();
+        Note { notes: Vec<Transition> } -> Value<()> = session.note(&notes)?;
+
         Status {} -> Value<Status> = session.status()?;
-        RefreshStatus {} -> Value<Status> = session.refresh_status()?;
         PlanRecovery { options: RecoveryOptions } -> Value<Option<RecoveryPlan>> = session.plan_recovery(&options)?;
         PlanCompaction { limits: CompactionLimits } -> Value<Option<CompactionPlan>> = session.plan_compaction(limits)?;
         CutContext { length: u32 } -> Value<(Vec<Json>, Vec<Json>)> = session.cut_context(length)?;
@@ -110,4 +122,10 @@ impl From<Appended> for AppendOutcome {
 struct CaughtUp {
     has_moved: bool,
     gains_context: bool,
+}
+
+#[derive(Serialize, TS)]
+struct Standing {
+    status: Status,
+    landing: Landing,
 }

@@ -7,13 +7,14 @@ use napi::bindgen_prelude::Object;
 use napi_derive::napi;
 
 use super::handles::{NativeAbort, NativeSession, NativeStore, SharedSession};
-use super::reply::Reply;
+use super::reply::{Answer, Reply};
 use super::schedule::Listener;
 use super::session::Subject;
 use super::store_calls::{StartCall, StoreCall};
 use super::{calls, schedule, session, workers};
-use crate::base::{ErrorKind, Progress};
-use crate::store::Store;
+use crate::base::{ErrorKind, Progress, Text};
+use crate::model::MetadataFilter;
+use crate::store::{Session, Store};
 
 #[napi]
 impl NativeStore {
@@ -56,6 +57,19 @@ impl NativeStore {
                 )
             })
         })
+    }
+
+    /// Opens a session on this thread. Null if that has to wait, or fails. `which` is the JSON of a scope and an id.
+    #[napi]
+    #[allow(clippy::needless_pass_by_value, reason = "napi passes strings by value")]
+    pub fn session_now(&self, which: String) -> Option<Reply> {
+        let store = self.store.as_ref()?;
+        let open = || {
+            let (filter, id): (Option<MetadataFilter>, Text) = calls::parse(&which)?;
+            let scope = filter.map_or_else(|| Ok(store.whole()), |filter| store.scope(&filter))?;
+            scope.session_without_waiting(&id).map(Session::reply).transpose()
+        };
+        schedule::catch_panic(open).ok()?
     }
 
     /// The call `revision` on this thread, which spares each poll the waking of another. Null if it has to wait.

@@ -69,7 +69,7 @@ impl Catalog for Database {
         Ok(Box::new(PostgresDraft::begin(self)?))
     }
 
-    fn open(&self, id: &Text) -> Result<Option<OpenedSession>> {
+    fn open(&self, id: &Text, _: WaitPolicy) -> Result<Option<OpenedSession>> {
         SessionRow::by_id(&*self.pool, id)?.map(|row| PostgresSession::open(self, row)).transpose()
     }
 
@@ -188,9 +188,9 @@ impl Catalog for Database {
         self.pool.rows(sql!(SQL, keys.to_vec()))?.iter().map(count).collect()
     }
 
-    fn new_owner(&self) -> Result<Arc<dyn Owner>> {
+    fn new_owner(&self, _: WaitPolicy) -> Result<Arc<dyn Owner>> {
         self.info.require_writable()?;
-        self.leases.acquire()
+        Ok(self.leases.reserve())
     }
 
     fn close(&self) {

@@ -1,6 +1,6 @@
 //! Turns a [`Change`] into one statement, which takes effect only if the session is as it was seen, and only once.
 
-use super::connection::{Batch, Pool, Statement, sql};
+use super::connection::{Batch, Database, Statement, sql};
 use super::tables::encoding::{bytes_of, hash};
 use super::tables::entries::NewEntries;
 use super::tables::sessions::{Head, Stamp};
@@ -8,14 +8,22 @@ use super::tables::{derived, host_values, journal, sources};
 use crate::base::{Result, Text};
 use crate::engine::position::pos;
 use crate::engine::{Change, EntryMap, SessionKey};
-use crate::model::{MetadataFilter, RecordKey, Transition};
+use crate::model::{MetadataFilter, OwnerId, RecordKey, Transition};
+
+/// What was taken to be new without looking.
+#[derive(Default)]
+pub(crate) struct Assumed {
+    /// The hashes of ids that no entry may have.
+    pub ids: Vec<i64>,
+    /// The hashed keys that no record may have.
+    pub keys: Vec<Vec<u8>>,
+}
 
 /// What a write rests on.
 pub(crate) struct Basis<'a> {
     pub map: &'a EntryMap,
     pub head: &'a Head,
-    /// The hashes of ids that no entry may have.
-    pub unused: Vec<i64>,
+    pub assumed: Assumed,
     /// Names the handle. It must not make another write until it knows what became of this one.
     pub writer: i64,
 }
@@ -26,15 +34,17 @@ pub(crate) fn random_name() -> i64 {
 }
 
 /// False, with nothing stored, if the basis no longer holds.
-pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> {
-    const ADVANCE: &str = "SELECT @.advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
-    // With the version unchanged and no id taken, only another's turn has refused it, and that will pass.
+pub(crate) fn store(database: &Database, basis: Basis, change: &Change) -> Result<bool> {
+    const ADVANCE: &str = "SELECT @.advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
+    // With the version unchanged and no id or key taken, only another's turn has refused it, and that will pass.
     const FATE: &str = "SELECT CASE
         WHEN EXISTS (SELECT FROM @.heads WHERE key = $1 AND version = $2 AND writer = $3
                      UNION ALL SELECT FROM @.receipts WHERE session = $1 AND version = $2 AND writer = $3) THEN true
         WHEN NOT EXISTS (SELECT FROM @.heads WHERE key = $1 AND version = $2 - 1 AND writer = $5)
-             OR EXISTS (SELECT FROM @.entries WHERE id_hash = ANY ($4)) THEN false END";
-    let Basis { map, head, unused, writer } = basis;
+             OR EXISTS (SELECT FROM @.entries WHERE id_hash = ANY ($4))
+             OR EXISTS (SELECT FROM @.records WHERE session = $1 AND key = ANY ($6)) THEN false END";
+    let (Basis { map, head, assumed, writer }, pool) = (basis, &*database.pool);
+    let home = pool.address.schema.as_str();
     let (key, version, mut batch) = (map.key, head.stamp.version + 1, Batch::default());
     let added = change.append.as_ref().map_or(&[][..], |append| &append.entries);
     let labels = added.iter().filter_map(|(_, effects)| effects.label.as_ref());
@@ -44,7 +54,7 @@ pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> 
         key,
         added.iter().filter_map(|(_, effects)| Some((effects.seq, effects.settings.as_ref()?))),
     )?;
-    journal::append(&mut batch, key, version, &change.journal)?;
+    journal::append(&mut batch, home, (key, version), &change.journal)?;
     if let Some(value) = &change.host_value {
         host_values::apply(&mut batch, key, value)?;
     }
@@ -52,9 +62,10 @@ pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> 
         batch.push(sources::save(&import.source, Some(key))?);
         sources::keep_unreadable(&mut batch, key, import.unreadable, import.reread_line);
     }
-    settle_owners(&mut batch, key, version, change);
+    database.leases.settle(&mut batch, new_owners(change), &change.released)?;
+    settle_others(&mut batch, key, version, change);
     if head.stamp.writer != writer {
-        keep_receipt(&mut batch, key, head.stamp);
+        keep_receipt(&mut batch, home, key, head.stamp);
     }
     if let Some(record) = &change.record {
         batch.push(sql!(
@@ -73,13 +84,14 @@ pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> 
     let cwd = change.record.as_ref().map(|record| hash(&record.header.cwd));
     let advance = sql!(
         ADVANCE,
-        pool.address.schema.as_str(),
+        home,
         key,
         head.stamp.version,
         head.stamp.writer,
         writer,
         change.fence.clone(),
-        unused.clone(),
+        assumed.ids.clone(),
+        assumed.keys.clone(),
         state,
         cwd,
         new.id_hashes,
@@ -87,23 +99,30 @@ pub(crate) fn store(pool: &Pool, basis: Basis, change: &Change) -> Result<bool> 
         new.sums,
         new.texts
     );
-    pool.commit(&batch.finish(advance), || {
-        sql!(FATE, key, version, writer, unused.clone(), head.stamp.writer)
-    })
+    let is_stored = pool.commit(&batch.finish(advance), || {
+        sql!(FATE, key, version, writer, assumed.ids.clone(), head.stamp.writer, assumed.keys.clone())
+    })?;
+    if is_stored {
+        database.leases.forget(&change.released);
+    }
+    Ok(is_stored)
 }
 
 /// The handle that made the version which is being replaced may still be waiting to hear of it.
-pub(crate) fn keep_receipt(batch: &mut Batch, key: SessionKey, Stamp { version, writer }: Stamp) {
-    const EXPIRE: &str = "DELETE FROM @.receipts WHERE session = $1 AND noted < now() - interval '1 day'
-                          AND version = ANY (ARRAY(SELECT version FROM @.receipts WHERE session = $1 ORDER BY version LIMIT 4))";
-    if version > 0 {
-        batch.push(sql!("INSERT INTO @.receipts VALUES ($1, $2, $3)", key, version, writer));
-        batch.push(sql!(EXPIRE, key));
+pub(crate) fn keep_receipt<'a>(batch: &mut Batch<'a>, home: &'a str, key: SessionKey, replaced: Stamp) {
+    if replaced.version > 0 {
+        batch.call("keep_receipt", sql!("", home, key, replaced.version, replaced.writer));
     }
 }
 
+/// An owner in the fence has had its lease, and gets no other if that has run out.
+fn new_owners(change: &Change) -> Vec<OwnerId> {
+    let named = change.journal.iter().filter_map(|step| step.stored.owner).chain(change.joins_queue);
+    named.filter(|owner| !change.fence.contains(owner)).collect()
+}
+
 /// Whoever ends another's run takes its lease too, in case that was being renewed just as it ran out.
-fn settle_owners(batch: &mut Batch, key: SessionKey, version: i64, change: &Change) {
+fn settle_others(batch: &mut Batch, key: SessionKey, version: i64, change: &Change) {
     const TAKE_LEASES: &str = "DELETE FROM @.leases WHERE id <> ALL ($3)
                                AND id = ANY ($4 || ARRAY(SELECT owner FROM @.records WHERE session = $1 AND key = ANY ($2)))";
     let ended = change.journal.iter().filter_map(|step| match &step.stored.transition {
@@ -111,7 +130,7 @@ fn settle_owners(batch: &mut Batch, key: SessionKey, version: i64, change: &Chan
         _ => None,
     });
     let ended: Vec<Vec<u8>> = ended.collect();
-    if !ended.is_empty() || !change.dead_owners.is_empty() {
+    if ended.len() > change.released.len() || !change.dead_owners.is_empty() {
         batch.push(sql!(TAKE_LEASES, key, ended, change.fence.clone(), change.dead_owners.clone()));
     }
     let leaving: Vec<i64> = change.dead_owners.iter().chain(&change.leaves_queue).copied().collect();

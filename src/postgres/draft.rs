@@ -143,7 +143,7 @@ impl PostgresDraft {
             positions
         ));
         derived::set_all(&mut batch, key, derived)?;
-        journal::append(&mut batch, key, 0, &belongings.journal)?;
+        journal::append(&mut batch, &self.database.pool.address.schema, (key, 0), &belongings.journal)?;
         host_values::restore(&mut batch, key, belongings)?;
         for record in source.iter().chain(&belongings.sources) {
             batch.push(sources::save(record, Some(key))?);

@@ -8,6 +8,7 @@ mod commit;
 mod connection;
 mod draft;
 mod imports;
+mod known;
 mod open;
 mod session;
 mod snapshot;

@@ -1,16 +1,22 @@
 //! The engine's [`SessionAccess`]. A write is prepared on what the handle last saw, and again if that was out of date.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use parking_lot::Mutex;
 
 use super::attempts::Attempts;
 use super::commit;
 use super::commit::Basis;
 use super::connection::{Database, Row, Sql, Statement, sql};
-use super::snapshot::PostgresSnapshot;
+use super::known::Known;
+use super::snapshot::{PostgresSnapshot, SECOND_STRIDE};
+use super::tables::entries;
 use super::tables::sessions::{Head, SessionRow, Stamp};
 use crate::base::{Error, ErrorKind, Result};
 use crate::engine::{
-    Change, EntryMap, OpenedSession, SessionAccess, SessionRecord, SessionRef, Snapshot, WaitPolicy,
+    Change, Commit, EntryMap, OpenedSession, Reach, SessionAccess, SessionRecord, SessionRef, Snapshot,
+    WaitPolicy,
 };
 
 pub(crate) struct PostgresSession {
@@ -23,6 +29,7 @@ pub(crate) struct PostgresSession {
 
 struct Seen {
     head: Head,
+    known: Known,
     writer: i64,
     /// Whether the last write's outcome is unknown.
     is_in_doubt: bool,
@@ -33,6 +40,9 @@ impl Seen {
         // Under its old name, the handle would make a version a second time that the server has lost.
         if head.stamp.version < self.head.stamp.version {
             self.writer = commit::random_name();
+        }
+        if head.stamp != self.head.stamp {
+            self.known = Known::default();
         }
         self.head = head;
     }
@@ -65,7 +75,12 @@ impl PostgresSession {
 
     pub fn at(database: &Database, record: SessionRecord, map: EntryMap, head: Head) -> OpenedSession {
         let (state, birth) = (head.state.clone(), head.birth);
-        let seen = Mutex::new(Seen { head, writer: commit::random_name(), is_in_doubt: false });
+        let seen = Mutex::new(Seen {
+            head,
+            known: Known::default(),
+            writer: commit::random_name(),
+            is_in_doubt: false,
+        });
         let access =
             Box::new(Self { database: database.clone(), session: record.reference(), birth, map, seen });
         OpenedSession { record, state, access }
@@ -75,27 +90,69 @@ impl PostgresSession {
         Head::load(&*self.database.pool, &self.session, self.birth)
     }
 
+    /// In the same statement, the last entries that this handle has seen, and whether there are runs or waiters.
+    fn load_with_end(&self) -> Result<(Head, Known, entries::Rows)> {
+        const HEAD: &str = "SELECT NULL::bigint, NULL::bigint, NULL::bytea, version, writer, birth, state,
+                                   EXISTS (SELECT FROM @.records WHERE session = $1 AND owner IS NOT NULL),
+                                   EXISTS (SELECT FROM @.waiters WHERE session = $1)
+                            FROM @.heads WHERE key = $1 AND birth = $2";
+        let (count, mut query) =
+            (self.seen.lock().head.state.count, sql!(HEAD, self.session.key, self.birth));
+        if count > 0 {
+            query = query
+                .then(sql!("UNION ALL SELECT *, NULL, NULL, NULL, NULL, NULL, NULL FROM ("))
+                .then(entries::query_back(&self.map, count.saturating_sub(SECOND_STRIDE)..count))
+                .then(sql!(") latest"));
+        }
+        let mut rows = self.database.pool.rows(query)?;
+        let place = rows.iter().position(|row| row.get(0) == Ok(None::<i64>));
+        let row = rows.swap_remove(place.ok_or_else(|| Error::session_not_found(&self.session.id))?);
+        let (has_runs, has_waiters): (bool, bool) = (row.get(7)?, row.get(8)?);
+        let known = Known {
+            open_runs: (!has_runs).then(BTreeSet::new),
+            has_no_waiters: !has_waiters,
+            ..Known::default()
+        };
+        Ok((Head::read(&row, 3)?, known, entries::by_position(rows)?))
+    }
+
     fn since(&self, head: &Head) -> StillAt<'_> {
         StillAt { session: self, count: head.state.count.into() }
     }
 }
 
 impl SessionAccess for PostgresSession {
-    fn read(&self, _: WaitPolicy, work: &mut dyn FnMut(&mut dyn Snapshot) -> Result<()>) -> Result<()> {
-        let (mut head, mut attempts) =
-            (self.load()?, Attempts::on(&self.database, self.session.key, self.seen.lock().writer));
+    fn read(
+        &self,
+        _: WaitPolicy,
+        reach: Reach,
+        work: &mut dyn FnMut(&mut dyn Snapshot) -> Result<()>,
+    ) -> Result<()> {
+        let (mut head, mut known, mut last_entries) = match reach {
+            Reach::Any => (self.load()?, Known::default(), None),
+            Reach::End => self.load_with_end().map(|(head, known, rows)| (head, known, Some(rows)))?,
+        };
+        let mut attempts = Attempts::on(&self.database, self.session.key, self.seen.lock().writer);
         loop {
             let sql = self.since(&head);
-            let mut snapshot = PostgresSnapshot::new(&sql, &self.map, &head.state);
+            let mut snapshot = PostgresSnapshot::new(&sql, &self.map, &head.state, known.clone());
+            if let Some(rows) = last_entries.take() {
+                snapshot.start_with(rows);
+            }
             let outcome = work(&mut snapshot);
             let is_settled = outcome.as_ref().map_or_else(is_final, |()| snapshot.is_of_one_moment());
             let has_live_answers = snapshot.has_live_answers();
             // After an error this also tells whether the session has been deleted meanwhile.
             let latest = if is_settled { None } else { Some(self.load()?) };
             let Some(latest) = latest.filter(|latest| has_live_answers && latest.stamp != head.stamp) else {
-                self.seen.lock().take(head);
+                let mut seen = self.seen.lock();
+                seen.take(head);
+                if !known.is_empty() {
+                    seen.known = known;
+                }
                 return outcome;
             };
+            known = Known::default();
             head = if attempts.pause()? { self.load()? } else { latest };
         }
     }
@@ -103,6 +160,7 @@ impl SessionAccess for PostgresSession {
     fn write<'e>(
         &self,
         _: WaitPolicy,
+        _: Commit,
         prepare: &mut dyn FnMut(&mut dyn Snapshot) -> Result<Change<'e>>,
     ) -> Result<()> {
         let seen = &mut *self.seen.lock();
@@ -111,19 +169,17 @@ impl SessionAccess for PostgresSession {
         let (mut assumes, mut is_fresh) = (true, false);
         loop {
             let (sql, stamp, writer) = (self.since(&seen.head), seen.head.stamp, seen.writer);
-            let mut snapshot = PostgresSnapshot::new(&sql, &self.map, &seen.head.state);
-            snapshot.assumed_unused = assumes.then(Vec::new);
+            let mut snapshot = PostgresSnapshot::new(&sql, &self.map, &seen.head.state, seen.known.clone());
+            snapshot.assumed = assumes.then(RefCell::default);
             let outcome = prepare(&mut snapshot);
-            let (unused, has_live_answers) =
-                (snapshot.assumed_unused.take().unwrap_or_default(), snapshot.has_live_answers());
+            let has_live_answers = snapshot.has_live_answers() || !seen.known.is_empty();
+            let (assumed, known) =
+                (snapshot.assumed.unwrap_or_default().into_inner(), snapshot.known.into_inner());
             let (latest, is_write) = match outcome {
                 Err(error) if is_final(&error) => return Err(error),
                 Ok(change) if !change.is_empty() => {
-                    let stored = commit::store(
-                        pool,
-                        Basis { map: &self.map, head: &seen.head, unused, writer },
-                        &change,
-                    );
+                    let basis = Basis { map: &self.map, head: &seen.head, assumed, writer };
+                    let stored = commit::store(&self.database, basis, &change);
                     if stored.is_err() {
                         // Under a new name, a later write cannot be taken for this one, whose fate may be unknown.
                         (seen.writer, seen.is_in_doubt) = (commit::random_name(), true);
@@ -131,6 +187,7 @@ impl SessionAccess for PostgresSession {
                     if stored? {
                         (seen.head.stamp, seen.is_in_doubt) =
                             (Stamp { version: stamp.version + 1, writer }, false);
+                        seen.known = known.after(&change);
                         if let Some(append) = change.append {
                             seen.head.state = append.state;
                         }
@@ -141,7 +198,8 @@ impl SessionAccess for PostgresSession {
                 }
                 nothing_to_store => {
                     let latest = self.load()?;
-                    if unused.is_empty() && (latest.stamp == stamp || (is_fresh && !has_live_answers)) {
+                    let has_looked = assumed.ids.is_empty() && assumed.keys.is_empty();
+                    if has_looked && (latest.stamp == stamp || (is_fresh && !has_live_answers)) {
                         // It may have found the write that is in doubt, and be about to acknowledge that.
                         if seen.is_in_doubt && nothing_to_store.is_ok() {
                             pool.confirm(sql!("SELECT"))?;
@@ -152,7 +210,7 @@ impl SessionAccess for PostgresSession {
                     (if attempts.pause()? { self.load()? } else { latest }, false)
                 }
             };
-            // If nobody else has written, an id was taken after all, or it is another's turn.
+            // If nobody else has written, an id or key was taken after all, or it is another's turn.
             (assumes, is_fresh) = (is_write && latest.stamp != stamp, true);
             seen.take(latest);
             attempts.write_as(seen.writer);

@@ -2,10 +2,12 @@
 //! makes sure afterwards that the session is still at the version that it started from.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
+use super::commit::Assumed;
 use super::connection::{Sql, Statement, sql};
+use super::known::Known;
 use super::tables::{derived, entries, host_values, journal, sessions};
 use crate::base::{Error, Json, Result, Text};
 use crate::engine::{EntryMap, JournalSnapshot, SessionRecord, Snapshot};
@@ -17,37 +19,43 @@ use crate::model::{
 /// How many entries a walk fetches at first. Most end there. The others go on in growing steps, so that
 /// their caller can work on one while the next is on its way.
 const FIRST_STRIDE: Seq = 16;
-const SECOND_STRIDE: Seq = 64;
+pub(crate) const SECOND_STRIDE: Seq = 64;
 
 pub(crate) struct PostgresSnapshot<'a> {
     sql: &'a dyn Sql,
     map: &'a EntryMap,
     state: &'a State,
-    /// The hashes of the ids that were called unused without looking. None if it is to look.
-    pub assumed_unused: Option<Vec<i64>>,
+    /// None if it is to look.
+    pub assumed: Option<RefCell<Assumed>>,
+    /// Of the version that has this state.
+    pub known: RefCell<Known>,
     fetched: entries::Rows,
     stride: Seq,
     /// How many answers were about something that a write can change, and whether any came from the state.
     live_answers: Cell<u32>,
     has_used_state: Cell<bool>,
-    records: RefCell<BTreeMap<RecordKey, Option<Record>>>,
     dead: RefCell<HashSet<OwnerId>>,
 }
 
 impl<'a> PostgresSnapshot<'a> {
-    pub fn new(sql: &'a dyn Sql, map: &'a EntryMap, state: &'a State) -> Self {
+    pub fn new(sql: &'a dyn Sql, map: &'a EntryMap, state: &'a State, known: Known) -> Self {
         Self {
             sql,
             map,
             state,
-            assumed_unused: None,
+            assumed: None,
+            known: RefCell::new(known),
             fetched: entries::Rows::new(),
             stride: FIRST_STRIDE,
             live_answers: Cell::new(0),
             has_used_state: Cell::new(false),
-            records: RefCell::default(),
             dead: RefCell::default(),
         }
+    }
+
+    /// Gives it the session's last entries.
+    pub fn start_with(&mut self, fetched: entries::Rows) {
+        (self.fetched, self.stride) = (fetched, SECOND_STRIDE * 2);
     }
 
     /// Whether its answers all belong to one moment, whatever has been written meanwhile.
@@ -112,8 +120,8 @@ impl Snapshot for PostgresSnapshot<'_> {
     }
 
     fn is_unused(&mut self, id: &Text) -> Result<bool> {
-        if let Some(assumed) = &mut self.assumed_unused {
-            assumed.extend(entries::id_hashes(self.map, id));
+        if let Some(assumed) = &self.assumed {
+            assumed.borrow_mut().ids.extend(entries::id_hashes(self.map, id));
             return Ok(true);
         }
         Ok(entries::find(self.sql, self.map, self.state.count, id)?.is_none())
@@ -142,20 +150,30 @@ impl Snapshot for PostgresSnapshot<'_> {
 
 impl Records for PostgresSnapshot<'_> {
     fn record(&self, key: &RecordKey) -> Result<Option<Record>> {
-        if let Some(known) = self.records.borrow().get(key) {
+        if let Some(known) = self.known.borrow().records.get(key) {
             return Ok(known.clone());
         }
         let found = journal::record(self.live(), self.map.key, key)?;
-        self.records
-            .borrow_mut()
-            .insert(found.as_ref().map_or_else(|| key.clone(), Record::key), found.clone());
+        let key = found.as_ref().map_or_else(|| key.clone(), Record::key);
+        self.known.borrow_mut().records.insert(key, found.clone());
         Ok(found)
+    }
+
+    fn lacks(&self, key: &RecordKey) -> Result<bool> {
+        let Some(assumed) = &self.assumed else { return Ok(Records::record(self, key)?.is_none()) };
+        assumed.borrow_mut().keys.push(journal::hashed(key));
+        Ok(true)
     }
 }
 
 impl JournalSnapshot for PostgresSnapshot<'_> {
     fn open_runs(&self) -> Result<Vec<(Run, OwnerId)>> {
+        if self.known.borrow().has_no_runs() {
+            return Ok(Vec::new());
+        }
         let runs = journal::open_runs(self.live(), self.map.key)?;
+        let mut known = self.known.borrow_mut();
+        known.open_runs = Some(runs.iter().map(|(run, ..)| run.id.clone()).collect());
         Ok(runs
             .into_iter()
             .map(|(run, owner, is_alive)| (run, self.note_liveness(owner, is_alive)))
@@ -168,11 +186,12 @@ impl JournalSnapshot for PostgresSnapshot<'_> {
                            FROM @.waiters WHERE session = $1 AND ticket <= coalesce(
                                (SELECT ticket FROM @.waiters WHERE session = $1 AND owner = $2 ORDER BY ticket LIMIT 1), $3)
                            ORDER BY ticket";
-        self.live()
-            .rows(sql!(SQL, self.map.key, last, i64::MAX))?
-            .iter()
-            .map(|row| Ok(self.note_liveness(row.get(0)?, row.get(1)?)))
-            .collect()
+        if self.known.borrow().has_no_waiters {
+            return Ok(Vec::new());
+        }
+        let rows = self.live().rows(sql!(SQL, self.map.key, last, i64::MAX))?;
+        self.known.borrow_mut().has_no_waiters = rows.is_empty();
+        rows.iter().map(|row| Ok(self.note_liveness(row.get(0)?, row.get(1)?))).collect()
     }
 
     fn is_alive(&self, owner: OwnerId) -> bool {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::connection::Sql;
+use super::known::Known;
 use super::snapshot::PostgresSnapshot;
 use super::tables::sessions::SessionRow;
 use super::tables::{documents, entries, logs, progress, sources, tallies};
@@ -48,7 +49,7 @@ impl Survey for PostgresSurvey<'_> {
         work: &mut dyn FnMut(&mut dyn Snapshot, &EntryMap) -> Result<()>,
     ) -> Result<()> {
         let row = SessionRow::by_key(self.0, key)?.ok_or_else(|| Error::damaged("its header"))?;
-        work(&mut PostgresSnapshot::new(self.0, &row.map, &row.head?.state), &row.map)
+        work(&mut PostgresSnapshot::new(self.0, &row.map, &row.head?.state, Known::default()), &row.map)
     }
 
     fn next_page(&self, range: &mut Range<Pos>) -> Result<Vec<(Pos, Entry)>> {

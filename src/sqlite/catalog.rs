@@ -33,8 +33,9 @@ impl Catalog for Database {
         Ok(Box::new(SqliteDraft::begin(self.shared()?)?))
     }
 
-    fn open(&self, id: &Text) -> Result<Option<OpenedSession>> {
-        self.read(WaitPolicy::Full, |tx| {
+    fn open(&self, id: &Text, wait: WaitPolicy) -> Result<Option<OpenedSession>> {
+        self.read(wait, |tx| {
+            sessions::require_quick_header(tx, "id", id)?;
             SessionRow::by_id(tx, id)?.map(|row| SqliteSession::open(self, tx, row)).transpose()
         })
     }
@@ -144,8 +145,9 @@ impl Catalog for Database {
         self.read(WaitPolicy::Full, |tx| keys.iter().map(|key| tx.value(SQL, [key])).collect())
     }
 
-    fn new_owner(&self) -> Result<Arc<dyn Owner>> {
+    fn new_owner(&self, wait: WaitPolicy) -> Result<Arc<dyn Owner>> {
         self.info.require_writable()?;
+        self.require_quick_files(wait)?;
         Ok(self.owners.acquire()?)
     }
 

@@ -7,7 +7,9 @@ use super::connection::{Database, Task, Transaction};
 use super::snapshot::SqliteSnapshot;
 use super::tables::{Head, SessionRow};
 use crate::base::{Micros, Result};
-use crate::engine::{Change, EntryMap, OpenedSession, SessionAccess, SessionRef, Snapshot, WaitPolicy};
+use crate::engine::{
+    Change, Commit, EntryMap, OpenedSession, Reach, SessionAccess, SessionRef, Snapshot, WaitPolicy,
+};
 
 pub(crate) struct SqliteSession {
     database: Arc<Database>,
@@ -33,16 +35,22 @@ impl SqliteSession {
 }
 
 impl SessionAccess for SqliteSession {
-    fn read(&self, wait: WaitPolicy, work: &mut dyn FnMut(&mut dyn Snapshot) -> Result<()>) -> Result<()> {
+    fn read(
+        &self,
+        wait: WaitPolicy,
+        _: Reach,
+        work: &mut dyn FnMut(&mut dyn Snapshot) -> Result<()>,
+    ) -> Result<()> {
         self.database.read(wait, |tx| work(&mut self.snapshot(tx)?))
     }
 
     fn write<'e>(
         &self,
         wait: WaitPolicy,
+        commit: Commit,
         prepare: &mut dyn FnMut(&mut dyn Snapshot) -> Result<Change<'e>>,
     ) -> Result<()> {
-        let committed = self.database.write(wait, |tx| {
+        let committed = self.database.write_as(wait, commit, |tx| {
             let mut snapshot = self.snapshot(tx)?;
             let change = prepare(&mut snapshot)?;
             commit::store(tx, &self.session, &self.map, snapshot.head, change)

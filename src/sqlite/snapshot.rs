@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::connection::{OwnerLocks, Transaction, busy};
+use super::connection::{OwnerLocks, Transaction};
 use super::encoding::pos;
 use super::tables::{
-    ANY_KIND, Chunk, Head, JournalRows, SessionRow, chunks, derived, host_values, id_hash, waiters,
+    ANY_KIND, Chunk, Head, JournalRows, SessionRow, chunks, derived, host_values, id_hash, sessions, waiters,
 };
 use crate::base::{Error, Json, Result, Text};
-use crate::engine::{EntryMap, JournalSnapshot, SessionRecord, Snapshot, WaitPolicy};
+use crate::engine::{EntryMap, JournalSnapshot, SessionRecord, Snapshot};
 use crate::model::{
     Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Run, Seq, SettingsSnapshot,
     State, ToolCall, Tree, TurnEvent,
@@ -74,10 +74,7 @@ impl Snapshot for SqliteSnapshot<'_> {
     }
 
     fn record(&mut self) -> Result<SessionRecord> {
-        const SQL: &str = "SELECT octet_length(header) > 65536 FROM sessions WHERE key = ?1";
-        if self.tx.wait == WaitPolicy::Never && self.tx.value(SQL, [self.map.key])? == Some(true) {
-            return Err(busy());
-        }
+        sessions::require_quick_header(self.tx, "key", self.map.key)?;
         Ok(SessionRow::by_key(self.tx, self.map.key)?.ok_or_else(|| Error::damaged("its header"))?.record)
     }
 

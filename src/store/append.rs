@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::appender::{Appended, Appender};
+use super::notes::Step;
 use super::placement::{Placement, Role};
 use super::recording::Recording;
 use super::session::{Gains, Session};
@@ -18,6 +19,8 @@ pub(crate) struct Terms<'a> {
     /// The entry count that the session must have. A caller that names it has seen every entry.
     pub expected_count: Option<Seq>,
     pub transitions: &'a [Transition],
+    /// In place of transitions.
+    pub step: Option<Step<'a>>,
 }
 
 impl Terms<'_> {
@@ -194,8 +197,12 @@ impl Session {
             }
             outcome.gains_context = outcome.added > 0 && spot.gains.has_context;
             let record = update::record_after(snapshot, append.as_ref())?;
-            // The attempt that stored the entries has also stored what goes with them.
-            let journal = if outcome.is_repeat { Vec::new() } else { recording.steps(snapshot)? };
+            let journal = match terms.step {
+                Some(step) => step.journal(snapshot, append.as_ref())?,
+                // The attempt that stored the entries has also stored what goes with them.
+                None if outcome.is_repeat => Vec::new(),
+                None => recording.steps(snapshot)?,
+            };
             Ok((Change { append, record, journal, ..Change::default() }, (outcome, spot)))
         })?;
         recording.finish(self);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::session::Session;
 use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, Text, abort};
-use crate::engine::{Engine, Inspection, SessionRef};
+use crate::engine::{Engine, Inspection, SessionRef, WaitPolicy};
 use crate::model::{CheckReport, Derived, EventFilter, Problem, Record, RecordKey, Replay, journal, tree};
 
 impl Store {
@@ -81,7 +81,9 @@ impl Checker<'_> {
 
     /// Fails if the host's own values are damaged. Returns any missing entry or cycle on the way to the last compaction.
     fn read_as_a_host_would(&self, session: &SessionRef) -> Result<Option<Error>> {
-        let Some(opened) = self.store.ask(|engine| engine.open(&session.id))? else { return Ok(None) };
+        let Some(opened) = self.store.ask(|engine| engine.open(&session.id, WaitPolicy::Full))? else {
+            return Ok(None);
+        };
         let outcome = Session::new(&self.store.engine, opened).read(|snapshot| {
             let (journal, mut page) =
                 (snapshot.journal(), EventFilter { limit: Some(256), ..EventFilter::default() });

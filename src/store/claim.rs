@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::journal::Journal;
 use super::recording;
+use super::session::Session;
 use crate::base::{Result, Text, abort};
-use crate::engine::{Change, JournalSnapshot};
+use crate::engine::{Change, Commit, JournalSnapshot, Snapshot};
 use crate::model::{JournalBatch, Outcome, OwnerId, Transition, limits};
 
 /// How long a waiting run pauses for each run that is ahead of it, and at most.
@@ -32,30 +33,27 @@ pub struct Claim {
     pub retry_after_ms: u32,
 }
 
+/// What a claim does about other runs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Manners<'a> {
+    /// Whether it keeps a place in the session's queue if it is refused.
+    pub queues: bool,
+    /// Runs of the caller's own. They do not stand in its way, and neither does the queue, which waits for them.
+    pub outer_runs: &'a [Text],
+}
+
 impl Journal<'_> {
     /// Starts the run `run_id`, and ends dead runs as interrupted, unless another run is live or waiting. That
     /// is one atomic step across all processes. Refresh the session afterwards, to catch up with the last run.
     pub fn claim(&mut self, run_id: &Text) -> Result<Claim> {
-        self.try_claim(run_id, false, &[])
-    }
-
-    /// Like [`Journal::claim`], for a run inside runs of the caller's own. Those do not stand in its way, and
-    /// neither does the queue, which waits for them.
-    pub(crate) fn claim_inside(&mut self, run_id: &Text, outer_runs: &[Text]) -> Result<Claim> {
-        self.try_claim(run_id, false, outer_runs)
+        Ok(self.session.claim(run_id, Manners::default(), Commit::Synced, |_, _| Ok(()))?.0)
     }
 
     /// Like [`Journal::claim`], but a refused run keeps its place in the session's queue. Call this again until
     /// it is granted, or give the place up with [`Journal::release`].
     pub fn claim_in_turn(&mut self, run_id: &Text) -> Result<Claim> {
-        // Most attempts find the session still taken, and need no write lock to see that.
-        if let Some(owner) = self.session.owners.get(run_id) {
-            let queue = self.session.read(|snapshot| Queue::read(snapshot.journal(), owner.id()))?;
-            if queue.is_member && !queue.is_free() {
-                return Ok(queue.refusal());
-            }
-        }
-        self.try_claim(run_id, true, &[])
+        let manners = Manners { queues: true, outer_runs: &[] };
+        Ok(self.session.claim(run_id, manners, Commit::Synced, |_, _| Ok(()))?.0)
     }
 
     /// Blocks until [`Journal::claim_in_turn`] is granted. An [`AbortHandle`](crate::AbortHandle) ends the wait.
@@ -76,26 +74,41 @@ impl Journal<'_> {
     pub fn release(&mut self, run_id: &Text) {
         self.session.owners.remove(run_id);
     }
+}
 
-    fn try_claim(&mut self, run_id: &Text, may_queue: bool, outer_runs: &[Text]) -> Result<Claim> {
+impl Session {
+    /// If the claim is granted, it also returns what `look` has made of the session at that moment.
+    pub(super) fn claim<T>(
+        &mut self,
+        run_id: &Text,
+        Manners { queues, outer_runs }: Manners,
+        commit: Commit,
+        look: impl Fn(&Self, &mut dyn Snapshot) -> Result<T>,
+    ) -> Result<(Claim, Option<T>)> {
         let start = Transition::StartRun { run_id: run_id.clone() };
         limits::check_transition(&start)?;
-        let owner = match self.session.owners.get(run_id) {
+        let owner = match self.owners.get(run_id) {
             Some(owner) => Arc::clone(owner),
-            None => recording::new_owner(self.session)?,
+            None => recording::new_owner(self)?,
         };
-        let claim = self.session.write(|snapshot| {
+        // Most later attempts find the session still taken, and need no write lock to see that.
+        if queues && self.owners.contains_key(run_id) {
+            let queue = self.read(|snapshot| Queue::read(snapshot.journal(), owner.id()))?;
+            if queue.is_member && !queue.is_free() {
+                return Ok((queue.refusal(), None));
+            }
+        }
+        let (claim, sight) = self.write_as(commit, |snapshot| {
             let mut queue = Queue::read(snapshot.journal(), owner.id())?;
             if queue.runs.live.extract_if(.., |run| outer_runs.contains(run)).count() > 0 {
                 queue.ahead = 0;
             }
             let mut change = Change { dead_owners: queue.dead_waiters.clone(), ..Change::default() };
             if !queue.is_free() {
-                if may_queue && !queue.is_member {
-                    change.joins_queue = Some(owner.id());
-                }
-                return Ok((change, queue.refusal()));
+                change.joins_queue = (queues && !queue.is_member).then(|| owner.id());
+                return Ok((change, (queue.refusal(), None)));
             }
+            change.leaves_queue = queue.is_member.then(|| owner.id());
             let mut batch = JournalBatch::new(snapshot.journal());
             let mut claim = Claim { is_granted: true, ..Claim::default() };
             for (run_id, dead_owner) in queue.runs.dead {
@@ -107,12 +120,13 @@ impl Journal<'_> {
                 claim.interrupted_runs.push(run_id);
             }
             batch.push(start.clone(), Some(owner.id()))?;
-            Ok((Change { journal: batch.steps, leaves_queue: Some(owner.id()), ..change }, claim))
+            change.journal = batch.steps;
+            Ok((change, (claim, Some(look(self, snapshot)?))))
         })?;
-        if claim.is_granted || may_queue {
-            self.session.owners.insert(run_id.clone(), owner);
+        if claim.is_granted || queues {
+            self.owners.insert(run_id.clone(), owner);
         }
-        Ok(claim)
+        Ok((claim, sight))
     }
 }
 

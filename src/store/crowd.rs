@@ -53,6 +53,7 @@ impl Store {
                 session.owners,
                 *session.witness.get_mut(),
             ) = before;
+            session.answered = None;
         }
         (error.kind() == ErrorKind::Busy)
             .then(|| sessions.iter().map(|session| Err(session.name_in_error(error.clone()))).collect())

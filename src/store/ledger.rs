@@ -11,7 +11,7 @@ use super::{holders, tallies};
 use crate::base::{Error, Result, abort, unless_damaged};
 use crate::engine::position::{Pos, gaps, log_of, whole};
 use crate::engine::{DeletedSession, Group, Holder, Holding, KEPT_SPEND, Payer, SessionKey, Survey, Which};
-use crate::model::{EntrySpend, Fingerprint, Lineage, MetadataFilter, Tally};
+use crate::model::{EntrySpend, Fingerprint, Lineage, Tally};
 
 /// Spend at one moment. Every entry that is charged is in one item.
 pub(super) struct Ledger<'a> {
@@ -42,13 +42,12 @@ enum Source {
 
 impl<'a> Ledger<'a> {
     /// All the spend once, or what the sessions that match have paid. No session that does not match is then named.
-    pub fn read(survey: &'a dyn Survey, filter: Option<&MetadataFilter>) -> Result<Self> {
-        let which = filter.map_or(Which::All, Which::Matching);
-        let (mut holdings, deleted) = (survey.holdings(which)?, survey.deleted(which)?);
+    /// `holdings` are the survey's of those sessions.
+    pub fn read(survey: &'a dyn Survey, which: Which, mut holdings: Vec<Holding>) -> Result<Self> {
         let deleted: BTreeMap<SessionKey, DeletedSession> =
-            deleted.into_iter().map(|one| (one.key, one)).collect();
+            survey.deleted(which)?.into_iter().map(|one| (one.key, one)).collect();
         let named: BTreeSet<SessionKey> = holdings.iter().map(|holding| holding.session).collect();
-        if filter.is_some() {
+        if matches!(which, Which::Matching(_)) {
             let mut logs: BTreeSet<SessionKey> =
                 holdings.iter().map(|holding| log_of(holding.range.start)).collect();
             let others: Vec<SessionKey> = logs.difference(&named).copied().collect();

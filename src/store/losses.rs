@@ -13,7 +13,7 @@ use crate::model::{Entry, Seq, State};
 pub(super) struct Witness {
     count: Seq,
     digest: u64,
-    last_id: Option<Text>,
+    pub last_id: Option<Text>,
     pub loss: Loss,
 }
 

@@ -25,6 +25,7 @@ mod ledger;
 mod list;
 mod lookup;
 mod losses;
+mod notes;
 pub(crate) mod open;
 mod placement;
 mod read;
@@ -41,6 +42,7 @@ mod screen;
 mod search;
 mod search_sessions;
 mod session;
+mod steps;
 mod storage;
 mod store_handle;
 mod tallies;
@@ -55,13 +57,17 @@ pub use journal::Journal;
 pub use recovery::{OpenCall, PlannedCall, RecoveryPlan, Status};
 pub use scope::Scope;
 pub use session::Session;
+pub use steps::{Attached, Taken};
 pub use storage::SessionStorage;
 pub use store_handle::Store;
 #[cfg(feature = "node")]
 pub(crate) use {
     append::Terms,
     appender::Link,
+    claim::Manners,
     import::{SyncOptions, SyncReport},
+    notes::Step,
     placement::Placement,
     repo::FileStatus,
+    steps::Landing,
 };

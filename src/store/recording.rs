@@ -45,11 +45,7 @@ impl<'a> Recording<'a> {
     /// For after the commit.
     pub fn finish(self, session: &mut Session) {
         session.owners.extend(self.owners.into_iter().map(|(run_id, owner)| (run_id.clone(), owner)));
-        for transition in self.transitions {
-            if let Transition::EndRun { run_id, .. } = transition {
-                session.owners.remove(run_id);
-            }
-        }
+        session.release_ended(self.transitions);
     }
 
     /// For after a refusal. A run that cannot even be ended has been taken from this handle or lost, and its owner
@@ -61,7 +57,16 @@ impl<'a> Recording<'a> {
     }
 }
 
+impl Session {
+    pub(super) fn release_ended(&mut self, transitions: &[Transition]) {
+        for transition in transitions {
+            if let Transition::EndRun { run_id, .. } = transition {
+                self.owners.remove(run_id);
+            }
+        }
+    }
+}
+
 pub(super) fn new_owner(session: &Session) -> Result<Arc<dyn Owner>> {
-    session.require_blocking_allowed()?;
-    session.engine.new_owner().map_err(|error| session.name_in_error(error))
+    session.engine.new_owner(session.wait).map_err(|error| session.name_in_error(error))
 }

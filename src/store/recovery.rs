@@ -1,6 +1,6 @@
 //! Plans what to do about the tool calls that a killed or failed run left without a result.
 //!
-//! A host looks at [`Session::status`], takes the session with [`Journal::claim`](crate::Journal::claim), asks
+//! A host looks at [`Session::status`], takes the session with [`Session::take`], asks
 //! for a plan, runs the calls that the plan tells it to, appends the results and ends its run.
 
 use serde::Serialize;
@@ -170,11 +170,16 @@ impl Session {
 
 fn status_at(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<Status> {
     let view = lookup::end_of_context(snapshot, leaf)?;
-    let open_calls = open_calls(snapshot, &view)?.map_or_else(Vec::new, |open| {
+    status_of(snapshot, &view)
+}
+
+/// `view` is the context, or its end.
+pub(super) fn status_of(snapshot: &dyn Snapshot, view: &View) -> Result<Status> {
+    let open_calls = open_calls(snapshot, view)?.map_or_else(Vec::new, |open| {
         open.calls.iter().map(|call| open_call(&open.response.entry_id, call)).collect()
     });
     let awaits_model =
-        open_calls.is_empty() && recovery::awaits_model(&view) && !has_terminated(snapshot, &view)?;
+        open_calls.is_empty() && recovery::awaits_model(view) && !has_terminated(snapshot, view)?;
     let OpenRuns { live, dead } = OpenRuns::read(snapshot.journal())?;
     Ok(Status {
         can_continue: awaits_model && live.is_empty(),
@@ -186,7 +191,7 @@ fn status_at(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<Status>
 }
 
 /// Behind a prompt, only the calls that the journal knows count. Whoever made the others has given them up.
-fn open_calls<'v>(snapshot: &dyn Snapshot, view: &'v View) -> Result<Option<Unanswered<'v>>> {
+pub(super) fn open_calls<'v>(snapshot: &dyn Snapshot, view: &'v View) -> Result<Option<Unanswered<'v>>> {
     let Some(mut open) = recovery::find_unanswered(view) else { return Ok(None) };
     if open.is_overtaken {
         for call in std::mem::take(&mut open.calls) {

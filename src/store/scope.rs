@@ -5,6 +5,7 @@ use std::path::Path;
 use super::session::Session;
 use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, Json, OnProgress, Result, Text};
+use crate::engine::WaitPolicy;
 use crate::model::{
     CopyOptions, CopyReport, DeleteOptions, ExportOptions, Exported, ForkOptions, Hit, ListOptions,
     MetadataFilter, NewSession, PruneOptions, SearchOptions, SessionMatch, SessionSearchOptions,
@@ -50,6 +51,14 @@ impl Scope {
     /// See [`Store::session`].
     pub fn session(&self, id: &Text) -> Result<Session> {
         self.own(self.store.session_even_if_removed(id)?)?.unless_removed()
+    }
+
+    /// None if it would have to wait, or fails.
+    pub(crate) fn session_without_waiting(&self, id: &Text) -> Option<Session> {
+        if self.store.engine.info().is_remote() {
+            return None;
+        }
+        self.own(self.store.open_session(id, WaitPolicy::Never).ok()?).and_then(Session::unless_removed).ok()
     }
 
     /// See [`Store::open_or_create`].

@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use super::losses::{self, Loss, Witness};
 use crate::base::{Error, ErrorKind, Result, Text};
 use crate::engine::{
-    Change, Engine, OpenedSession, Owner, SessionAccess, SessionRecord, Snapshot, WaitPolicy,
+    Change, Commit, Engine, OpenedSession, Owner, Reach, SessionAccess, SessionRecord, Snapshot, WaitPolicy,
 };
-use crate::model::{Metadata, OnConflict, Seq};
+use crate::model::{Metadata, OnConflict, Seq, Transition};
 
 /// What others have put between two entries of a path.
 #[derive(Debug, Clone, Copy, Default)]
@@ -57,12 +57,14 @@ pub struct Session {
     pub(super) unseen: Gains,
     /// The last leaf of another's that this handle went on from without its caller asking for that.
     pub(super) carried_to: Option<Text>,
+    /// A leaf whose context is known to have no tool call without a result.
+    pub(super) answered: Option<Text>,
     pub(super) on_conflict: OnConflict,
     /// By run id, the proof of life of each run that this handle has started or queued and not yet ended.
     pub(super) owners: HashMap<Text, Arc<dyn Owner>>,
     pub(super) witness: Mutex<Witness>,
     access: Box<dyn SessionAccess>,
-    wait: WaitPolicy,
+    pub(super) wait: WaitPolicy,
 }
 
 impl Session {
@@ -76,6 +78,7 @@ impl Session {
             seen: opened.state.count,
             unseen: Gains::default(),
             carried_to: None,
+            answered: None,
             on_conflict: engine.info().options.on_conflict,
             owners: HashMap::new(),
             access: opened.access,
@@ -105,13 +108,27 @@ impl Session {
         (self.leaf, self.seen, self.unseen) = (leaf, count, Gains::default());
         if self.has_met_loss() {
             // That was the store's doing, and hides nobody's messages.
-            (self.witness.get_mut().loss, self.carried_to) = (Loss::Past, None);
+            (self.witness.get_mut().loss, self.carried_to, self.answered) = (Loss::Past, None, None);
         }
     }
 
     /// Whether the store has lost entries that this handle saw since it was last refreshed.
     pub(super) fn has_met_loss(&self) -> bool {
         self.witness.lock().loss == Loss::Pending
+    }
+
+    /// True only if the leaf is known to name an entry without asking, as it is unless it has been moved.
+    pub(crate) fn has_known_leaf(&self) -> bool {
+        self.leaf.is_none() || self.witness.lock().last_id == self.leaf
+    }
+
+    pub(crate) fn leaf(&self) -> Option<&Text> {
+        self.leaf.as_ref()
+    }
+
+    /// Whether it is in a run or a queue, so that dropping it is work for the database.
+    pub(crate) fn has_owners(&self) -> bool {
+        !self.owners.is_empty()
     }
 
     /// Fails unless all that this handle has read is still there.
@@ -153,9 +170,17 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn read<T>(&self, mut work: impl FnMut(&mut dyn Snapshot) -> Result<T>) -> Result<T> {
+    pub(super) fn read<T>(&self, work: impl FnMut(&mut dyn Snapshot) -> Result<T>) -> Result<T> {
+        self.read_as(Reach::Any, work)
+    }
+
+    pub(super) fn read_as<T>(
+        &self,
+        reach: Reach,
+        mut work: impl FnMut(&mut dyn Snapshot) -> Result<T>,
+    ) -> Result<T> {
         let (before, mut now, mut answer) = (self.witness.lock().clone(), None, None);
-        let outcome = self.access.read(self.wait, &mut |snapshot| {
+        let outcome = self.access.read(self.wait, reach, &mut |snapshot| {
             let now = now.insert(before.after(snapshot)?);
             answer = Some(work(snapshot).map_err(|error| now.explain(error))?);
             Ok(())
@@ -166,16 +191,30 @@ impl Session {
     /// Commits the change that `prepare` makes, and returns its other value. `prepare` may run more than once.
     pub(super) fn write<'e, T>(
         &self,
+        prepare: impl FnMut(&mut dyn Snapshot) -> Result<(Change<'e>, T)>,
+    ) -> Result<T> {
+        self.write_as(Commit::Synced, prepare)
+    }
+
+    pub(super) fn write_as<'e, T>(
+        &self,
+        commit: Commit,
         mut prepare: impl FnMut(&mut dyn Snapshot) -> Result<(Change<'e>, T)>,
     ) -> Result<T> {
         let (before, mut now, mut next, mut answer) = (self.witness.lock().clone(), None, None, None);
-        let outcome = self.access.write(self.wait, &mut |snapshot| {
+        let outcome = self.access.write(self.wait, commit, &mut |snapshot| {
             let now = now.insert(before.after(snapshot)?);
             let (change, value) = prepare(snapshot).map_err(|error| now.explain(error))?;
             change.append.as_ref().map_or(Ok(()), |append| now.check(snapshot, append))?;
             next = change.append.as_ref().map(|append| Witness::of(&append.state, now.loss));
             answer = Some(value);
-            Ok(Change { fence: self.owners.values().map(|owner| owner.id()).collect(), ..change })
+            let released = change.journal.iter().filter_map(|step| match &step.stored.transition {
+                Transition::EndRun { run_id, .. } => self.owners.get(run_id).map(|owner| owner.id()),
+                _ => None,
+            });
+            let (released, fence) =
+                (released.collect(), self.owners.values().map(|owner| owner.id()).collect());
+            Ok(Change { fence, released, ..change })
         });
         let seen = next.filter(|_| outcome.is_ok()).or(now);
         self.answer_of(outcome, answer, seen)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::session;
 use super::session::Session;
 use crate::base::{Error, ErrorKind, OnProgress, Result, Text, files, time};
-use crate::engine::{Consistency, Engine, SessionRef, Survey};
+use crate::engine::{Consistency, Engine, SessionRef, Survey, WaitPolicy};
 use crate::model::{Header, NewSession, Optimized};
 
 /// Many sessions in one database. Clones share it, and any thread or process may use it at once.
@@ -34,8 +34,12 @@ impl Store {
     }
 
     pub(super) fn session_even_if_removed(&self, id: &Text) -> Result<Session> {
+        self.open_session(id, WaitPolicy::Full)
+    }
+
+    pub(super) fn open_session(&self, id: &Text, wait: WaitPolicy) -> Result<Session> {
         let opened =
-            self.engine.open(id).map_err(|error| session::name_in_error(error, &*self.engine, id))?;
+            self.engine.open(id, wait).map_err(|error| session::name_in_error(error, &*self.engine, id))?;
         Ok(Session::new(&self.engine, opened.ok_or_else(|| Error::session_not_found(id))?))
     }
 

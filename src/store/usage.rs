@@ -1,15 +1,16 @@
 //! Spend reports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::folder::Folder;
 use super::ledger::Ledger;
+use super::repeats;
 use super::store_handle::Store;
-use super::{holders, repeats};
 use crate::base::dates::{self, Moment};
 use crate::base::time::Calendar;
 use crate::base::{Micros, OnProgress, Result, Text, time};
+use crate::engine::position::log_of;
 use crate::engine::{Cache, Consistency, Holder, Which};
 use crate::model::{Grouping, Spend, Stats, Tally, UsageOptions, UsageRow, versions};
 
@@ -40,16 +41,26 @@ impl Store {
             }
         };
         let metadata = options.metadata.as_ref();
-        self.ask(|_| {
-            let logs = metadata.map(|filter| {
-                self.survey(Consistency::Loose, |survey| survey.holdings(Which::Matching(filter)))
-            });
-            let logs: Option<Vec<_>> =
-                logs.transpose()?.map(|holdings| holders::by_log(holdings).into_keys().collect());
-            self.catch_up(Cache::Tallies, logs.as_deref(), on_progress)?;
+        let which = metadata.map_or(Which::All, Which::Matching);
+        // One user's tallies are mostly up to date, and their logs are then looked up only once.
+        let mut report = |has_caught_up: bool| {
             self.survey(Consistency::OneMoment, |survey| {
-                each_payment(&Ledger::read(survey, metadata)?, &period, &mut add)
+                let holdings = survey.holdings(which)?;
+                let logs: BTreeSet<_> = holdings.iter().map(|holding| log_of(holding.range.start)).collect();
+                let logs = Vec::from_iter(logs);
+                if !has_caught_up && !survey.behind(Cache::Tallies, Some(&logs))?.is_empty() {
+                    return Ok(Some(logs));
+                }
+                each_payment(&Ledger::read(survey, which, holdings)?, &period, &mut add).map(|()| None)
             })
+        };
+        self.ask(|_| {
+            let behind = if metadata.is_some() { report(false)? } else { None };
+            if metadata.is_none() || behind.is_some() {
+                self.catch_up(Cache::Tallies, behind.as_deref(), on_progress)?;
+                report(true)?;
+            }
+            Ok(())
         })?;
         let has_spend = |stats: Stats| Stats { message_count: 0, ..stats } != Stats::default();
         let mut rows: Vec<UsageRow> = totals

@@ -78,6 +78,10 @@ impl Records for JournalBatch<'_> {
         };
         latest.map_or(Ok(None), |key| self.record(&key))
     }
+
+    fn lacks(&self, key: &RecordKey) -> Result<bool> {
+        Ok(!self.written.contains_key(key) && self.before.lacks(key)?)
+    }
 }
 
 /// The steps of a whole journal, from its stored transitions. One that the rules refuse is damage.

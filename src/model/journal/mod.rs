@@ -12,6 +12,6 @@ pub(crate) use batch::replay;
 pub use records::{
     CallRef, Checkpoint, Record, RecordKey, Run, RunStatus, ToolCall, ToolStatus, Turn, TurnEvent,
 };
-pub(crate) use reducer::open_turn;
 pub use reducer::{Records, reduce};
+pub(crate) use reducer::{current_turn, open_turn};
 pub use transition::{Outcome, Transition};

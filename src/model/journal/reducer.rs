@@ -13,6 +13,11 @@ use crate::base::{Error, ErrorKind, Result, Text, json};
 pub trait Records {
     /// The record with this key.
     fn record(&self, key: &RecordKey) -> Result<Option<Record>>;
+
+    /// Whether no record has this key. A store may say so without looking, if its write then checks that.
+    fn lacks(&self, key: &RecordKey) -> Result<bool> {
+        Ok(self.record(key)?.is_none())
+    }
 }
 
 impl Records for BTreeMap<RecordKey, Record> {
@@ -128,6 +133,11 @@ pub(crate) fn open_turn(records: &(impl Records + ?Sized), id: &Text) -> Result<
     }
 }
 
+/// The unfinished turn of a run, which must not have ended.
+pub(crate) fn current_turn(records: &impl Records, run_id: &Text) -> Result<Option<Turn>> {
+    unfinished_turn(records, &running(records, run_id, "run_ended")?)
+}
+
 pub(crate) fn tool_call(
     records: &(impl Records + ?Sized),
     entry_id: &Text,
@@ -177,12 +187,10 @@ fn advance(
 }
 
 fn new(records: &impl Records, record: Record) -> Result<Record> {
-    match records.record(&record.key())? {
-        Some(_) => {
-            Err(ErrorKind::AlreadyExists.because(format!("The journal already has {}", name(&record.key()))))
-        }
-        None => Ok(record),
+    if records.lacks(&record.key())? {
+        return Ok(record);
     }
+    Err(ErrorKind::AlreadyExists.because(format!("The journal already has {}", name(&record.key()))))
 }
 
 fn name(key: &RecordKey) -> String {

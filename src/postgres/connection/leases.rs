@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::lender::Borrower;
 use super::pool::Pool;
-use super::statement::{Statement, sql};
+use super::statement::{Batch, Statement, sql};
 use crate::base::{ErrorKind, Result};
 use crate::engine::Owner;
 use crate::model::OwnerId;
@@ -36,11 +36,43 @@ impl Leases {
         Arc::new(Self { pool: Arc::clone(pool), milliseconds, held: Mutex::default() })
     }
 
+    /// One that has its row at once.
     pub fn acquire(self: &Arc<Self>) -> Result<Arc<dyn Owner>> {
-        const SQL: &str = "INSERT INTO @.leases VALUES ($1, $2, clock_timestamp() + $3 * interval '1 ms')
-                           ON CONFLICT (id) DO UPDATE SET expires = excluded.expires";
+        let (lease, mut batch) = (self.reserve(), Batch::default());
+        self.settle(&mut batch, vec![lease.id()], &[])?;
+        self.pool.run(batch.finish(sql!("SELECT"))).map(|_| lease)
+    }
+
+    /// One that gets its row from [`Leases::settle`].
+    pub fn reserve(self: &Arc<Self>) -> Arc<dyn Owner> {
         let id = (uuid::Uuid::now_v7().as_u64_pair().1 & ((1 << 52) - 1)).cast_signed() + 1;
-        self.pool.run(sql!(SQL, id, i64::from(std::process::id()), i64::from(self.milliseconds)))?;
+        Arc::new(Lease { id, leases: Arc::clone(self) })
+    }
+
+    /// Has a write begin and end leases, which then need no round trips of their own.
+    pub fn settle(self: &Arc<Self>, batch: &mut Batch, new: Vec<OwnerId>, ended: &[OwnerId]) -> Result<()> {
+        if !new.is_empty() {
+            self.hold(&new)?;
+        }
+        if !new.is_empty() || !ended.is_empty() {
+            let (home, process) = (self.pool.address.schema.clone(), i64::from(std::process::id()));
+            batch.call(
+                "settle_leases",
+                sql!("", home, new, process, i64::from(self.milliseconds), ended.to_vec()),
+            );
+        }
+        Ok(())
+    }
+
+    /// For leases whose rows a write has removed.
+    pub fn forget(&self, ids: &[OwnerId]) {
+        let mut held = self.held.lock();
+        for id in ids {
+            held.ids.remove(id);
+        }
+    }
+
+    fn hold(self: &Arc<Self>, ids: &[OwnerId]) -> Result<()> {
         let mut held = self.held.lock();
         if !held.has_thread {
             let (leases, pause) = (Arc::downgrade(self), interval(self.milliseconds));
@@ -50,9 +82,9 @@ impl Leases {
                 .map_err(|error| ErrorKind::Io.because(format!("cannot start a thread: {error}")))?;
             held.has_thread = true;
         }
-        held.ids.insert(id);
+        held.ids.extend(ids);
         self.pool.lender.set_has_leases(true);
-        Ok(Arc::new(Lease { id, leases: Arc::clone(self) }))
+        Ok(())
     }
 
     pub fn release_all(&self) {

@@ -87,6 +87,7 @@ impl<'a> Statement<'a> {
 pub(crate) struct Batch<'a> {
     statement: Statement<'a>,
     parts: usize,
+    calls: Statement<'a>,
 }
 
 impl<'a> Batch<'a> {
@@ -101,9 +102,20 @@ impl<'a> Batch<'a> {
         self.parts += 1;
     }
 
-    /// If `query` fails, as `require` makes it, none of the parts is stored.
+    /// Calls one of the schema's functions, after the query, with the values of `arguments`.
+    pub fn call(&mut self, function: &str, arguments: Statement<'a>) {
+        let places: Vec<String> = (1..=arguments.values.len()).map(|number| format!("${number}")).collect();
+        let call = arguments.saying(format!(", @.{function}({})", places.join(", ")));
+        self.calls = std::mem::take(&mut self.calls).then(call);
+    }
+
+    /// If `query` fails, as `require` makes it, none of the parts is stored. If there are calls, it must give one row.
     pub fn finish(self, query: Statement<'a>) -> Statement<'a> {
-        self.statement.then(query)
+        if self.calls.sql.is_empty() {
+            return self.statement.then(query);
+        }
+        let select = self.statement.then(Statement::new("SELECT last.*")).then(self.calls);
+        select.then(Statement::new("FROM (")).then(query).then(Statement::new("OFFSET 0) last"))
     }
 }
 

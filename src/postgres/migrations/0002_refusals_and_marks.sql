@@ -28,11 +28,12 @@ END $$;
 DROP FUNCTION advance;
 
 -- Makes the next version of a session, with any new entries. It does so only if the session is still at the version
--- `seen` that `seen_writer` made, the `fence` of leases still holds, and no entry has one of the `unused` hashes of ids.
--- The caller names the schema as `home`, since a name that is kept here would not follow a rename.
+-- `seen` that `seen_writer` made, the `fence` of leases still holds, no entry has one of the `unused` hashes of ids, and no
+-- record has one of the `new_keys`.
+-- A function is planned once for each connection, and a statement every time. The caller names the schema as `home`, since a name that is kept here would not follow a rename.
 CREATE FUNCTION advance(
   home text, session_key bigint, seen bigint, seen_writer bigint, by_writer bigint, fence bigint[], unused bigint[],
-  new_state bytea, new_cwd_hash bigint, id_hashes bigint[], kinds bigint[], sums bigint[], texts bytea[]
+  new_keys bytea[], new_state bytea, new_cwd_hash bigint, id_hashes bigint[], kinds bigint[], sums bigint[], texts bytea[]
 ) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
@@ -45,6 +46,8 @@ BEGIN
   WHERE key = session_key AND version = seen AND writer = seen_writer
     AND (turn IS NULL OR turn = by_writer OR turn_ends < clock_timestamp())
     AND NOT EXISTS (SELECT FROM entries WHERE id_hash = ANY (unused))
+    AND NOT EXISTS (SELECT FROM unnest(new_keys) AS wanted (key)
+                    WHERE (SELECT true FROM records WHERE session = session_key AND records.key = wanted.key))
   RETURNING (key << 32) + count - cardinality(texts) INTO first_pos;
   IF NOT FOUND THEN
     PERFORM require(false);
@@ -59,5 +62,48 @@ BEGIN
   ELSIF cardinality(texts) > 1 THEN
     INSERT INTO entries SELECT first_pos + place - 1, id_hash, kind, sum, data
     FROM unnest(id_hashes, kinds, sums, texts) WITH ORDINALITY AS added (id_hash, kind, sum, data, place);
+  END IF;
+END $$;
+
+-- Adds transitions to a journal, and stores the records that they leave. A run that was started earlier is given with
+-- the owner 0, and keeps its own.
+CREATE FUNCTION save_journal(
+  home text, session_key bigint, numbers bigint[], steps bytea[], keys bytea[], borns bigint[], changes bigint[],
+  owners bigint[], call_ids bytea[], operations bytea[], tags bigint[], texts bytea[]
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
+BEGIN
+  INSERT INTO transitions SELECT session_key, * FROM unnest(numbers, steps);
+  INSERT INTO records AS r SELECT session_key, * FROM unnest(keys, borns, changes, owners, call_ids, operations, tags, texts)
+  ON CONFLICT (session, key) DO UPDATE SET born = least(r.born, excluded.born), changed = excluded.changed,
+    owner = CASE WHEN excluded.owner = 0 THEN coalesce(r.owner, 0) ELSE excluded.owner END,
+    call_id = excluded.call_id, operation = excluded.operation,
+    tagged = coalesce(excluded.tagged, r.tagged), record = excluded.record;
+END $$;
+
+-- Notes who made a version that is being replaced, and drops a few receipts that are a day old.
+CREATE FUNCTION keep_receipt(home text, session_key bigint, replaced bigint, its_writer bigint)
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
+BEGIN
+  DELETE FROM receipts WHERE session = session_key AND noted < now() - interval '1 day'
+    AND version = ANY (ARRAY(SELECT version FROM receipts WHERE session = session_key ORDER BY version LIMIT 4));
+  INSERT INTO receipts VALUES (session_key, replaced, its_writer);
+END $$;
+
+-- Begins and ends leases, once `advance` has seen the fence hold.
+CREATE FUNCTION settle_leases(home text, begun bigint[], holder bigint, milliseconds bigint, ended bigint[])
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
+BEGIN
+  IF begun <> '{}' THEN
+    INSERT INTO leases SELECT unnest(begun), holder, clock_timestamp() + milliseconds * interval '1 ms'
+    ON CONFLICT (id) DO UPDATE SET expires = excluded.expires;
+  END IF;
+  IF ended <> '{}' THEN
+    DELETE FROM leases WHERE id = ANY (ended);
   END IF;
 END $$;

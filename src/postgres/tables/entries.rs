@@ -69,7 +69,7 @@ pub(crate) fn at(sql: &dyn Sql, pos: Pos) -> Result<Entry> {
 
 pub(crate) type Rows = HashMap<Pos, Row>;
 
-fn by_position(rows: Vec<Row>) -> Result<Rows> {
+pub(crate) fn by_position(rows: Vec<Row>) -> Result<Rows> {
     rows.into_iter().map(|row| Ok((row.get(0)?, row))).collect()
 }
 
@@ -83,6 +83,11 @@ fn positions(map: &EntryMap, seqs: Range<Seq>) -> Vec<Pos> {
 
 /// The last of `seqs`, and those before it as far as a compaction, where most walks end.
 pub(crate) fn fetch_back(sql: &dyn Sql, map: &EntryMap, seqs: Range<Seq>) -> Result<Rows> {
+    by_position(sql.rows(query_back(map, seqs))?)
+}
+
+/// The query of [`fetch_back`]. There must be some `seqs`.
+pub(crate) fn query_back(map: &EntryMap, seqs: Range<Seq>) -> Statement<'static> {
     let (last, compaction) = (map.range_at(seqs.end - 1), hash(&"compaction".into()));
     let first = last.pos + 1 - Pos::from(seqs.end - seqs.start);
     let (among, statement) = if map.ranges(seqs.clone()).count() == 1 {
@@ -90,10 +95,10 @@ pub(crate) fn fetch_back(sql: &dyn Sql, map: &EntryMap, seqs: Range<Seq>) -> Res
     } else {
         ("pos = ANY ($3) AND pos <= $1", sql!("", last.pos, compaction, positions(map, seqs)))
     };
-    by_position(sql.rows(statement.saying(format!(
+    statement.saying(format!(
         "SELECT {COLUMNS} FROM @.entries WHERE {among}
          AND pos >= coalesce((SELECT pos FROM @.entries WHERE {among} AND kind = $2 ORDER BY pos DESC LIMIT 1), 0)"
-    )))?)
+    ))
 }
 
 /// The entry with this id among a session's first `count`.

@@ -81,21 +81,29 @@ pub(crate) fn transitions(sql: &dyn Sql, session: SessionKey) -> Result<Vec<(i64
     rows.iter().map(|row| Ok((row.get(0)?, row.json(1, WHAT)?))).collect()
 }
 
-/// Adds the steps of the write that makes `version` of the session.
-pub(crate) fn append(
-    batch: &mut Batch,
-    session: SessionKey,
-    version: i64,
+/// Adds the steps of the write that makes `version` of the session. `home` is the schema's name.
+pub(crate) fn append<'a>(
+    batch: &mut Batch<'a>,
+    home: &'a str,
+    (session, version): (SessionKey, i64),
     steps: &[JournalStep],
 ) -> Result<()> {
-    if steps.is_empty() {
-        return Ok(());
+    if !steps.is_empty() {
+        let numbers: Vec<i64> = (version << 32..).take(steps.len()).collect();
+        let stored = steps.iter().map(|step| bytes_of(&step.stored)).collect::<Result<Vec<_>>>()?;
+        save(batch, sql!("", home, session, numbers.clone(), stored), numbers.into_iter().zip(steps))?;
     }
-    let numbers: Vec<i64> = (version << 32..).take(steps.len()).collect();
-    let stored = steps.iter().map(|step| bytes_of(&step.stored)).collect::<Result<Vec<_>>>()?;
-    save_records(batch, session, numbers.iter().copied().zip(steps))?;
-    batch.push(sql!("INSERT INTO @.transitions SELECT $1, * FROM unnest($2, $3)", session, numbers, stored));
     Ok(())
+}
+
+/// Stores the records of steps that the journal has already, and returns their keys.
+pub(crate) fn save_records<'a, 's>(
+    batch: &mut Batch<'a>,
+    home: &'a str,
+    session: SessionKey,
+    steps: impl Iterator<Item = (i64, &'s JournalStep)>,
+) -> Result<Vec<Vec<u8>>> {
+    save(batch, sql!("", home, session, Vec::<i64>::new(), Vec::<Vec<u8>>::new()), steps)
 }
 
 /// What the steps of one write leave of a record.
@@ -107,17 +115,11 @@ struct Folded<'a> {
     tagged: Option<i64>,
 }
 
-/// Returns the keys of the records. A run that was started earlier is given with the owner 0, and keeps its own.
-pub(crate) fn save_records<'s>(
-    batch: &mut Batch,
-    session: SessionKey,
+fn save<'a, 's>(
+    batch: &mut Batch<'a>,
+    first_arguments: Statement<'a>,
     steps: impl Iterator<Item = (i64, &'s JournalStep)>,
 ) -> Result<Vec<Vec<u8>>> {
-    const SQL: &str = "INSERT INTO @.records AS r SELECT $1, * FROM unnest($2, $3, $4, $5, $6, $7, $8, $9)
-                       ON CONFLICT (session, key) DO UPDATE SET born = least(r.born, excluded.born), changed = excluded.changed,
-                           owner = CASE WHEN excluded.owner = 0 THEN coalesce(r.owner, 0) ELSE excluded.owner END,
-                           call_id = excluded.call_id, operation = excluded.operation,
-                           tagged = coalesce(excluded.tagged, r.tagged), record = excluded.record";
     let mut folded: BTreeMap<Vec<u8>, Folded> = BTreeMap::new();
     for (number, step) in steps {
         let tags = matches!(
@@ -147,6 +149,7 @@ pub(crate) fn save_records<'s>(
     let (born, changed, tagged): (Vec<i64>, Vec<i64>, Vec<Option<i64>>) =
         folded.values().map(|one| (one.born, one.changed, one.tagged)).collect();
     let keys: Vec<Vec<u8>> = folded.into_keys().collect();
-    batch.push(sql!(SQL, session, keys.clone(), born, changed, owners, calls, operations, tagged, records));
+    let columns = sql!("", keys.clone(), born, changed, owners, calls, operations, tagged, records);
+    batch.call("save_journal", first_arguments.then(columns));
     Ok(keys)
 }

@@ -33,7 +33,7 @@ impl Head {
         Self::read(&row.ok_or_else(|| Error::session_not_found(&session.id))?, 0)
     }
 
-    fn read(row: &Row, first: usize) -> Result<Self> {
+    pub fn read(row: &Row, first: usize) -> Result<Self> {
         let (stamp, birth) = (Stamp::read(row, first)?, row.get(first + 2)?);
         Ok(Self { birth, stamp, state: row.json(first + 3, "its derived state")? })
     }

@@ -44,11 +44,11 @@ impl<'a> PostgresInspection<'a> {
     }
 
     /// Commits a repair as the next version of the session, unless that has changed since `row`.
-    fn commit<'s>(&self, row: &SessionRow, mut batch: Batch<'s>, change: Statement<'s>) -> Result<bool> {
+    fn commit<'s>(&'s self, row: &SessionRow, mut batch: Batch<'s>, change: Statement<'s>) -> Result<bool> {
         const IS_MADE: &str = "SELECT EXISTS (SELECT FROM @.heads WHERE key = $1 AND writer = $2
                                               UNION ALL SELECT FROM @.receipts WHERE session = $1 AND writer = $2)";
         let (key, Stamp { version, writer }, name) = (row.record.key, row.stamp, commit::random_name());
-        commit::keep_receipt(&mut batch, key, row.stamp);
+        commit::keep_receipt(&mut batch, &self.database.pool.address.schema, key, row.stamp);
         let update = sql!("UPDATE @.heads SET version = version + 1, writer = $1", name).then(change);
         let condition =
             sql!("WHERE key = $1 AND version = $2 AND writer = $3 RETURNING key", key, version, writer);
@@ -115,7 +115,12 @@ impl Inspection for PostgresInspection<'_> {
             return Ok(());
         };
         let (numbers, transitions): (Vec<i64>, _) = journal::transitions(pool, key)?.into_iter().unzip();
-        let keys = journal::save_records(&mut batch, key, numbers.into_iter().zip(&replay(transitions)?))?;
+        let keys = journal::save_records(
+            &mut batch,
+            &pool.address.schema,
+            key,
+            numbers.into_iter().zip(&replay(transitions)?),
+        )?;
         batch.push(sql!("DELETE FROM @.records WHERE session = $1 AND key <> ALL ($2)", key, keys));
         if !self.commit(&row, batch, sql!(""))? {
             return Err(ErrorKind::Conflict

@@ -18,7 +18,7 @@ use super::transaction::Transaction;
 use super::wal_gauge::WalGauge;
 use super::{group, migrated_copy, pool, restores, schema, setup, waiting};
 use crate::base::{Error, ErrorKind, Result, abort, files};
-use crate::engine::{EngineInfo, WaitPolicy};
+use crate::engine::{Commit, EngineInfo, WaitPolicy};
 use crate::model::{Durability, StoreOptions};
 
 const BRIEF_WAIT: Duration = Duration::from_millis(100);
@@ -126,17 +126,33 @@ impl Database {
 
     /// Commits all of `work` or none of it.
     pub fn write<T>(&self, wait: WaitPolicy, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        self.write_as(wait, Commit::Synced, work)
+    }
+
+    /// Only a WAL keeps the file whole without a sync. A group is synced whatever it holds.
+    pub fn write_as<T>(
+        &self,
+        wait: WaitPolicy,
+        commit: Commit,
+        work: impl FnOnce(&Transaction) -> Result<T>,
+    ) -> Result<T> {
         if group::is_open(self.address()) {
             return group::join(work);
         }
         let syncs_commits = self.file.is_some() && self.info.options.durability != Durability::Process;
-        let may_sync = syncs_commits || !self.has_written.load(Relaxed);
+        let skips_sync = syncs_commits && self.is_wal && commit == Commit::Unsynced;
+        let may_sync = (syncs_commits && !skips_sync) || !self.has_written.load(Relaxed);
         let must_checkpoint =
             || if wait == WaitPolicy::Brief { self.wal.is_due() } else { self.wal.is_overdue() };
         if wait == WaitPolicy::Never && (may_sync || must_checkpoint()) {
             return Err(busy());
         }
-        let outcome = self.exclusively(wait, |connection| connection.transact(wait, "BEGIN IMMEDIATE", work));
+        let outcome = self.exclusively(wait, |connection| {
+            if skips_sync {
+                connection.skip_syncs()?;
+            }
+            connection.transact(wait, "BEGIN IMMEDIATE", work)
+        });
         // Afterwards, since only a commit tells the WAL's length, and it may be the process's only one.
         if outcome.is_ok() && wait != WaitPolicy::Never && must_checkpoint() {
             self.checkpoint_if_due();
@@ -292,15 +308,18 @@ impl Database {
         }
     }
 
+    /// A database without a WAL may be on another machine.
+    pub fn require_quick_files(&self, wait: WaitPolicy) -> Result<()> {
+        if wait == WaitPolicy::Never && !self.is_wal && self.file.is_some() { Err(busy()) } else { Ok(()) }
+    }
+
     fn connect<T>(
         &self,
         wait: WaitPolicy,
         deadline: Option<Instant>,
         work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
-        if wait == WaitPolicy::Never && !self.is_wal && self.file.is_some() {
-            return Err(busy());
-        }
+        self.require_quick_files(wait)?;
         let open = || {
             self.require_same_file()?;
             waiting::until(deadline);
@@ -310,6 +329,7 @@ impl Database {
         let lane = if wait == WaitPolicy::Brief { Lane::Background } else { Lane::Foreground };
         self.pool.lend(lane, deadline, open, |connection| {
             waiting::until(deadline);
+            connection.resume_syncs()?;
             work(connection)
         })
     }

@@ -27,6 +27,7 @@ pub(crate) struct Connection {
     pub is_immutable: bool,
     /// SQLite's counts of others' commits and of its own changes, when it was last asked for news.
     last_seen: Cell<Option<(i64, u64)>>,
+    skips_syncs: Cell<bool>,
 }
 
 impl Connection {
@@ -76,6 +77,7 @@ impl Connection {
             protected_wal,
             is_immutable,
             last_seen: Cell::new(None),
+            skips_syncs: Cell::new(false),
         })
     }
 
@@ -120,6 +122,20 @@ impl Connection {
             (Durability::Auto | Durability::Power, _) => "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON",
         })?;
         self.tx(WaitPolicy::Full).script("PRAGMA journal_size_limit = 16777216")
+    }
+
+    /// Commits without a sync, until it is next lent.
+    pub fn skip_syncs(&self) -> Result<()> {
+        self.skips_syncs.set(true);
+        self.tx(WaitPolicy::Full).script("PRAGMA synchronous = NORMAL")
+    }
+
+    pub fn resume_syncs(&self) -> Result<()> {
+        if self.skips_syncs.get() {
+            self.tx(WaitPolicy::Full).script("PRAGMA synchronous = EXTRA")?;
+            self.skips_syncs.set(false);
+        }
+        Ok(())
     }
 }
 

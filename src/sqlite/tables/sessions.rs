@@ -1,13 +1,13 @@
 //! The table of sessions.
 
-use rusqlite::Row;
+use rusqlite::{Row, ToSql};
 use serde::{Deserialize, Serialize};
 
 use super::metadata_terms;
 use crate::base::{Error, Json, Micros, Result, Text, time, unless_damaged};
-use crate::engine::{EntryMap, Publication, SessionKey, SessionRecord, SessionRef};
+use crate::engine::{EntryMap, Publication, SessionKey, SessionRecord, SessionRef, WaitPolicy};
 use crate::model::{Header, OwnerId};
-use crate::sqlite::connection::Transaction;
+use crate::sqlite::connection::{Transaction, busy};
 use crate::sqlite::encoding::Checksummed;
 
 /// The columns that [`SessionRow::read`] takes, for a query on `sessions`.
@@ -168,4 +168,14 @@ pub(crate) fn note_activity(tx: &Transaction, key: SessionKey, now: Micros) -> R
         tx.run("UPDATE sessions SET active_at = ?2 WHERE key = ?1", (key, now))?;
     }
     Ok(())
+}
+
+/// Fails as busy if the transaction may not wait, and the session with this value in `column` has a large header.
+pub(crate) fn require_quick_header(tx: &Transaction, column: &str, value: impl ToSql) -> Result<()> {
+    let sql = || format!("SELECT octet_length(header) > 65536 FROM sessions WHERE {column} = ?1");
+    if tx.wait == WaitPolicy::Never && tx.value(&sql(), [value])? == Some(true) {
+        Err(busy())
+    } else {
+        Ok(())
+    }
 }

@@ -1,0 +1,184 @@
+import type { AppendOutcome, Placement } from "../native/generated.js";
+import { type Step, StoredSession } from "../store/stored-session.js";
+import type { Entry, EntryBase, Message } from "../store/types.js";
+import { onAbort, unlessAborted } from "../support/abort.js";
+import * as is from "../support/arguments.js";
+import { Queue } from "../support/queue.js";
+import type { AgentEvent } from "./pi-shapes.js";
+import { Run } from "./run.js";
+import { ToolCalls } from "./tool-calls.js";
+import { ToolWrappers } from "./tool-wrappers.js";
+import type { GuardOptions, OnLiveRun } from "./types.js";
+import { holdingUp, refuseWaitFor } from "./waits.js";
+
+/** Journals one host's runs, turns and tool calls as they happen. It has one run at a time. */
+export class Recorder {
+  readonly session: StoredSession;
+  readonly options: GuardOptions;
+  readonly onLiveRun: OnLiveRun;
+  readonly calls: ToolCalls;
+  /** A wrapped tool does not run until its start is stored. */
+  readonly tools = new ToolWrappers(async (callId, tool, execute) => {
+    const runId = this.#run?.id;
+    const entering = this.calls.enter(callId, tool);
+    // A closed handle lets go of its run, and another would then take this tool for dead.
+    this.session.channel.keepOpenFor(this.calls.idle());
+    await entering;
+    // A tool can outlive the prompt that it is part of, and its run and host then go on waiting for it.
+    return holdingUp(runId, () => holdingUp(this, execute));
+  });
+  /** Recoveries and history replacements, which must overlap neither each other nor a run. */
+  readonly betweenRuns = new Queue();
+  #run: Run | undefined;
+  /** The end of the last run, until it is stored. */
+  #ending: Promise<void> | undefined;
+  #needsRecovery = false;
+
+  constructor(session: object, options: GuardOptions, hostRules: is.Rules = {}) {
+    this.session = storedSessionOf(session);
+    this.options = is.checkOptions(options, {
+      idempotentTools: is.optional(is.arrayOf(is.string)),
+      resolveInterrupted: is.optional(is.callback),
+      onLiveRun: is.optional(is.oneOf("branch", "wait", "reject")),
+      ...hostRules,
+    });
+    this.onLiveRun = options.onLiveRun ?? "wait";
+    this.calls = new ToolCalls(this.session.journal, options.idempotentTools ?? []);
+  }
+
+  /** The run that is going on, or waits to. */
+  get run(): Run | undefined {
+    return this.#run;
+  }
+
+  /** Whether a run takes the session for itself. */
+  get isExclusive(): boolean {
+    return this.onLiveRun !== "branch";
+  }
+
+  /** Whether another's run need not be reckoned with. */
+  get mayWrite(): boolean {
+    return !this.isExclusive || (this.#run?.state ?? "waiting") !== "waiting";
+  }
+
+  /** Whether the last run failed or was aborted, and so may have left calls without a result. */
+  get needsRecovery(): boolean {
+    return this.#needsRecovery;
+  }
+
+  /** Whether nothing is left to do for an earlier run. */
+  get isSettled(): boolean {
+    return !this.#run && !this.#ending && !this.#needsRecovery && this.betweenRuns.isIdle;
+  }
+
+  noteRecovered(): void {
+    this.#needsRecovery = false;
+  }
+
+  /** Does `work` once the recoveries and history replacements before it have ended. */
+  async inTurn<T>(work: () => Promise<T>): Promise<T> {
+    refuseWaitFor(this);
+    return this.betweenRuns.run(() => holdingUp(this, work));
+  }
+
+  /** Gives `work` a run that is still waiting, and ends that afterwards. Its own failure is the one that is heard of. */
+  async inRun<T>(work: (run: Run) => Promise<T>): Promise<T> {
+    const run = new Run(this.session, false);
+    this.#run = run;
+    const value = await holdingUp(run.id, () => work(run)).catch(async (error) => {
+      await this.endRun(run).catch(() => {});
+      throw error;
+    });
+    await this.endRun(run);
+    return value;
+  }
+
+  /**
+   * Ends the run, if it is still the current one. pi ends a failed run without waiting for its other tools,
+   * and then the run stays live in the background until their results are recorded.
+   */
+  async endRun(run = this.#run, { keepCalls = false } = {}): Promise<void> {
+    if (!run || run !== this.#run) return;
+    this.#run = undefined;
+    this.#needsRecovery ||= run.state !== "waiting" && run.outcome !== "completed";
+    this.calls.expectNoMessage();
+    const hasNoToolRunning = this.calls.isIdle;
+    const ending = run.end(async () => {
+      await this.calls.idle();
+      await this.calls.recordLateResults();
+      if (run.signal?.aborted) await this.calls.denyUnstarted();
+    });
+    this.#ending = ending
+      .catch(() => {})
+      .then(() => {
+        if (!keepCalls) this.calls.forget();
+        this.#ending = undefined;
+      });
+    if (!hasNoToolRunning) return this.session.channel.keepOpenFor(this.#ending);
+    await this.#ending;
+    await ending;
+  }
+
+  /** Ends a run whose end was never heard of, and waits until everything about the last run is stored. */
+  async finishLastRun(signal?: AbortSignal): Promise<void> {
+    await this.endRun();
+    if (this.#ending) await unlessAborted(this.#ending, this.calls.isIdle ? undefined : signal);
+    await this.calls.recordLateResults();
+  }
+
+  /** Stores an entry, and in the same commit what the journal gets with it. */
+  append(entry: Entry, placement: Placement): Promise<AppendOutcome> {
+    // Journalled as requested, the calls of a response that comes too late could be run for a prompt that has had its answer.
+    if (placement === "aside") return this.session.write([entry], { placement });
+    return this.calls.withResult((notes) =>
+      this.session.write([entry], { ...this.stepOf([entry]), placement, notes }),
+    );
+  }
+
+  /** For entries that are about to be stored. */
+  stepOf(entries: readonly EntryBase[]): Step {
+    for (const entry of entries)
+      if (entry?.type === "message") this.calls.expect(entry.id, (entry as Entry).message as Message);
+    return { placement: "run", runId: this.#run?.isInTurn ? this.#run.id : undefined, notes: [] };
+  }
+
+  async onLoopStart(signal: AbortSignal | undefined, mayBeAnotherOfTheRun: boolean): Promise<void> {
+    let run = this.#run;
+    // A loop that began some other way than through the guarded methods has no run yet.
+    if (!run || (run.signal && (run.endsWithLoop || !mayBeAnotherOfTheRun))) {
+      await Queue.drain([this.betweenRuns]);
+      await this.finishLastRun(signal);
+      run = this.#run = new Run(this.session, true);
+    }
+    run.signal = signal;
+    // A gate may go on waiting for its answer, but pi will no longer run the call.
+    onAbort(signal, () => void this.calls.denyUnanswered().catch(() => {}));
+    if (run.state === "waiting") await run.start(this.onLiveRun, signal);
+    run.enterLoop();
+  }
+
+  /** `hasSubscribers` tells whether the program's code runs between this event and the next. */
+  async onEvent(event: AgentEvent, signal: AbortSignal | undefined, hasSubscribers: boolean): Promise<void> {
+    const run = this.#run;
+    if (event.type === "tool_execution_end") {
+      await this.calls.finish(event, !run?.isInTurn ? "never" : hasSubscribers ? "soon" : "next");
+    } else if (event.type === "turn_start") {
+      run?.startTurn();
+    } else if (event.type === "turn_end") {
+      run?.finishTurn();
+    } else if (event.type === "agent_end" && run && run.signal === signal) {
+      // The signals are compared because a harness may begin its next run before this event arrives.
+      const reason = signal?.aborted ? "aborted" : event.messages?.at(-1)?.stopReason;
+      run.outcome = reason === "aborted" ? "cancelled" : reason === "error" ? "interrupted" : "completed";
+      // A later subscriber can still fail and add a message, so a run that holds the session ends after them all.
+      if (!this.isExclusive || run.endsWithLoop) await this.endRun(run);
+    }
+  }
+}
+
+function storedSessionOf(session: object): StoredSession {
+  const storage = (session as { getStorage?(): object } | undefined)?.getStorage?.() ?? session;
+  const stored = (storage as { stored?: object } | undefined)?.stored ?? storage;
+  if (stored instanceof StoredSession) return stored;
+  throw is.invalid("session", "a session of pi-session-sqlite", session);
+}

@@ -1,0 +1,55 @@
+//! What a handle knows of its session's journal at one version, so that a run's next write need not ask.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::Text;
+use crate::engine::Change;
+use crate::model::{Record, RecordKey, ToolCall, Transition};
+
+/// A run needs only its latest records.
+const MAX_RECORDS: usize = 256;
+
+#[derive(Clone, Default)]
+pub(crate) struct Known {
+    pub records: BTreeMap<RecordKey, Option<Record>>,
+    /// The ids of all open runs. Whether their owners are alive can change without a write.
+    pub open_runs: Option<BTreeSet<Text>>,
+    pub has_no_waiters: bool,
+}
+
+impl Known {
+    pub fn has_no_runs(&self) -> bool {
+        self.open_runs.as_ref().is_some_and(BTreeSet::is_empty)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.open_runs.is_none() && !self.has_no_waiters
+    }
+
+    /// What is known of the version that `change` has made.
+    pub fn after(mut self, change: &Change) -> Self {
+        for step in &change.journal {
+            self.records.extend(step.records.iter().map(|record| (record.key(), Some(record.clone()))));
+            match (&step.stored.transition, &mut self.open_runs) {
+                (Transition::StartRun { run_id }, Some(runs)) => _ = runs.insert(run_id.clone()),
+                (Transition::EndRun { run_id, .. }, Some(runs)) => _ = runs.remove(run_id),
+                _ => {}
+            }
+        }
+        if self.records.len() > MAX_RECORDS || self.has_no_runs() {
+            self.records.clear();
+        }
+        self.records.retain(|_, record| is_worth_keeping(record.as_ref()));
+        self.has_no_waiters &= change.joins_queue.is_none();
+        self
+    }
+}
+
+/// A result or a checkpoint's data may be large, and a call that is asked for by its id alone may yet be requested.
+fn is_worth_keeping(record: Option<&Record>) -> bool {
+    match record {
+        Some(Record::Call(ToolCall { result: Some(_), .. })) | None => false,
+        Some(Record::Turn(turn)) => turn.checkpoint.as_ref().is_none_or(|point| point.data.is_none()),
+        Some(_) => true,
+    }
+}
