@@ -3,116 +3,73 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Taken } from "../native/generated.js";
 import type { StoredSession } from "../store/stored-session.js";
-import { onAbort } from "../support/abort.js";
+import { unlessAborted } from "../support/abort.js";
 import { Queue } from "../support/queue.js";
 import { waitingForRuns } from "./waits.js";
 
+/** By store, and by session. */
 const lines = new WeakMap<object, Map<string, Line>>();
+
+class Line {
+  /** Runs that all asked at once would keep overtaking each other. */
+  readonly entrance = new Queue();
+  /** In the order in which they join the session's queue. */
+  readonly runs = new Set<string>();
+  /** As the first has last heard. */
+  liveRuns: readonly string[] = [];
+  #news: Promise<void> | undefined;
+  #tell = (): void => {};
+
+  /** Resolves when a run has left the line, or the live runs have changed. */
+  news(): Promise<void> {
+    this.#news ??= new Promise((resolve) => {
+      this.#tell = resolve;
+    });
+    return this.#news;
+  }
+
+  tell(): void {
+    this.#news = undefined;
+    this.#tell();
+  }
+}
 
 /**
  * Waits until the run has taken the session, unless that could be for ever. Another process's commit raises no event
  * that every system delivers, so the queue is polled.
  */
-export function waitInLine(
-  session: StoredSession,
-  runId: string,
-  signal: AbortSignal | undefined,
-): Promise<Taken> {
-  return waitingForRuns(async (report) => {
-    const place = new Place(session, runId);
-    try {
-      let taken = await place.join();
-      while (!taken.claim.isGranted) {
-        // After a pause, by which a subscriber that did not await its prompt has returned.
-        await sleep(place.isFirst ? taken.claim.retryAfterMs : 8, undefined, { signal }).catch(() =>
-          signal?.throwIfAborted(),
-        );
-        report(place.liveRuns);
-        while (!place.isFirst && !session.channel.closed.aborted) {
-          await place.news(signal);
-          signal?.throwIfAborted();
-          report(place.liveRuns);
-        }
-        taken = await place.ask();
-      }
-      return taken;
-    } finally {
-      place.leave();
-    }
-  });
-}
+export function waitInLine(session: StoredSession, runId: string, signal?: AbortSignal): Promise<Taken> {
+  const { channel, path } = session;
+  const ofStore = lines.get(channel.store) ?? new Map<string, Line>();
+  const line = ofStore.get(path) ?? new Line();
+  lines.set(channel.store, ofStore.set(path, line));
+  line.runs.add(runId);
+  const isFirst = (): boolean => line.runs.values().next().value === runId;
 
-/** Runs in the order in which they joined the session's queue. */
-class Line {
-  /** Runs that all asked at once would keep overtaking each other. */
-  readonly entrance = new Queue();
-  readonly places = new Set<Place>();
-  /** Also those who are still at the entrance. */
-  members = 0;
-  liveRuns: readonly string[] = [];
-}
-
-/** One run's place. */
-class Place {
-  readonly #session: StoredSession;
-  readonly #runId: string;
-  readonly #lines: Map<string, Line>;
-  readonly #line: Line;
-  #wake = (): void => {};
-
-  constructor(session: StoredSession, runId: string) {
-    const { store } = session.channel;
-    [this.#session, this.#runId, this.#lines] = [session, runId, lines.get(store) ?? new Map()];
-    this.#line = this.#lines.get(session.path) ?? new Line();
-    lines.set(store, this.#lines.set(session.path, this.#line));
-    this.#line.members++;
-  }
-
-  get isFirst(): boolean {
-    return this.#line.places.values().next().value === this;
-  }
-
-  /** As the first has last heard. */
-  get liveRuns(): readonly string[] {
-    return this.#line.liveRuns;
-  }
-
-  /** Asks for the session, and so joins its queue. */
-  join(): Promise<Taken> {
-    const { entrance, places } = this.#line;
-    const { channel } = this.#session;
-    return channel.after(entrance, () => {
-      places.add(this);
-      return this.ask();
-    });
-  }
-
-  async ask(): Promise<Taken> {
-    const taken = await this.#session.take(this.#runId, { queues: true });
-    const liveRuns = taken.claim.isGranted ? [this.#runId] : taken.claim.liveRuns;
-    const isNews = `${liveRuns}` !== `${this.#line.liveRuns}`;
-    this.#line.liveRuns = liveRuns;
-    if (isNews) for (const place of this.#line.places) place.#wake();
+  async function ask(): Promise<Taken> {
+    const taken = await session.take(runId, { queues: true });
+    const before = line.liveRuns;
+    line.liveRuns = taken.claim.isGranted ? [runId] : taken.claim.liveRuns;
+    if (`${before}` !== `${line.liveRuns}`) line.tell();
     return taken;
   }
 
-  /** Resolves when it has become the first or the live runs have changed, or else on an abort or close. */
-  news(signal: AbortSignal | undefined): Promise<void> {
-    return new Promise((resolve) => {
-      const stops: (() => void)[] = [];
-      this.#wake = (): void => {
-        for (const stop of stops.splice(0)) stop();
-        resolve();
-      };
-      stops.push(onAbort(signal, this.#wake), onAbort(this.#session.channel.closed, this.#wake));
-    });
-  }
-
-  leave(): void {
-    const { places } = this.#line;
-    places.delete(this);
-    const [first] = places;
-    if (first) first.#wake();
-    if (--this.#line.members === 0) this.#lines.delete(this.#session.path);
-  }
+  return waitingForRuns(async (report) => {
+    let taken = await channel.after(line.entrance, ask);
+    while (!taken.claim.isGranted) {
+      // After a pause, by which a subscriber that did not await its prompt has returned.
+      const pause = sleep(isFirst() ? taken.claim.retryAfterMs : 8, undefined, { signal });
+      await pause.catch(() => signal?.throwIfAborted());
+      for (report(line.liveRuns); !isFirst() && !channel.closed.aborted; report(line.liveRuns)) {
+        const newsOrClose = unlessAborted(line.news(), channel.closed).catch(() => {});
+        await unlessAborted(newsOrClose, signal);
+      }
+      taken = await ask();
+    }
+    return taken;
+  }).finally(() => {
+    line.runs.delete(runId);
+    line.tell();
+    if (line.runs.size === 0) ofStore.delete(path);
+  });
 }

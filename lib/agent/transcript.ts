@@ -107,11 +107,10 @@ export class Transcript extends History {
       entries.set(id, entryOf(message, id, leafId));
       leafId = id;
     }
-    const outcome =
-      entries.size > 0 &&
-      (await this.session.write([...entries.values()], { expectedSeq, placement: "run" }));
+    const terms = { expectedSeq, placement: "run" } as const;
+    const isBehind = entries.size > 0 && (await this.session.write([...entries.values()], terms)).gainsContext;
     this.#take(leafId, messages);
-    if (outcome && outcome.gainsContext) await this.#load();
+    if (isBehind) await this.#load();
   }
 
   #take(leafId: string | null, messages: Message[]): void {

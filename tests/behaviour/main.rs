@@ -13,5 +13,6 @@ mod recovery;
 mod replay_parity;
 mod requests;
 mod scopes;
+mod steps;
 #[path = "../support/mod.rs"]
 pub mod support;

@@ -1,5 +1,5 @@
 //! After a power cut a store is sound, and has lost no more than its durability allows. By default that is
-//! nothing, and so no tool runs twice.
+//! at most a run's start or end, and so no tool runs twice.
 //!
 //! A VFS records a workload's writes and syncs. For many moments of that recording, a simulated disk drops,
 //! tears and reorders what was not synced, and the store is opened on what is left.
@@ -23,7 +23,7 @@ use pi_session_sqlite::Durability::{Power, Process};
 use pi_session_sqlite::JournalMode::{Rollback, Wal};
 use pi_session_sqlite::StoreOptions;
 
-use moments::{AFTER_TRUNCATION, WHILE_TOOL_RUNS};
+use moments::{AFTER_TRUNCATION, AFTER_UNSYNCED_STEP, WHILE_TOOL_RUNS};
 use tally::Tally;
 use tape::Syncs;
 use trial::{Failure, LOST_LAST_WRITES, Trial};
@@ -77,6 +77,13 @@ fn a_rollback_journal_never_comes_back_to_a_shortened_database() {
         require_none(&trial, &trial.run_at(&[AFTER_TRUNCATION], 30, &mut tally));
         assert!(tally.count(AFTER_TRUNCATION) > 0, "nothing was truncated in {trial:?}");
     }
+}
+
+#[test]
+fn by_default_a_power_cut_can_undo_the_start_or_end_of_a_run_and_no_more() {
+    let (trial, mut tally) = (Trial::new(Power, Wal), Tally::default());
+    require_none(&trial, &trial.run_at(&[AFTER_UNSYNCED_STEP], 40, &mut tally));
+    assert!(tally.count(LOST_LAST_WRITES) > 0, "each was synced: {tally}");
 }
 
 #[test]

@@ -13,6 +13,7 @@ pub const IN_REUSED_LOG: &str = "in a reused log";
 /// What a truncation removes is in no journal, so it must not overtake the commit.
 pub const AFTER_TRUNCATION: &str = "just after a truncation";
 pub const AFTER_ACKNOWLEDGEMENT: &str = "just after an acknowledgement";
+pub const AFTER_UNSYNCED_STEP: &str = "just after a run's start or end";
 pub const WHILE_TOOL_RUNS: &str = "while a tool runs";
 
 /// A point between two steps of a tape.
@@ -24,6 +25,8 @@ pub struct Moment {
     pub begun: usize,
     /// How many had been acknowledged.
     pub acknowledged: usize,
+    /// The same, without the unsynced steps that came last.
+    pub promised: usize,
     /// How many had been acknowledged when the log, or a journal's folder, was last synced.
     /// Only later ones are "last writes".
     pub settled: usize,
@@ -42,7 +45,12 @@ impl Moments {
         for step in &tape.steps {
             match &step.event {
                 Event::Begin => now.begun += 1,
-                Event::Acknowledge => now.acknowledged += 1,
+                Event::Acknowledge => {
+                    now.acknowledged += 1;
+                    if operations[now.acknowledged - 1] != Kind::UnsyncedStep {
+                        now.promised = now.acknowledged;
+                    }
+                }
                 Event::Sync(file) if tape.roles[*file] == Role::Log => now.settled = now.acknowledged,
                 // The journal of an earlier transaction can no longer come back and undo it.
                 Event::SyncFolder => now.settled = now.acknowledged,
@@ -64,12 +72,12 @@ impl Moments {
                 _ => (now.begun > now.acknowledged).then(|| operations[now.begun - 1].label()),
             };
             let truncated = matches!(step.event, Event::Change(_, Change::Truncate(_)));
-            let tool_runs =
-                group == Some(AFTER_ACKNOWLEDGEMENT) && operations[now.begun - 1] == Kind::ToolStart;
+            let follows = |kind| group == Some(AFTER_ACKNOWLEDGEMENT) && operations[now.begun - 1] == kind;
             let also = [
                 truncated.then_some(AFTER_TRUNCATION),
                 log_is_reused.then_some(IN_REUSED_LOG),
-                tool_runs.then_some(WHILE_TOOL_RUNS),
+                follows(Kind::ToolStart).then_some(WHILE_TOOL_RUNS),
+                follows(Kind::UnsyncedStep).then_some(AFTER_UNSYNCED_STEP),
             ];
             for group in also.into_iter().chain([group]).flatten() {
                 groups.entry(group).or_default().push(now);

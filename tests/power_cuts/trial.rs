@@ -62,6 +62,8 @@ impl Trial {
                     Kind::Vacuum,
                     Kind::Transitions,
                     Kind::ToolStart,
+                    Kind::Step,
+                    Kind::UnsyncedStep,
                     Kind::HostValue,
                     Kind::Search,
                 ];
@@ -103,7 +105,11 @@ impl Trial {
             let is_intact = rng.u8(..20) == 0;
             let image = if is_intact { disk.intact() } else { disk.cut(&mut rng, tally) };
             let keeps_all = is_intact || self.promise == Durability::Power;
-            let least = if keeps_all { moment.acknowledged } else { moment.settled };
+            let least = match (is_intact, keeps_all) {
+                (true, _) => moment.acknowledged,
+                (false, true) => moment.promised,
+                (false, false) => moment.settled,
+            };
             // Each examination writes to its store, and so gets files of its own.
             let restored = || {
                 let folder = tempfile::tempdir().unwrap();

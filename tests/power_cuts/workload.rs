@@ -39,6 +39,10 @@ pub enum Kind {
     Transitions,
     /// The record after which a tool may have its effect.
     ToolStart,
+    /// A run's entry, with what the journal gets in the same commit.
+    Step,
+    /// A run's start or end, which waits for no sync.
+    UnsyncedStep,
     /// A turn event, or the host's state.
     HostValue,
     /// It writes the index.
@@ -62,6 +66,8 @@ impl Kind {
             Self::Vacuum => "in vacuums",
             Self::Transitions => "in journal transitions",
             Self::ToolStart => "in starts of tools",
+            Self::Step => "in steps of a run",
+            Self::UnsyncedStep => "in starts and ends of runs",
             Self::HostValue => "in journal values",
             Self::Search => "in indexing",
             Self::Close => "in closing",
@@ -142,6 +148,7 @@ impl<'a> Workload<'a> {
             (2, Self::optimize),
             (9, Self::transitions),
             (2, Self::call_tool),
+            (2, Self::request),
             (5, Self::host_value),
             (1, Self::search),
             (1, Self::reopen),
@@ -205,6 +212,10 @@ impl<'a> Workload<'a> {
 
     fn create(&mut self) {
         let id = self.new_id();
+        self.create_as(id);
+    }
+
+    fn create_as(&mut self, id: Text) {
         let session = NewSession { cwd: "/project".into(), id: Some(id.clone()), ..NewSession::default() };
         self.perform(
             Kind::CreateSession,
@@ -341,14 +352,49 @@ impl<'a> Workload<'a> {
         }
     }
 
+    /// What an agent stores for a prompt that leads to one tool call, through one handle.
+    fn request(&mut self) {
+        let [id, run_id, turn_id, prompt_id, entry_id, call_id, result_id] = [(); 7].map(|()| self.new_id());
+        self.create_as(id.clone());
+        let mut real = self.store.session(&id).unwrap();
+        let call = CallRef { call_id: call_id.clone(), entry_id: Some(entry_id.clone()) };
+        let (prompt, output) = (entry(&prompt_id, None, message(&prose(&mut self.rng))), self.value());
+        let response = entry(&entry_id, Some(&prompt_id), calling(&call_id, &"bash".into()));
+        let result = json!({ "role": "toolResult", "toolCallId": call_id, "content": [] });
+        let result = entry(&result_id, Some(&entry_id), json!({ "type": "message", "message": result }));
+        let mut step = |kind, entries: &[Entry], notes: &[Transition], implied: &[Transition]| {
+            let real = |_: &Store| match (kind, notes) {
+                (Kind::UnsyncedStep, []) => real.take(&run_id).map(drop),
+                (Kind::UnsyncedStep, _) => real.note(notes),
+                (Kind::ToolStart, _) => real.journal().record(notes).map(drop),
+                _ => real.append_in_run(&run_id, entries, notes).map(drop),
+            };
+            self.perform(kind, real, |all| {
+                let model = all.get_mut(&id).unwrap();
+                entries.iter().for_each(|entry| model.push(Rc::new(entry.clone())));
+                notes.iter().chain(implied).for_each(|transition| model.record(transition));
+            });
+        };
+        let checkpoint = Checkpoint { next_action: "run_tools".into(), data: None };
+        let of_response = [
+            Transition::RequestTool { entry_id, call_id, tool_name: "bash".into() },
+            Transition::Checkpoint { turn_id: turn_id.clone(), checkpoint },
+        ];
+        let start = Transition::StartTool { call: call.clone(), idempotent: false, operation_id: None };
+        let end = Transition::EndRun { run_id: run_id.clone(), outcome: Outcome::Completed };
+        step(Kind::UnsyncedStep, &[], &[], &[Transition::StartRun { run_id: run_id.clone() }]);
+        step(Kind::Step, &[prompt], &[Transition::StartTurn { run_id: run_id.clone(), turn_id }], &[]);
+        step(Kind::Step, &[response], &[], &of_response);
+        step(Kind::ToolStart, &[], &[start], &[]);
+        step(Kind::Step, &[result], &[Transition::FinishTool { call, result: output }], &[]);
+        step(Kind::UnsyncedStep, &[], &[end], &[]);
+    }
+
     /// A call is first given the response that makes it, which is where recovery finds it.
     fn journal(&mut self, kind: Kind, id: &Text, transitions: &[Transition]) {
         for transition in transitions {
             let Transition::RequestTool { entry_id, call_id, tool_name } = transition else { continue };
-            let block = json!({ "type": "toolCall", "id": call_id, "name": tool_name, "arguments": {} });
-            let message = json!({ "role": "assistant", "content": [block], "stopReason": "toolUse" });
-            let leaf = self.contents()[id].leaf.as_ref();
-            let response = entry(entry_id, leaf, json!({ "type": "message", "message": message }));
+            let response = entry(entry_id, self.contents()[id].leaf.as_ref(), calling(call_id, tool_name));
             self.edit(
                 Kind::Append,
                 id,
@@ -485,6 +531,11 @@ fn prose(rng: &mut Rng) -> String {
 
 pub fn message(text: &str) -> Value {
     json!({ "type": "message", "message": { "role": "user", "content": text, "timestamp": 0 } })
+}
+
+fn calling(call_id: &Text, tool_name: &Text) -> Value {
+    let block = json!({ "type": "toolCall", "id": call_id, "name": tool_name, "arguments": {} });
+    json!({ "type": "message", "message": { "role": "assistant", "content": [block], "stopReason": "toolUse" } })
 }
 
 pub fn entry(id: &Text, parent: Option<&Text>, mut fields: Value) -> Entry {
