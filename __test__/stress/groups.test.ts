@@ -28,7 +28,10 @@ test("one caller's refusal fails no other, and each session keeps its order", as
   expect(failures).toEqual(["5 conflict", "6 not_found", ...Array(5).fill("7 not_found")]);
   for (const session of sessions.slice(8))
     expect([await session.getEntries(), await session.getLeafId()]).toEqual([chain(4), "e3"]);
-  expect(await store.check()).toMatchObject({ ok: true });
+  // The later entries of session 5 lack the parent that was refused.
+  expect((await store.check()).problems).toMatchObject([
+    { sessionId: "5", message: expect.stringMatching("cannot resume") },
+  ]);
 });
 
 test("of handles in one group that expect the same count, one succeeds", async () => {

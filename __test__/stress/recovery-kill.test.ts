@@ -59,7 +59,8 @@ async function atEveryStep(attempt) {
 describe.each(engine.isFile || process.env.STRESS === "full" ? HOSTS : HOSTS.slice(-2))("%s", (kind) => {
   test("killed at any step of a turn, it completes and pays at most once", async () => {
     const outcomes = await atEveryStep(async (step) => killAndRestart(kind, step, await newSession(), ""));
-    expect(outcomes.length).toBeGreaterThanOrEqual(27);
+    // Attach, take, prompt, two responses and the end; and each call's start, effect, result and message.
+    expect(outcomes.length).toBeGreaterThanOrEqual(6 + 4 * ORDERS.length);
     expect(new Set(outcomes.flat())).toEqual(new Set(["ran", "replayed", "unknown"]));
   });
 

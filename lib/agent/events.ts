@@ -5,9 +5,8 @@ import type { ToolCalls } from "./tool-calls.js";
 import { asSubscriber, holdingUp } from "./waits.js";
 
 /**
- * Subscribes `listener` so that it misses no event. A plain subscriber does not hear of an event at which an
- * earlier one threw, nor of a tool that ends after its run has failed. For those, this wraps `dispatch`, the
- * private method through which pi sends every event.
+ * Subscribes `listener` to every event but the pieces of a streaming response. A plain subscriber does not hear of an
+ * event at which an earlier one threw, nor of a tool that ends after its run has failed. For those, this wraps `dispatch`.
  */
 export function hearEveryEvent(
   { source, dispatch }: Host,
@@ -17,9 +16,9 @@ export function hearEveryEvent(
 ): void {
   const heard = new WeakSet<AgentEvent>();
   const hear: Listener = async (event, signal) => {
-    if (heard.has(event) || !(attachment.isAttached || event.type === "tool_execution_end")) return;
+    if (event.type === "message_update" || heard.has(event)) return;
     heard.add(event);
-    await listener(event, signal);
+    if (attachment.isAttached || event.type === "tool_execution_end") await listener(event, signal);
   };
   const subscribe = source.subscribe.bind(source);
   attachment.replace(source, "subscribe", (next) =>

@@ -4,14 +4,7 @@ import type { ToolResult } from "./types.js";
 
 /** What a `toolResult` message keeps of a tool's result, and whether that ends the run. The rest need not be JSON. */
 export function resultFields(result: object): object {
-  const {
-    content,
-    details,
-    usage,
-    addedToolNames,
-    isError = false,
-    terminate,
-  } = result as Record<string, unknown>;
+  const { content, details, usage, addedToolNames, isError = false, terminate } = result as Message;
   return { content, details, usage, addedToolNames, isError, terminate: terminate === true || undefined };
 }
 
@@ -26,10 +19,13 @@ const INTRODUCTIONS: Readonly<Record<string, string>> = {
 
 /** A bare agent's own converter drops summaries, which would leave the model with no history at all. */
 export function keepingSummaries(convert: Converter): Converter {
-  const readable = async (message: Message): Promise<Message> => {
-    if (!Object.hasOwn(INTRODUCTIONS, message.role) || (await convert([message])).length > 0) return message;
-    const text = `${INTRODUCTIONS[message.role]}\n\n${message.summary}`;
-    return { role: "user", content: [{ type: "text", text }], timestamp: message.timestamp };
+  return async (messages) => {
+    const readable = [...messages];
+    for (const [index, message] of messages.entries()) {
+      if (!Object.hasOwn(INTRODUCTIONS, message.role) || (await convert([message])).length > 0) continue;
+      const text = `${INTRODUCTIONS[message.role]}\n\n${message.summary}`;
+      readable[index] = { role: "user", content: [{ type: "text", text }], timestamp: message.timestamp };
+    }
+    return convert(readable);
   };
-  return async (messages) => convert(await Promise.all(messages.map(readable)));
 }

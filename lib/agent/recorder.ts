@@ -66,6 +66,11 @@ export class Recorder {
     return this.#needsRecovery;
   }
 
+  /** Whether nothing is left to do for an earlier run. */
+  get isSettled(): boolean {
+    return !this.#run && !this.#ending && !this.#needsRecovery && this.betweenRuns.isIdle;
+  }
+
   noteRecovered(): void {
     this.#needsRecovery = false;
   }

@@ -25,7 +25,10 @@ export class RunGate {
     }
     // pi refuses this in its own words.
     if (this.#host.isBusy()) return start();
-    const passage = this.#prepareAndStart(start, purpose);
+    const [{ history }, recorder] = [this.#host, this.#recorder];
+    const isReady =
+      !purpose.moveLeaf && !recorder.isExclusive && recorder.isSettled && (history?.isCurrent ?? true);
+    const passage = isReady ? recorder.inRun(() => start()) : this.#prepareAndStart(start, purpose);
     const forget = (): boolean => this.#passages.delete(passage);
     this.#passages.add(passage);
     passage.then(forget, forget);

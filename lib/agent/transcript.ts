@@ -108,7 +108,8 @@ export class Transcript extends History {
       leafId = id;
     }
     const terms = { expectedSeq, placement: "run" } as const;
-    const isBehind = entries.size > 0 && (await this.session.write([...entries.values()], terms)).gainsContext;
+    const isBehind =
+      entries.size > 0 && (await this.session.write([...entries.values()], terms)).gainsContext;
     this.#take(leafId, messages);
     if (isBehind) await this.#load();
   }

@@ -13,7 +13,8 @@ fn open(store: &Store) -> Session {
 
 fn store_in_run(session: &mut Session, id: &str, message: &Value, notes: &[Transition]) {
     let parent = session.leaf_id().unwrap();
-    let entry = json!({"type": "message", "id": id, "parentId": parent, "timestamp": "t", "message": message});
+    let entry =
+        json!({"type": "message", "id": id, "parentId": parent, "timestamp": "t", "message": message});
     session.append_in_run(&"run".into(), &[Entry::parse(entry.to_string()).unwrap()], notes).unwrap();
 }
 
@@ -85,7 +86,10 @@ fn a_run_holds_the_session_until_its_end_is_noted_and_the_next_catches_up() {
         first.note(&[end_run()]).unwrap();
         let taken = second.take_in_turn(&next).unwrap();
         assert_eq!((taken.claim.is_granted, taken.has_moved(), taken.has_open_calls), (true, true, false));
-        assert_eq!((taken.claim.interrupted_runs, second.leaf_id().unwrap()), (vec![], Some("prompt".into())));
+        assert_eq!(
+            (taken.claim.interrupted_runs, second.leaf_id().unwrap()),
+            (vec![], Some("prompt".into()))
+        );
     });
 }
 
@@ -119,7 +123,12 @@ fn a_note_that_the_rules_refuse_costs_no_message_and_what_is_no_note_stores_noth
     on_each_engine(|store| {
         let mut session = create(store, "s");
         session.take(&"run".into()).unwrap();
-        store_in_run(&mut session, "prompt", &user("Hello"), &[Transition::FinishTurn { turn_id: "none".into() }]);
+        store_in_run(
+            &mut session,
+            "prompt",
+            &user("Hello"),
+            &[Transition::FinishTurn { turn_id: "none".into() }],
+        );
         assert_eq!(context_ids(&mut open(store)), ["prompt"]);
 
         let start = Transition::StartTool { call: call("a"), idempotent: false, operation_id: None };
