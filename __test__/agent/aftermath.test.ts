@@ -80,6 +80,37 @@ describe.each(HOSTS)("%s", (kind) => {
     await vi.waitFor(async () => expect(await session.journal.getOpenRuns()).toEqual([]), 10_000);
   });
 
+  test.each(["an earlier tool", "its gate"])(
+    "a call that is aborted during %s never runs, although the handle is closed at once",
+    async (during) => {
+      const { store, session } = await newSession();
+      const [effects, held] = [[], barrier()];
+      const tools = shopTools((order) => effects.push(order) && held.wait()).map((one) => ({
+        ...one,
+        executionMode: "sequential",
+      }));
+      const gate = during === "its gate" ? held.wait : undefined;
+      const host = await createHost(kind, session, { calls: TWO_CALLS, tools, gate });
+      await host.guard();
+      const running = host.agent.prompt("Pay");
+      await held.reached;
+      const ending = [running, host.agent.abort(), session.close()];
+      const other = await store.session("s");
+      // While it is held, so that a kill would change nothing either.
+      await vi.waitFor(
+        async () => expect((await other.journal.getToolCall({ callId: "b" })).status).toBe("denied"),
+        10_000,
+      );
+      held.release();
+      await Promise.allSettled(ending);
+
+      const next = await shop(kind, other);
+      await next.guard();
+      await next.agent.prompt("Never mind");
+      expect([effects, next.effects]).toEqual([gate ? [] : ["a"], []]);
+    },
+  );
+
   test("a call that was approved and then aborted never runs", async () => {
     const { session } = await newSession();
     async function gate(callId) {

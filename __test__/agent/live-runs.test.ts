@@ -258,3 +258,22 @@ test("a harness does not move the leaf under a live run", async () => {
   await second.agent.navigateTree("root");
   expect([await second.session.getLeafId(), await session.journal.getOpenRuns()]).toEqual([null, []]);
 });
+
+test.each([
+  ["rewind", (persisted, [{ id }]) => persisted.rewind(id)],
+  ["replaceHistory", (persisted) => persisted.replaceHistory({ summary: "Nothing" })],
+])("an abort ends the wait of %s, which then changes nothing", async (_name, change) => {
+  const { store, session } = await newSession();
+  const first = await runHeld(AGENTS[0], session);
+  const second = await guarded(AGENTS[0], store);
+  const changing = change(second, (await session.getEntries()).slice(1));
+  const outcome = changing.catch(({ name }) => name);
+  second.agent.abort();
+  await first.finish();
+  expect([await outcome, wordsOf(await messagesOf(await store.session("s")))]).toEqual([
+    "AbortError",
+    FIRST_TURN,
+  ]);
+  await second.agent.prompt("Second");
+  expect(wordsOf(await messagesOf(second.session))).toEqual([...FIRST_TURN, "Second", "Done"]);
+});

@@ -208,6 +208,39 @@ describe.skipIf(!hasNewerNode)("a program on pi's SDK (needs Node 22)", () => {
     expect(refusal.code).toBe("closed");
   });
 
+  test.each([
+    ["user", ["first"]],
+    ["assistant", ["first", "One"]],
+  ])("stores the %s's message although a subscriber throws at it", async (role, words) => {
+    const program = await newProgram();
+    await program.run(`
+      const { session } = await open([reply("One")]);
+      const stop = session.subscribe(({ type, message }) => {
+        if (type !== "message_end" || message.role !== "${role}") return;
+        stop();
+        throw new Error("The socket is closed");
+      });
+      await session.prompt("first");`);
+    const messages = (await program.entries()).flatMap(({ message }) =>
+      message?.role === "system" ? [] : (message ?? []),
+    );
+    expect(messages.map(({ content, errorMessage }) => errorMessage ?? content[0].text)).toEqual([
+      ...words,
+      "The socket is closed",
+    ]);
+  });
+
+  test("has stored a message by the time that its agent's subscribers hear of its end", async () => {
+    const found = await (await newProgram()).run(`
+      const { session } = await open([reply("One")]);
+      session.agent.subscribe(async ({ type, message }) => {
+        if (type === "message_end" && message.role !== "system")
+          say((await (await store.session("s")).getContext()).at(-1).message.content[0].text);
+      });
+      await session.prompt("first");`);
+    expect(found).toEqual(["first", "One"]);
+  });
+
   test("does not call the model for a prompt that cannot be stored", async () => {
     const program = await newProgram();
     const [requests] = await program.run(`

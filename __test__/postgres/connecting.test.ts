@@ -201,7 +201,7 @@ test("options that cannot work are refused by name", async () => {
     [{ maxConnections: 0 }, "maxConnections"],
     [{ leaseMs: 5 }, "leaseMs"],
     [{ schema: "x".repeat(64) }, "schema"],
-    [{ create: true }, "Unknown option"],
+    [{ maxConnection: 4 }, "Unknown option"],
   ])
     expect(await failureOf(newLocation(), options)).toMatch(new RegExp(`^invalid_argument: .*${cause}`));
   expect(await failureOf("mysql://localhost")).toContain("postgres://");

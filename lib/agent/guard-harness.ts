@@ -7,7 +7,7 @@ import type { Host, Purpose } from "./host.js";
 import type { Agent, AgentClass, LoopContext, ToolHooks } from "./pi-shapes.js";
 import { probe } from "./private-members.js";
 import { Recorder } from "./recorder.js";
-import { mendingRequests } from "./request.js";
+import { mending } from "./request.js";
 import type { Guarded, GuardOptions, HarnessLike } from "./types.js";
 
 /**
@@ -87,7 +87,7 @@ function guardTurns(pi: Harness, recorder: Recorder, attachment: Attachment): vo
   }
   attachment.replace(pi, "createLoopConfig", (getTurn, setTurn) => {
     const config = createLoopConfig(getTurn, setTurn);
-    const convertToLlm = mendingRequests(config.convertToLlm.bind(config), session, attachment);
+    const convertToLlm = mending(config.convertToLlm.bind(config), session, attachment);
     const transformContext: LoopConfig["transformContext"] = async (messages, signal) =>
       config.transformContext(await latest(messages), signal);
     return { ...config, convertToLlm, transformContext };

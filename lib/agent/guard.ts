@@ -44,6 +44,21 @@ export class Guard {
     await this.#starters.get(starter)?.(args, { moveLeaf });
   }
 
+  /** Runs `work` between runs, with the session taken as a run would take it. */
+  changeHistory<T>(work: () => Promise<T>): Promise<T> {
+    const [recorder, { signal }] = [this.#recorder, this.#gate];
+    return recorder.inTurn(async () => {
+      this.requireIdle();
+      await recorder.finishLastRun(signal);
+      return recorder.inRun(async (run) => {
+        if (recorder.isExclusive) await run.start(recorder.onLiveRun, signal);
+        run.outcome = "completed";
+        await this.#host.history?.save();
+        return work();
+      });
+    });
+  }
+
   requireIdle(): void {
     this.#attachment.signal.throwIfAborted();
     if (this.#host.isBusy() || this.#host.source.state?.isStreaming)

@@ -12,7 +12,7 @@ import { keepingSummaries } from "./messages.js";
 import type { Agent } from "./pi-shapes.js";
 import { probe } from "./private-members.js";
 import { Recorder } from "./recorder.js";
-import { mendingRequests } from "./request.js";
+import { mending } from "./request.js";
 import { Transcript } from "./transcript.js";
 import type { AgentLike, CompactOptions, GuardedSession, PersistedAgent, PersistOptions } from "./types.js";
 
@@ -36,26 +36,11 @@ export async function persistAgent(
   const attachment = new Attachment(pi);
   const transcript = new Transcript(pi, recorder, options.systemPrompt ?? "stored");
   const guard = new Guard(describe(pi, recorder, transcript, compact), recorder, attachment);
-  const { signal } = attachment;
-
-  /** Runs `work` between runs, with the session taken as a run would take it. */
-  function changeHistory<T>(work: () => Promise<T>): Promise<T> {
-    return recorder.inTurn(async () => {
-      guard.requireIdle();
-      await recorder.finishLastRun(signal);
-      return recorder.inRun(async (run) => {
-        if (recorder.isExclusive) await run.start(recorder.onLiveRun, signal);
-        run.outcome = "completed";
-        await transcript.save();
-        return work();
-      });
-    });
-  }
 
   async function replaceHistory(replacement: HistoryReplacement): Promise<string> {
     const { retainedTail } = is.check("options", replacement, is.object);
     is.check("retainedTail", retainedTail ?? [], is.arrayOf(is.object));
-    return changeHistory(async () => {
+    return guard.changeHistory(async () => {
       if (!recorder.isExclusive || (await transcript.matchesLeaf()))
         return transcript.replace(replacement, "caller");
       await transcript.follow();
@@ -73,7 +58,7 @@ export async function persistAgent(
     ...(await guard.attach()),
     replaceHistory,
     rewind: (entryId) =>
-      changeHistory(() => rewind(entryId).then(async () => void (await transcript.follow()))),
+      guard.changeHistory(() => rewind(entryId).then(async () => void (await transcript.follow()))),
     edit: (entryId, prompt) => guard.startFrom(() => rewind(entryId), "prompt", prompt),
     retry: () =>
       guard.startFrom(() => recorder.session.change(sessionCall("rewindResponse", {})), "continue"),
@@ -143,7 +128,7 @@ function describe(agent: Agent, recorder: Recorder, transcript: Transcript, comp
         return transform ? transform.call(agent, messages, signal) : messages;
       });
       attachment.wrapHook(agent, "convertToLlm", (convert) =>
-        mendingRequests(keepingSummaries(convert.bind(agent)), session, attachment),
+        mending(keepingSummaries(convert.bind(agent)), session, attachment),
       );
     },
   };

@@ -60,9 +60,7 @@ export interface Agent extends ToolHooks {
   clearAllQueues(): void;
   subscribe(listener: Listener): () => void;
   prompt(...input: unknown[]): Promise<void>;
-  continue(...none: unknown[]): Promise<void>;
   abort(): void;
-  waitForIdle(): Promise<void>;
   reset(): void;
 }
 

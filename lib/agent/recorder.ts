@@ -151,8 +151,8 @@ export class Recorder {
       run = this.#run = new Run(this.session, true);
     }
     run.signal = signal;
-    // A gate may go on waiting for its answer, but pi will no longer run the call.
-    onAbort(signal, () => void this.calls.denyUnanswered().catch(() => {}));
+    // A gate or another tool may go on for long, and the process may not live to see the run's end.
+    onAbort(signal, () => void this.calls.denyUnstarted().catch(() => {}));
     if (run.state === "waiting") await run.start(this.onLiveRun, signal);
     run.enterLoop();
   }
@@ -162,6 +162,8 @@ export class Recorder {
     const run = this.#run;
     if (event.type === "tool_execution_end") {
       await this.calls.finish(event, !run?.isInTurn ? "never" : hasSubscribers ? "soon" : "next");
+    } else if (event.type === "message_end" && signal?.aborted) {
+      await this.calls.denyUnstarted();
     } else if (event.type === "turn_start") {
       run?.startTurn();
     } else if (event.type === "turn_end") {

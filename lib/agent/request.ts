@@ -4,28 +4,21 @@ import type { Message } from "../store/types.js";
 import type { Attachment } from "./attachment.js";
 import type { Converter } from "./pi-shapes.js";
 
-/** `convert`, with its result mended for as long as the guard is attached. */
-export function mendingRequests(
-  convert: Converter,
-  session: StoredSession,
-  attachment: Attachment,
-): Converter {
-  return async (messages) => {
-    const converted = await convert(messages);
-    return attachment.isAttached ? validRequest(session, converted) : converted;
+/**
+ * `convert`, with its result as every provider accepts it, for as long as the guard is attached. The core decides, and
+ * messages that need no change are the same objects.
+ */
+export function mending(convert: Converter, session: StoredSession, attachment: Attachment): Converter {
+  return async (unconverted) => {
+    const messages = await convert(unconverted);
+    if (!attachment.isAttached) return messages;
+    const call = sessionCall("planRequest", { messages: messages.map(outline) });
+    return (await session.channel.callSmall(call)).map((step) => {
+      if (step.step === "insert") return step.message as Message;
+      const message = messages[step.index] as Message;
+      return step.step === "keep" ? message : { ...withIds(message, step.ids), ...(step.fields as object) };
+    });
   };
-}
-
-/** The messages as every provider accepts them. The core decides; those that need no change are the same objects. */
-async function validRequest(session: StoredSession, messages: Message[]): Promise<Message[]> {
-  const steps = await session.channel.callSmall(
-    sessionCall("planRequest", { messages: messages.map(outline) }),
-  );
-  return steps.map((step) => {
-    if (step.step === "insert") return step.message as Message;
-    const message = messages[step.index] as Message;
-    return step.step === "keep" ? message : { ...withIds(message, step.ids), ...(step.fields as object) };
-  });
 }
 
 function withIds(message: Message, ids: [number, string][]): Message {

@@ -10,15 +10,21 @@ export class RunGate {
   readonly #host: Host;
   readonly #recorder: Recorder;
   readonly #passages = new Set<Promise<unknown>>();
-  #preparation: AbortController | undefined;
+  #isPreparing = false;
+  #nextAbort = new AbortController();
 
   constructor(host: Host, recorder: Recorder) {
     [this.#host, this.#recorder] = [host, recorder];
   }
 
+  /** Fires when the host is next aborted or detached. */
+  get signal(): AbortSignal {
+    return this.#nextAbort.signal;
+  }
+
   /** Calls `start` when the run may begin. Its signal has fired if the run was aborted just before that. */
   pass<T>(start: (signal?: AbortSignal) => Promise<T>, purpose: Purpose): Promise<T | undefined> {
-    if (this.#preparation) {
+    if (this.#isPreparing) {
       const message =
         "The agent already has a run that waits for the session. Use steer() or followUp(), or abort it";
       return Promise.reject(new StoreError("conflict", message));
@@ -35,9 +41,10 @@ export class RunGate {
     return passage;
   }
 
-  /** Ends the wait of a run that has not begun. */
+  /** Ends the wait of whatever has not begun. */
   abort(reason?: unknown): void {
-    this.#preparation?.abort(reason);
+    this.#nextAbort.abort(reason);
+    this.#nextAbort = new AbortController();
   }
 
   /** Resolves once the runs so far have let go of the session. */
@@ -47,34 +54,25 @@ export class RunGate {
 
   async #prepareAndStart<T>(
     start: (signal: AbortSignal) => Promise<T>,
-    { prompts, answers, moveLeaf }: Purpose,
+    { prompts: isBeforePrompt, answers, moveLeaf }: Purpose,
   ): Promise<T | undefined> {
-    const [{ history }, recorder] = [this.#host, this.#recorder];
+    const [{ history }, recorder, { signal }] = [this.#host, this.#recorder, this];
     refuseWaitFor(recorder);
-    const preparation = new AbortController();
-    const { signal } = preparation;
-    const endPreparation = (): void => {
-      if (this.#preparation !== preparation) return;
-      this.#preparation = undefined;
-      this.#host.setBusy(false);
-    };
-    this.#preparation = preparation;
-    this.#host.setBusy(true);
+    let hasBegun = false;
+    this.#setPreparing(true);
     try {
       await Queue.drain([recorder.betweenRuns]);
       await recorder.finishLastRun(signal);
       return await recorder.inRun(async (run) => {
-        const hasChanged = await prepareRun(this.#host, recorder, run, {
-          signal,
-          isBeforePrompt: prompts,
-        });
+        const hasChanged = await prepareRun(this.#host, recorder, run, { signal, isBeforePrompt });
         const isNeedless = answers && hasChanged && !(await statusOf(recorder)).awaitsModel;
         if (moveLeaf) {
           signal.throwIfAborted();
           await moveLeaf();
           await history?.follow();
         }
-        endPreparation();
+        hasBegun = true;
+        this.#setPreparing(false);
         const value = isNeedless ? undefined : await start(signal);
         if (isNeedless) await this.#host.flush?.();
         // Work that has no loop, such as a compaction, has no event to end it.
@@ -82,9 +80,14 @@ export class RunGate {
         return value;
       });
     } catch (error) {
-      endPreparation();
+      if (!hasBegun) this.#setPreparing(false);
       if (!this.#host.isBusy()) await this.#host.flush?.();
       throw error;
     }
+  }
+
+  #setPreparing(isPreparing: boolean): void {
+    this.#isPreparing = isPreparing;
+    this.#host.setBusy(isPreparing);
   }
 }

@@ -14,6 +14,7 @@ interface Expected {
   blocks: ToolCallBlock[];
   start?: Promise<unknown>;
   isStarted?: boolean;
+  isAborted?: boolean;
   hasEnded?: boolean;
 }
 
@@ -85,6 +86,7 @@ export class ToolCalls {
   async start(callId: string, tool: Tool): Promise<void> {
     const call = this.#expected.get(callId);
     if (!call) return;
+    if (call.isAborted) throw new Error(ABORTED);
     const idempotent = call.blocks.every(({ name }) => this.idempotentAmong([tool]).includes(name));
     call.start ??= this.#journal.startTool(call.ref, { idempotent });
     await call.start;
@@ -106,7 +108,7 @@ export class ToolCalls {
         this.#riding = call.ref;
       } else if (call.isStarted) await this.#record(call.ref, { ...result, isError }, !isLast);
       // A gate or a bad argument has stopped it, and that answer stands if the leaf ever comes back here.
-      else if (isError) await this.#callOff({ refuseTool: { call: call.ref, ...refusalIn(result) } });
+      else if (isError) await this.#callOff(refusal(call.ref, result));
     } finally {
       if (!this.#riding) this.#noteEnd(toolCallId);
     }
@@ -137,20 +139,16 @@ export class ToolCalls {
     for (const [ref, result] of this.#unrecorded) await this.#record(ref, result);
   }
 
-  /** Keeps recovery from running what an abort has called off. A call that awaits approval goes on waiting. */
+  /** Keeps pi and recovery from running what an abort has called off. Its writes are queued at once, ahead of any close. */
   async denyUnstarted(): Promise<void> {
-    for (const { ref, start } of this.#expected.values())
-      if (!start) await this.#callOff({ cancelTool: { call: ref, reason: ABORTED } });
-  }
-
-  /** Denies the calls that await approval. */
-  async denyUnanswered(): Promise<void> {
-    const unstarted = [...this.#expected.values()].filter(({ start }) => !start);
-    await Promise.all(
-      unstarted.map(({ ref }) =>
-        this.#callOff({ answerApproval: { call: ref, approved: false, reason: ABORTED } }),
-      ),
-    );
+    const denials: Transition[] = [];
+    for (const call of this.#expected.values()) {
+      if (call.start) continue;
+      call.isAborted = true;
+      const denial = { call: call.ref, reason: ABORTED };
+      denials.push({ answerApproval: { ...denial, approved: false } }, { cancelTool: denial });
+    }
+    await Promise.all(denials.map((denial) => this.#callOff(denial)));
   }
 
   async #callOff(transition: Transition): Promise<void> {
@@ -184,13 +182,11 @@ export class ToolCalls {
   }
 }
 
-function refusalIn(result: { content?: { text?: unknown }[]; terminate?: unknown } | undefined): {
-  reason: string;
-  terminates: boolean;
-} {
+function refusal(
+  call: CallRef,
+  result?: { content?: { text?: unknown }[]; terminate?: unknown },
+): Transition {
   const text = result?.content?.[0]?.text;
-  return {
-    reason: typeof text === "string" ? text : "The call was refused",
-    terminates: result?.terminate === true,
-  };
+  const reason = typeof text === "string" ? text : "The call was refused";
+  return { refuseTool: { call, reason, terminates: result?.terminate === true } };
 }

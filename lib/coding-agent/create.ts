@@ -81,10 +81,8 @@ async function attach(
   mirror: Mirror,
   recorder: Recorder,
 ): Promise<Omit<StoredAgentSession, keyof CreateAgentSessionResult>> {
-  const [guard, saver] = [
-    new Guard(describe(session, recorder, mirror), recorder),
-    new IdleSaver(mirror, recorder),
-  ];
+  const guard = new Guard(describe(session, recorder, mirror), recorder);
+  const saver = new IdleSaver(mirror, recorder);
   mirror.onLoad = () => session.refreshContext();
   const { detach: _, ...guarded } = await guard.attach();
   mirror.onChange = () => void saver.start();

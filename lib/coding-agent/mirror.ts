@@ -13,12 +13,12 @@ export class Mirror extends History {
   onChange = (): void => {};
   /** Called when the manager has been given entries or a leaf from the store. */
   onLoad = (): void => {};
+  /** What the next `saveAll` is to fail with, such as why an entry was given up. */
+  failure: unknown;
   readonly #manager: Manager;
   readonly #moveLeaf: (id: string | null) => void;
   /** The manager's leaf, as the changes tell it. */
   #expectedLeafId: string | null = null;
-  /** Why an entry was given up, until the host has been told. */
-  #loss: unknown;
   #tail: Tail<Entry>;
   /** The manager ignores a retained tail, so it gets the tail as messages, which the store does not have. */
   readonly #copies = new Set<string>();
@@ -47,15 +47,14 @@ export class Mirror extends History {
     if (mayWrite) await this.follow();
   }
 
-  /** Like `save`, and fails too if a save in the background has had to give an entry up. */
   async saveAll(): Promise<void> {
     if (this.#manager.getLeafId() !== this.#expectedLeafId)
       throw unsupported("SessionManager", "has taken an entry without passing it to _persist");
     try {
       await this.save();
-      if (this.#loss) throw this.#loss;
+      if (this.failure) throw this.failure;
     } finally {
-      this.#loss = undefined;
+      this.failure = undefined;
     }
   }
 
@@ -150,7 +149,7 @@ export class Mirror extends History {
 
   /** The manager loses it too, and its children follow its parent. */
   protected onLost({ id, parentId }: Entry, error: unknown): void {
-    this.#loss = error;
+    this.failure = error;
     const entries = this.#manager.getEntries().filter((entry) => entry.id !== id);
     for (const entry of entries) if (entry.parentId === id) entry.parentId = parentId;
     if (this.#expectedLeafId === id) this.#expectedLeafId = parentId;

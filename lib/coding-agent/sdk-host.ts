@@ -1,8 +1,8 @@
 import { guardTools, partsOf } from "../agent/agent-host.js";
 import type { Host, Purpose } from "../agent/host.js";
-import type { Agent } from "../agent/pi-shapes.js";
+import type { Agent, AgentEvent, Listener } from "../agent/pi-shapes.js";
 import type { Recorder } from "../agent/recorder.js";
-import { mendingRequests } from "../agent/request.js";
+import { mending } from "../agent/request.js";
 import { StoreError } from "../support/errors.js";
 import type { Mirror } from "./mirror.js";
 import type { Session } from "./pi-shapes.js";
@@ -50,6 +50,17 @@ export function describe(session: Session, recorder: Recorder, mirror: Mirror): 
         isDisposed = true;
         dispose();
       });
+      // pi tells its subscribers of a message before it takes that in, so a throw must wait until it is stored.
+      attachment.wrap(session, "subscribe", (subscribe, [listener]) =>
+        subscribe((event: AgentEvent) => {
+          try {
+            return (listener as Listener)(event);
+          } catch (error) {
+            if (event.type !== "message_end" || recorder.run?.state !== "looping") throw error;
+            mirror.failure ??= error;
+          }
+        }),
+      );
       attachment.wrap(session, "_prepareRun", async (prepare, [trigger]) =>
         trigger === NO_PROMPT ? [] : prepare(trigger),
       );
@@ -63,11 +74,7 @@ export function describe(session: Session, recorder: Recorder, mirror: Mirror): 
         return prepare?.apply(agent, args);
       });
       attachment.wrapHook(agent, "convertToLlm", (convert) =>
-        mendingRequests(
-          (messages) => save().then(() => convert.call(agent, messages)),
-          recorder.session,
-          attachment,
-        ),
+        mending((messages) => save().then(() => convert.call(agent, messages)), recorder.session, attachment),
       );
     },
   };
