@@ -3,6 +3,7 @@
 import { expect, test } from "vitest";
 import { barrier } from "../support/agent-crash.js";
 import { call, createHost, faultsOf, HOSTS, shopTools, wordsOf } from "../support/agents.js";
+import { engine } from "../support/engines.js";
 import { user } from "../support/entries.js";
 import { newRepo } from "../support/repos.js";
 
@@ -76,3 +77,17 @@ test("a rating, a label, a name and a message from beside a run all stay, and th
   const reader = await chat.open();
   expect(await reader.getBranch()).toEqual(await reader.getEntries());
 });
+
+test.each(["power", "process"])(
+  "right after its own append, a handle's context has another's (%s)",
+  async (durability) => {
+    const repo = newRepo(engine.isFile ? { durability } : {});
+    const own = await repo.create({ cwd: "/shop" });
+    const other = await repo.open(await own.getMetadata());
+    for (let round = 0; round < 50; round++) {
+      await own.appendMessage(user("Mine"));
+      await other.getStorage().append({ type: "message", message: user(`Theirs ${round}`) });
+      expect(wordsOf((await own.buildContext()).messages).at(-1)).toBe(`Theirs ${round}`);
+    }
+  },
+);

@@ -76,7 +76,8 @@ export class SqliteSession extends Session<JsonlSessionMetadata> implements Asyn
     return this.#inOrder(async () => {
       await asHarness(() => this.#storage.stored.catchUp());
       const context = await this.#plain.buildContext(options);
-      return { ...context, messages: resultsFirst(context.messages), ...(await this.#storage.getSettings()) };
+      context.messages = resultsFirst(context.messages);
+      return Object.assign(context, await this.#storage.getSettings());
     });
   }
 
@@ -108,6 +109,13 @@ export class SqliteSession extends Session<JsonlSessionMetadata> implements Asyn
 
 /** A message that was appended while a tool ran lies before that tool's result, where providers refuse it. */
 function resultsFirst(messages: SessionContext["messages"]): SessionContext["messages"] {
+  let before: string | undefined;
+  const isAnyApart = messages.some((message) => {
+    const isApart = before !== "assistant" && before !== "toolResult";
+    before = message?.role;
+    return isApart && before === "toolResult";
+  });
+  if (!isAnyApart) return messages;
   const ordered: SessionContext["messages"] = [];
   let [response, end]: [unknown, number] = [undefined, 0];
   const isCalled = (id: string): boolean =>

@@ -39,6 +39,7 @@ export class SessionChannel {
 
   /** Runs a job in a queue that stands before this one. Its wait there counts towards the timeout of its calls. */
   after<T>(queue: Queue, job: () => Promise<T>): Promise<T> {
+    if (queue.isIdle) return queue.run(job);
     return queue.run(() => {
       this.#outer = queue;
       return job().finally(() => {

@@ -1,7 +1,9 @@
+import { performance } from "node:perf_hooks";
 import { type Call, sessionCall } from "../native/calls.js";
 import type { AppendOutcome, Landing, Settings, Status, Taken } from "../native/generated.js";
 import { yieldIfDue } from "../native/pacing.js";
 import type { SessionChannel } from "../native/session-channel.js";
+import { hasJustAppended, noteWrite } from "./last-write.js";
 import { PathCache } from "./path-cache.js";
 import type { ContextMessage, EntryBase } from "./types.js";
 
@@ -25,8 +27,6 @@ export class Leaf {
   /** How many queued calls may move the leaf. */
   #pendingMoves = 0;
   #gains = 0;
-  /** Whether a server has made it the session's leaf, and nothing has been waited for since. */
-  #isNewest = false;
 
   constructor(channel: SessionChannel, id: string | null | undefined, onBranched: () => void) {
     this.#channel = channel;
@@ -85,37 +85,30 @@ export class Leaf {
 
   /** Makes a call that appends. It may throw rather than reject. */
   write(call: Call<"session", AppendOutcome>, texts: string[] = []): AppendOutcome | Promise<AppendOutcome> {
-    const pause = yieldIfDue();
+    const [askedAt, pause] = [performance.now(), yieldIfDue()];
     const outcome = !pause && this.#channel.isIdle ? this.#channel.writeNow(call, texts) : undefined;
-    if (outcome && !(outcome instanceof Promise)) return this.#follow(outcome, texts);
+    if (outcome && !(outcome instanceof Promise)) return this.#follow(outcome, texts, askedAt);
     return this.#move(async () => {
       await (pause ?? yieldIfDue());
-      return this.#follow(await (outcome ?? this.#channel.sendWrite(call, texts)), texts);
+      return this.#follow(await (outcome ?? this.#channel.sendWrite(call, texts)), texts, askedAt);
     });
   }
 
-  #follow(outcome: AppendOutcome, texts: string[]): AppendOutcome {
+  #follow(outcome: AppendOutcome, texts: string[], askedAt: number): AppendOutcome {
     this.#unusedId = outcome.nextId;
-    if (outcome.added > 0 && outcome.extendsPath) {
+    const hasGrown = outcome.added > 0 && outcome.extendsPath;
+    noteWrite(hasGrown ? this.#channel : undefined, askedAt);
+    if (hasGrown) {
       this.#id = outcome.leafId;
       if (!outcome.keepsSettings) this.#settings = undefined;
       this.#paths.livePath.extend(texts);
       this.#paths.pathToRoot.extend(texts);
-      if (!this.#channel.store.isLocal) this.#noteNewest();
     } else if (outcome.added > 0) {
       this.#forget();
     }
     if (outcome.branched) this.#onBranched();
     if (outcome.gainsContext) this.#gains++;
     return outcome;
-  }
-
-  /** A tick comes as soon as the program waits for anything, such as another handle's append. */
-  #noteNewest(): void {
-    this.#isNewest = true;
-    process.nextTick(() => {
-      this.#isNewest = false;
-    });
   }
 
   /** Takes over the newest leaf, and reads the session there. The context is empty unless it is asked for. */
@@ -144,7 +137,7 @@ export class Leaf {
 
   /** Follows what others have added. The cached path stays if there is nothing. */
   catchUp(): Promise<void> {
-    if (this.#isNewest && this.#channel.isIdle) return Promise.resolve();
+    if (this.#channel.isIdle && hasJustAppended(this.#channel)) return Promise.resolve();
     return this.#move(async () => {
       const { hasMoved, gainsContext } = await this.#channel.sendSmall(sessionCall("catchUp", {}));
       if (hasMoved) this.#forget();

@@ -17,13 +17,19 @@ pub(crate) struct CallBlock<'a> {
 /// A message, read one level deep. A value that is no object has no role and no content.
 pub(crate) struct Message<'a>(Option<Object<&'a str>>);
 
+impl<'a> From<Object<&'a str>> for Message<'a> {
+    fn from(fields: Object<&'a str>) -> Self {
+        Self(Some(fields))
+    }
+}
+
 impl<'a> Message<'a> {
     pub fn new(json: &'a str) -> Self {
         Self(Object::of_valid(json))
     }
 
     pub fn of(entry: &'a Entry) -> Option<Self> {
-        entry.message().map(|fields| Self(Some(fields)))
+        entry.message().map(Self::from)
     }
 
     pub fn get(&self, key: &str) -> Option<&'a str> {

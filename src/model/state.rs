@@ -57,7 +57,8 @@ impl State {
             self.last_settings = settings.clone();
         }
         self.digest = extend_digest(self.digest, entry.as_json());
-        self.hints.apply(entry, !entry.is("leaf") && (seq == 0 || entry.parent_id() == self.leaf.as_ref()));
+        let follows_leaf = !entry.is("leaf") && (seq == 0 || entry.parent_id() == self.leaf.as_ref());
+        self.hints.apply(entry, message.as_ref(), follows_leaf);
         self.leaf = entry.leaf_after();
         self.last_id = Some(entry.id().clone());
         self.stats += Stats::of_entry(entry, message.as_ref());

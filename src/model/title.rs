@@ -36,14 +36,12 @@ impl Hints {
     }
 
     /// `follows_leaf` tells whether the entry only makes the current branch longer.
-    pub fn apply(&mut self, entry: &Entry, follows_leaf: bool) {
+    pub fn apply(&mut self, entry: &Entry, message: Option<&Object<&str>>, follows_leaf: bool) {
         let is_edit = entry.is("context_edit");
-        let is_odd_prompt = || {
-            Message::of(entry).is_some_and(|message| {
-                message.has_role("user") && (self.title == Title::Other(None) || message.is_excluded())
-            })
-        };
-        if is_edit || !follows_leaf || is_odd_prompt() {
+        let is_odd_prompt = message.filter(|message| message.is("role", "user")).is_some_and(|prompt| {
+            self.title == Title::Other(None) || Message::from(prompt.clone()).is_excluded()
+        });
+        if is_edit || !follows_leaf || is_odd_prompt {
             self.title = Title::Unknown;
         }
         self.may_have_edits |= is_edit;
