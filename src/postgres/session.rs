@@ -166,11 +166,11 @@ impl SessionAccess for PostgresSession {
         let seen = &mut *self.seen.lock();
         let (pool, mut attempts) =
             (self.database.writer()?, Attempts::on(&self.database, self.session.key, seen.writer));
-        let (mut assumes, mut is_fresh) = (true, false);
+        let (mut may_assume, mut is_fresh) = (true, false);
         loop {
             let (sql, stamp, writer) = (self.since(&seen.head), seen.head.stamp, seen.writer);
             let mut snapshot = PostgresSnapshot::new(&sql, &self.map, &seen.head.state, seen.known.clone());
-            snapshot.assumed = assumes.then(RefCell::default);
+            snapshot.assumed = may_assume.then(RefCell::default);
             let outcome = prepare(&mut snapshot);
             let has_live_answers = snapshot.has_live_answers() || !seen.known.is_empty();
             let (assumed, known) =
@@ -211,7 +211,7 @@ impl SessionAccess for PostgresSession {
                 }
             };
             // If nobody else has written, an id or key was taken after all, or it is another's turn.
-            (assumes, is_fresh) = (is_write && latest.stamp != stamp, true);
+            (may_assume, is_fresh) = (is_write && latest.stamp != stamp, true);
             seen.take(latest);
             attempts.write_as(seen.writer);
         }

@@ -371,7 +371,9 @@ impl<'a> Workload<'a> {
             };
             self.perform(kind, real, |all| {
                 let model = all.get_mut(&id).unwrap();
-                entries.iter().for_each(|entry| model.push(Rc::new(entry.clone())));
+                for entry in entries {
+                    model.push(Rc::new(entry.clone()));
+                }
                 notes.iter().chain(implied).for_each(|transition| model.record(transition));
             });
         };
