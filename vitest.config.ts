@@ -4,23 +4,22 @@ import { ENGINES } from "./__test__/support/engines.js";
 
 /** These run once for each engine. */
 const BEHAVIOUR = ["__test__/{store,harness,agent,cli,stress}/**/*.test.ts"];
-/** And these through a pooler too. */
-const POOLED = ["__test__/{store,harness,agent}/**/*.test.ts", "__test__/stress/recovery-kill.test.ts"];
-/** These play long seeded histories, and go through a pooler only in the full stress run. */
-const SEEDED = "**/{scope,parity,import-histories,recovery-kill}.test.ts";
-
 /** "short" or "full". Without it, the tests in folders named `stress` are left out. */
 const { STRESS } = process.env;
+/** These go through a pooler too. Outside the full stress run, they are a few that touch most kinds of statement. */
+const POOLED =
+  STRESS === "full"
+    ? ["__test__/{store,harness,agent}/**/*.test.ts", "__test__/stress/recovery-kill.test.ts"]
+    : [
+        "__test__/*/{contract,guards,approvals,journal,queries,copy,search-index,kept-usage,import-interrupted}.test.ts",
+      ];
 
 function project(name: string, engine: string, include: string[]) {
   return {
     test: {
       name,
       include,
-      exclude: [
-        ...(STRESS ? [] : ["**/stress/**"]),
-        ...(engine === "pgbouncer" && STRESS !== "full" ? [SEEDED] : []),
-      ],
+      exclude: STRESS ? [] : ["**/stress/**"],
       env: { TEST_ENGINE: engine },
       // Only a hang should reach these. Speed is the benchmark's business.
       testTimeout: STRESS === "full" ? 3_600_000 : 900_000,

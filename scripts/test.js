@@ -39,12 +39,12 @@ const SUITES = {
   stress() {
     if (process.argv.includes("--short")) {
       run("npx vitest run /stress/", { STRESS: "short" });
+    } else {
+      const seeded = "/stress/ lost-answers import-histories store/scope harness/parity";
+      run(`npx vitest run ${seeded} --project "!pgbouncer"`, { STRESS: "full" });
+      if (process.env.TEST_PGBOUNCER) run("npx vitest run --project pgbouncer", { STRESS: "full" });
       // Only an unoptimized build checks for overflow.
       run("cargo test --locked --no-default-features --test behaviour --test sqlite");
-    } else {
-      run("npx vitest run /stress/ lost-answers import-histories store/scope harness/parity", {
-        STRESS: "full",
-      });
       run(`${CARGO} --test behaviour long_paths`, { STRESS: "full" });
       run(`${CARGO} --test power_cuts -- --nocapture`, { POWER_CUTS: "100000" });
     }
