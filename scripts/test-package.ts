@@ -115,7 +115,10 @@ function checkCommand(project: string): void {
 }
 
 function checkBinaries(): void {
-  tool(root, "@napi-rs/cli", "napi", "create-npm-dirs", "--npm-dir", join(scratch, "npm"));
+  // napi writes only inside the project that it is run in.
+  const staged = join(scratch, "staged");
+  cpSync(join(root, "package.json"), join(staged, "package.json"));
+  tool(staged, "@napi-rs/cli", "napi", "create-npm-dirs");
   for (const [index, { path, name, platform }] of runtimes.entries()) {
     const project = copyProject(bare, join(scratch, `binaries-${index}`));
     const binary = `pi-session-sqlite.${platform}.node`;
@@ -126,7 +129,7 @@ function checkBinaries(): void {
     });
     check(`the binary is found in its platform package (${name})`, () => {
       const platformPackage = join(project, "node_modules", `pi-session-sqlite-${platform}`);
-      cpSync(join(scratch, "npm", platform), platformPackage, { recursive: true });
+      cpSync(join(staged, "npm", platform), platformPackage, { recursive: true });
       renameSync(join(project, binary), join(platformPackage, binary));
       assert.equal(run(project, path, "store.js"), "passed\n");
     });
