@@ -38,10 +38,10 @@ test("an abort stops an import while it is still looking for files", async ({ sk
   forget(root);
   readdirSync(root);
   skip(!wasListed(root), "this file system keeps no access times");
-  for (const folder of [parent, ...folders]) forget(folder);
+  for (const folder of folders) forget(folder);
 
   const importing = store.importJsonl(root, { signal: stop.signal });
-  while (!wasListed(parent)) await sleep(1);
+  while (!folders.some(wasListed)) await sleep(1);
   stop.abort(new Error("Enough"));
   await expect(importing).rejects.toThrow("Enough");
   await store.close();
