@@ -50,13 +50,13 @@ const userRoutes: Record<string, (request: Request) => Promise<unknown>> = {
   },
   "GET /search": ({ chats, query }) => chats.search(query.text ?? ""),
   "GET /usage": ({ chats }) => chats.usage(),
-  "DELETE /me": async ({ chats }) => ({ deleted: (await chats.prune({})).length }),
+  // The chats go, and what they cost stays, or this would lift the daily limit.
+  "DELETE /me": async ({ chats }) => ({ deleted: (await chats.prune({ keepUsage: true })).length }),
 };
 
 const chatRoutes: Record<string, (chat: StoredSession, request: Request) => Promise<unknown>> = {
   "PATCH /chats/:id": (chat, { chats, body }) => chats.update(chat.id, { name: text(body, "name") }),
-  // Deleting a chat does not give its tokens back.
-  "DELETE /chats/:id": (chat, { chats }) => chats.delete(chat.id, { keepUsage: true }),
+  "DELETE /chats/:id": (chat, { chats }) => chats.delete(chat.id),
   "GET /chats/:id/messages": async (chat, { query }) =>
     (await chat.getHistory({ before: query.before, limit: 50 })).map(forClient),
   "GET /chats/:id/children": async (chat, { query }) =>

@@ -4,8 +4,10 @@ import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { addBrowsing } from "./cli/commands/browse.js";
 import { addDeleting } from "./cli/commands/delete.js";
+import { addRedact } from "./cli/commands/redact.js";
 import { addResume } from "./cli/commands/resume.js";
 import { addSearching } from "./cli/commands/search.js";
+import { addSecrets } from "./cli/commands/secrets.js";
 import { addTransfer } from "./cli/commands/transfer.js";
 import { addUpkeep } from "./cli/commands/upkeep.js";
 import { addUsage } from "./cli/commands/usage.js";
@@ -47,6 +49,8 @@ for (const addCommands of [
   addUsage,
   addTransfer,
   addDeleting,
+  addSecrets,
+  addRedact,
   addUpkeep,
 ])
   addCommands(program);

@@ -45,9 +45,9 @@ pub use model::{
     CopyReport, Cursor, DeleteOptions, Dialect, Durability, Entry, EventFilter, ExportOptions, Exported,
     Failed, ForkOptions, Grouping, Hit, ImportOptions, ImportReport, Imported, JournalMode, ListOptions,
     Metadata, MetadataFilter, NewSession, OnConflict, Only, Optimized, Position, Problem, PruneOptions,
-    RecoveryOptions, Roles, SearchOptions, SessionMatch, SessionSearchOptions, SessionUpdate, Settings,
-    Skipped, Stats, StoreOptions, Summary, Unchanged, Uncopied, Unreadable, UsageOptions, UsageRow, Verdict,
-    Warning,
+    RecoveryOptions, RedactOptions, Redacted, Roles, SearchOptions, SessionMatch, SessionSearchOptions,
+    SessionUpdate, Settings, Skipped, Stats, StoreOptions, Summary, Unchanged, Uncopied, Unreadable,
+    UsageOptions, UsageRow, Verdict, Warning,
 };
 pub use store::{
     Appended, Attached, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Scope, Session, SessionStorage,

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { maskCredentials } from "../../lib/extension/credentials.js";
+import { maskCredentials } from "../../lib/support/credentials.js";
 
 /** Secrets are made here, so that no scanner takes this file for a leak. */
 function madeUp(length: number, seed = "a"): string {

@@ -20,6 +20,8 @@ export abstract class History {
   protected readonly writes = new Queue();
   /** Whether the host lacks messages of its tip's context, or has some that the session lacks. */
   protected isStale = false;
+  /** The session's edition from before the host was last given all its messages. */
+  protected edition: number;
   readonly #recorder: Recorder;
   #unsaved: Change[] = [];
   /** The stored entry that the first unsaved change was made from. */
@@ -27,6 +29,7 @@ export abstract class History {
 
   constructor(recorder: Recorder) {
     [this.#recorder, this.session] = [recorder, recorder.session];
+    this.edition = recorder.session.edition;
   }
 
   /** Whether `resume` is to be given the context. */
@@ -52,7 +55,12 @@ export abstract class History {
 
   /** Whether it is known, without asking the store, that there is nothing to save or load. */
   get isCurrent(): boolean {
-    return !this.hasUnsaved && !this.isStale && this.#tipId === this.session.nextLeafId;
+    return !this.hasUnsaved && !this.isStale && !this.isRedacted && this.#tipId === this.session.nextLeafId;
+  }
+
+  /** Whether the host may have text that has been redacted since. */
+  protected get isRedacted(): boolean {
+    return this.edition !== this.session.edition;
   }
 
   /** What the host's next entry follows. */
@@ -63,7 +71,7 @@ export abstract class History {
 
   /** Whether the session's leaf has the context that the host was last known to have. */
   async matchesLeaf(): Promise<boolean> {
-    return !this.isStale && this.#isAtTip();
+    return !this.isStale && !this.isRedacted && this.#isAtTip();
   }
 
   hasAnyOf(calls: readonly { callId: string }[]): boolean {

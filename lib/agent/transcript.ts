@@ -86,9 +86,11 @@ export class Transcript extends History {
 
   /** Gives the agent the context at the leaf. False, with nothing changed, if that is empty. */
   async #load(known?: Attached): Promise<boolean> {
+    const edition = known?.edition ?? this.session.edition;
     const [leafId, context] = known
       ? [known.leafId, known.context]
       : await Promise.all([this.session.getLeafId(), this.session.getContext()]);
+    this.edition = edition;
     if (context.length === 0) return false;
     const messages = this.#systemPrompt.applyTo(context.map(({ message }) => message));
     noteStored(messages);

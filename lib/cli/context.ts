@@ -19,6 +19,8 @@ type Access = "create" | "change" | "weed" | "inspect" | "read" | "search";
 interface Context {
   store: SessionStore;
   isJson: boolean;
+  /** Where pi has the files of this store, if it is pi's own. */
+  piFolders(): string[];
   /** Prints `value` with `--json`, and otherwise the lines that `render` gives. */
   output<T>(value: T, render: (value: T) => Iterable<string>): Promise<void>;
   /** The id of the session that a prefix names. With `removed` it looks first among those, and otherwise last. */
@@ -56,6 +58,7 @@ export async function withStore(
       await work({
         store,
         isJson,
+        piFolders: () => (syncs || !isDefault ? folders : piSessionsFolders(process.cwd(), warn)),
         async output(value, render) {
           if (isJson) await printJson(value);
           else for (const line of render(value)) await print(line);

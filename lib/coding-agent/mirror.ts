@@ -63,14 +63,22 @@ export class Mirror extends History {
     return this.writes.run(async () => {
       const gained = new Map<string, Entry>();
       let leafId: string | null;
+      let edition: number;
+      let isAnew: boolean;
       do {
         await this.saveInOrder();
         leafId = await this.session.getLeafId();
-        for (const entry of await this.#readNew()) gained.set(entry.id, entry);
+        // After a redaction any of the manager's entries may have old text, so it gets them all anew.
+        isAnew = this.isRedacted;
+        edition = this.session.edition;
+        if (isAnew) gained.clear();
+        for (const entry of await this.#readNew(isAnew)) gained.set(entry.id, entry);
       } while (this.hasUnsaved);
       const isSame =
         gained.size === 0 && leafId === this.#manager.getLeafId() && header === this.#manager.getHeader();
-      if (!isSame) this.#manager._loadEntries([header, ...this.#manager.getEntries(), ...gained.values()]);
+      const kept = isAnew ? [] : this.#manager.getEntries();
+      if (!isSame) this.#manager._loadEntries([header, ...kept, ...gained.values()]);
+      this.edition = edition;
       this.#moveLeaf(leafId);
       this.standAt(leafId);
       this.#expectedLeafId = leafId;
@@ -78,8 +86,8 @@ export class Mirror extends History {
     });
   }
 
-  async #readNew(): Promise<Entry[]> {
-    let stored = await this.#tail.next();
+  async #readNew(isAnew = false): Promise<Entry[]> {
+    let stored = isAnew ? undefined : await this.#tail.next();
     if (!stored) {
       this.#tail = new Tail<Entry>(this.session);
       stored = (await this.#tail.next()) ?? [];
@@ -87,7 +95,8 @@ export class Mirror extends History {
     const parents = new Set(stored.map(({ parentId }) => parentId));
     const entries: Entry[] = [];
     for (const entry of stored) {
-      if (this.#manager.getEntry(entry.id) || (entry.type === "leaf" && !parents.has(entry.id))) continue;
+      const isKnown = this.#manager.getEntry(entry.id) !== undefined;
+      if (isKnown ? !isAnew : entry.type === "leaf" && !parents.has(entry.id)) continue;
       const lines =
         (entry.type === "compaction" && entry.retainedTail) ||
         (entry.type === "context_edit" && this.#hasCopied)

@@ -2,7 +2,7 @@
 
 import { stripVTControlCharacters } from "node:util";
 import type { Entry, SessionSummary } from "../store.js";
-import { maskCredentials } from "./credentials.js";
+import { maskCredentials } from "../support/credentials.js";
 import { label, textOf } from "./text.js";
 
 /** The store has cut a first message of this length. */

@@ -12,6 +12,7 @@ import { StoredSession } from "../store/stored-session.js";
 import type {
   HistoryOptions,
   NewEntry,
+  Redacted,
   SessionSettings,
   SessionStats,
   StoreOptions,
@@ -120,6 +121,11 @@ export class SqliteSessionStorage implements SessionStorage<JsonlSessionMetadata
   /** Stores all of the entries or none. `expectedSeq` is the entry count that the caller has seen. */
   appendEntries(entries: readonly SessionTreeEntry[], options?: { expectedSeq?: number }): Promise<void> {
     return asHarness(() => this.stored.appendEntries(entries, options));
+  }
+
+  /** Replaces all that an entry says, with its copies. Its place in the tree, its tool calls and its spend stay. */
+  redact(entryId: string): Promise<Redacted> {
+    return asHarness(() => this.stored.redact(entryId));
   }
 
   getEntry(id: string): Promise<SessionTreeEntry | undefined> {

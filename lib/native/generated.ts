@@ -110,11 +110,14 @@ export type AppendOutcome = {
   first: Link | null;
   leafId: string | null;
   nextId: string;
+  edition: number;
 };
+
+export type Aside = { place: string; value: unknown };
 
 export type CallRef = { callId: string; entryId?: string | null };
 
-export type CaughtUp = { hasMoved: boolean; gainsContext: boolean };
+export type CaughtUp = { hasMoved: boolean; gainsContext: boolean; edition: number };
 
 export type CheckReport = { ok: boolean; sessions: number; entries: number; problems: Array<Problem> };
 
@@ -167,7 +170,7 @@ export type DateCall =
   | { period: { since?: GivenMoment | null; until?: GivenMoment | null; timeZone?: string | null } }
   | { cutoff: { olderThan: GivenMoment } };
 
-export type DeleteOptions = { keepUsage: boolean };
+export type DeleteOptions = { keepUsage?: boolean | null };
 
 export type Dialect = "harness" | "cli";
 
@@ -206,6 +209,8 @@ export type Failure = { code: ErrorKind; message: string };
 
 export type FileStatus =
   { status: "notImported" } | { status: "imported"; id: string; origin: string } | { status: "deleted" };
+
+export type Findings = { sessions: Array<[string, number]>; entries: number };
 
 export type ForkOptions = {
   cwd?: string | null;
@@ -277,7 +282,7 @@ export type JournalMode = "auto" | "wal" | "rollback";
 
 export type JournalRecord = { run: Run } | { turn: Turn } | { call: ToolCall };
 
-export type Landing = { leafId: string | null; hasMoved: boolean; nextId: string | null };
+export type Landing = { leafId: string | null; hasMoved: boolean; edition: number; nextId: string | null };
 
 export type Link = { id: string; parentId: string | null };
 
@@ -342,6 +347,7 @@ export type PruneOptions = {
   metadata?: MetadataFilter | null;
   removed: boolean;
   dryRun: boolean;
+  keepUsage?: boolean | null;
 };
 
 export type RecordKey = { run: string } | { turn: string } | { call: CallRef };
@@ -353,6 +359,14 @@ export type RecoveryOptions = {
 };
 
 export type RecoveryPlan = { response: ContextMessage; isSequential: boolean; calls: Array<PlannedCall> };
+
+export type RedactOptions = {
+  sessionId?: string | null;
+  metadata?: MetadataFilter | null;
+  replacement?: string | null;
+};
+
+export type Redacted = { sessions: number; entries: number };
 
 export type RequestStep =
   | { step: "keep"; index: number }
@@ -373,6 +387,7 @@ export interface ScopeAnswers {
   update: null;
   delete: boolean;
   prune: Array<Summary>;
+  redact: Redacted;
   restore: null;
   list: Array<Summary>;
   search: Array<Hit>;
@@ -391,6 +406,7 @@ export type ScopeCall =
   | { update: { id: string; update: SessionUpdate } }
   | { delete: { id: string; options: Partial<DeleteOptions> } }
   | { prune: { options: Partial<PruneOptions> } }
+  | { redact: { text: string; options: Partial<RedactOptions> } }
   | { restore: { id: string } }
   | { list: { options: Partial<ListOptions> } }
   | { search: { text: string; options: Partial<SearchOptions> } }
@@ -423,6 +439,9 @@ export interface SessionAnswers {
   refresh: null;
   takeOver: null;
   catchUp: CaughtUp;
+  currentEdition: number;
+  redact: Redacted;
+  asides: Array<Aside>;
   setBranching: null;
   metadata: Metadata;
   leafId: string | null;
@@ -465,6 +484,9 @@ export type SessionCall =
   | { refresh: Record<symbol, never> }
   | { takeOver: Record<symbol, never> }
   | { catchUp: Record<symbol, never> }
+  | { currentEdition: Record<symbol, never> }
+  | { redact: { id: string } }
+  | { asides: Record<symbol, never> }
   | { setBranching: { isBranching: boolean } }
   | { metadata: Record<symbol, never> }
   | { leafId: Record<symbol, never> }
@@ -495,7 +517,13 @@ export type SessionCall =
   | { cutContext: { length: number } }
   | { planRequest: { messages: Array<unknown> } };
 
-export type SessionInfo = { key: number; metadata: Metadata; leafId: string | null; isLeafValid: boolean };
+export type SessionInfo = {
+  key: number;
+  metadata: Metadata;
+  leafId: string | null;
+  isLeafValid: boolean;
+  edition: number;
+};
 
 export type SessionMatch = {
   score: number;
@@ -569,6 +597,7 @@ export type Status = {
 export interface StoreAnswers {
   create: { handle: NativeSession; info: SessionInfo };
   session: { handle: NativeSession; info: SessionInfo };
+  sessionEvenIfRemoved: { handle: NativeSession; info: SessionInfo };
   mainSessionId: string;
   fork: { handle: NativeSession; info: SessionInfo };
   delete: boolean;
@@ -577,6 +606,8 @@ export interface StoreAnswers {
   sync: SyncReport;
   fileStatus: FileStatus;
   sourceFiles: Array<string>;
+  findText: Findings;
+  filesHolding: Array<string>;
   fileToResume: string | null;
   snippet: string | null;
   revision: number;
@@ -597,6 +628,7 @@ export interface StoreAnswers {
 export type StoreCall =
   | { create: { session: NewSession } }
   | { session: { id: string } }
+  | { sessionEvenIfRemoved: { id: string } }
   | { mainSessionId: Record<symbol, never> }
   | { fork: { id: string; options: Partial<ForkOptions> } }
   | { delete: { id: string } }
@@ -605,6 +637,8 @@ export type StoreCall =
   | { sync: { what: Partial<SyncOptions>; options: Partial<ImportOptions> } }
   | { fileStatus: { file: string } }
   | { sourceFiles: { id: string } }
+  | { findText: { text: string; options: Partial<RedactOptions> } }
+  | { filesHolding: { text: string; folders: Array<string>; ids?: Array<string> | null } }
   | { fileToResume: { id: string } }
   | { snippet: { question: string; text: string } }
   | { revision: Record<symbol, never> }

@@ -3,7 +3,7 @@ import { type Call, sessionCall } from "../native/calls.js";
 import type { AppendOutcome, Landing, Settings, Status, Taken } from "../native/generated.js";
 import { yieldIfDue } from "../native/pacing.js";
 import type { SessionChannel } from "../native/session-channel.js";
-import { hasJustAppended, noteWrite } from "./last-write.js";
+import { hasJustAppended, hasJustAsked, noteAnswer } from "./last-answer.js";
 import { PathCache } from "./path-cache.js";
 import type { ContextMessage, EntryBase } from "./types.js";
 
@@ -12,6 +12,7 @@ export interface Attached {
   status: Status;
   leafId: string | null;
   context: ContextMessage[];
+  edition: number;
 }
 
 /** A handle's leaf, and what is remembered about it to spare calls. Every call that can move it goes through here. */
@@ -27,10 +28,17 @@ export class Leaf {
   /** How many queued calls may move the leaf. */
   #pendingMoves = 0;
   #gains = 0;
+  #edition: number;
 
-  constructor(channel: SessionChannel, id: string | null | undefined, onBranched: () => void) {
+  constructor(
+    channel: SessionChannel,
+    id: string | null | undefined,
+    edition: number,
+    onBranched: () => void,
+  ) {
     this.#channel = channel;
     this.#id = id;
+    this.#edition = edition;
     this.#onBranched = onBranched;
   }
 
@@ -39,9 +47,14 @@ export class Leaf {
     return this.#pendingMoves === 0 ? this.#id : undefined;
   }
 
-  /** Rises whenever the leaf passes messages that others have added. */
+  /** Rises whenever the leaf passes messages that others have added, or a redaction is noticed. */
   get gains(): number {
     return this.#gains;
+  }
+
+  /** Another number after each redaction that has been noticed. Entries that were read earlier may have the old text. */
+  get edition(): number {
+    return this.#edition;
   }
 
   id(): Promise<string | null> {
@@ -56,10 +69,12 @@ export class Leaf {
   }
 
   path(kind: "livePath" | "pathToRoot", id: string | null): Promise<EntryBase[]> {
-    const cached = this.#channel.isIdle && id === this.#id ? this.#paths[kind].read() : undefined;
+    const isKnown = this.#channel.isIdle && id === this.#id && hasJustAsked(this.#channel);
+    const cached = isKnown ? this.#paths[kind].read() : undefined;
     if (cached) return Promise.resolve(cached);
     return this.#channel.run(async () => {
       const cache = id === this.#id ? this.#paths[kind] : undefined;
+      if (cache?.isFilled && !hasJustAsked(this.#channel)) await this.#askForEdition();
       let path = cache?.read();
       if (!path) {
         path = id === null ? [] : await this.#channel.readPath(id, kind === "livePath");
@@ -97,7 +112,7 @@ export class Leaf {
   #follow(outcome: AppendOutcome, texts: string[], askedAt: number): AppendOutcome {
     this.#unusedId = outcome.nextId;
     const hasGrown = outcome.added > 0 && outcome.extendsPath;
-    noteWrite(hasGrown ? this.#channel : undefined, askedAt);
+    this.#see(outcome.edition, askedAt, hasGrown);
     if (hasGrown) {
       this.#id = outcome.leafId;
       if (!outcome.keepsSettings) this.#settings = undefined;
@@ -114,23 +129,31 @@ export class Leaf {
   /** Takes over the newest leaf, and reads the session there. The context is empty unless it is asked for. */
   attach(hasContext: boolean): Promise<Attached> {
     return this.#move(async () => {
+      const askedAt = performance.now();
       const [{ status, landing }, ...context] = await this.#channel.sendSmall(
         sessionCall("attach", { hasContext }),
       );
-      this.#land(landing);
-      return { status, leafId: landing.leafId, context: context as ContextMessage[] };
+      this.#land(landing, askedAt);
+      return {
+        status,
+        leafId: landing.leafId,
+        context: context as ContextMessage[],
+        edition: landing.edition,
+      };
     });
   }
 
   take(call: Call<"session", Taken>): Promise<Taken> {
     return this.#move(async () => {
+      const askedAt = performance.now();
       const taken = await this.#channel.sendUnsynced(call);
-      if (taken.landing) this.#land(taken.landing);
+      if (taken.landing) this.#land(taken.landing, askedAt);
       return taken;
     });
   }
 
-  #land({ leafId, hasMoved, nextId }: Landing): void {
+  #land({ leafId, hasMoved, nextId, edition }: Landing, askedAt: number): void {
+    this.#see(edition, askedAt);
     if (hasMoved) this.#forget();
     [this.#id, this.#unusedId] = [leafId, nextId ?? undefined];
   }
@@ -139,7 +162,9 @@ export class Leaf {
   catchUp(): Promise<void> {
     if (this.#channel.isIdle && hasJustAppended(this.#channel)) return Promise.resolve();
     return this.#move(async () => {
-      const { hasMoved, gainsContext } = await this.#channel.sendSmall(sessionCall("catchUp", {}));
+      const askedAt = performance.now();
+      const { hasMoved, gainsContext, edition } = await this.#channel.sendSmall(sessionCall("catchUp", {}));
+      this.#see(edition, askedAt);
       if (hasMoved) this.#forget();
       if (gainsContext) this.#gains++;
     });
@@ -151,6 +176,19 @@ export class Leaf {
       await this.#channel.sendSmall(call);
       this.#forget();
     });
+  }
+
+  async #askForEdition(): Promise<void> {
+    const askedAt = performance.now();
+    this.#see(await this.#channel.sendSmall(sessionCall("currentEdition", {})), askedAt);
+  }
+
+  #see(edition: number, askedAt: number, isAppend = false): void {
+    noteAnswer(this.#channel, askedAt, isAppend);
+    if (edition === this.#edition) return;
+    this.#edition = edition;
+    this.#gains++;
+    this.#forgetPaths();
   }
 
   #move<T>(job: () => Promise<T>): Promise<T> {
@@ -169,6 +207,10 @@ export class Leaf {
 
   #forget(): void {
     this.#id = this.#settings = undefined;
+    this.#forgetPaths();
+  }
+
+  #forgetPaths(): void {
     this.#paths.livePath.reset();
     this.#paths.pathToRoot.reset();
   }

@@ -5,13 +5,16 @@ const MAX_UNREAD_CHARS = 8 << 20;
 
 /**
  * The parsed path to a handle's leaf. The harness asks for it twice a turn, and reading and parsing it
- * anew would cost thirty times what the JSONL store pays. Entries never change, so no other writer can
- * make it stale.
+ * anew would cost thirty times what the JSONL store pays. Only a redaction can make it stale.
  */
 export class PathCache {
   #entries: EntryBase[] | undefined;
   #unread: string[] = [];
   #unreadChars = 0;
+
+  get isFilled(): boolean {
+    return this.#entries !== undefined;
+  }
 
   read(): EntryBase[] | undefined {
     for (const text of this.#unread) this.#entries?.push(JSON.parse(text));

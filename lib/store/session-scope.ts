@@ -1,5 +1,9 @@
 import { type Call, scopeCall, within } from "../native/calls.js";
-import type { SearchOptions as NativeSearchOptions, Summary } from "../native/generated.js";
+import type {
+  RedactOptions as NativeRedactOptions,
+  SearchOptions as NativeSearchOptions,
+  Summary,
+} from "../native/generated.js";
 import { type CallOptions, type OpenedSession, StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
@@ -26,6 +30,8 @@ import type {
   ListOptions,
   MetadataFilter,
   PruneOptions,
+  Redacted,
+  RedactOptions,
   ScopeMetadata,
   SearchHit,
   SearchOptions,
@@ -108,7 +114,7 @@ export class SessionScope {
     await this.#call(scopeCall("update", { id: sessionId(id), update }));
   }
 
-  /** Resolves also if there is no such session. */
+  /** Its text is gone when this resolves, and its spend stays. It resolves also if there is no such session. */
   async delete(id: string, options: DeleteOptions = {}): Promise<void> {
     const rules = { keepUsage: is.optional(is.boolean), signal: is.optional(is.signal) };
     const { keepUsage, signal } = is.checkOptions(options, rules);
@@ -123,9 +129,10 @@ export class SessionScope {
       ...filterRules,
       removed: flag,
       dryRun: flag,
+      keepUsage: flag,
       signal: is.optional(is.signal),
     };
-    const { olderThan, metadata, removed, dryRun, signal } = is.checkOptions(options, rules);
+    const { olderThan, metadata, removed, dryRun, keepUsage, signal } = is.checkOptions(options, rules);
     // A scope takes no condition for "all", but one that has come out undefined or false must not be taken for none.
     const hasCondition = ["olderThan", "metadata", "removed"].some((name) => name in options);
     if (olderThan === undefined && !metadata && !removed && (hasCondition || !this.#metadata))
@@ -138,8 +145,14 @@ export class SessionScope {
       metadata: checkedFilter(metadata),
       removed,
       dryRun,
+      keepUsage,
     };
     return toSummaries(await this.#call(scopeCall("prune", { options: request }), { signal }));
+  }
+
+  /** Replaces a text wherever it is stored, however JSON spells it. Ids, the tree and spend stay. Safe to repeat. */
+  async redact(text: string, options: RedactOptions = {}): Promise<Redacted> {
+    return this.#call(scopeCall("redact", redactRequest(text, options)), options);
   }
 
   /** Shows a session again that was removed because pi's files no longer hold it. */
@@ -228,6 +241,23 @@ export function forkRequest(options: ForkOptions, ownRules: is.Rules = {}): Fork
     ...is.checkOptions(options, { ...forkRules, ...ownRules }),
     position: options.position ?? undefined,
   };
+}
+
+/** @internal */
+export function redactRequest(
+  text: string,
+  options: RedactOptions,
+): { text: string; options: Partial<NativeRedactOptions> } {
+  // The value is not shown, since it is likely to be a secret.
+  if (typeof text !== "string") throw new StoreError("invalid_argument", "`text` must be a string");
+  const rules = {
+    sessionId: is.optional(is.string),
+    ...filterRules,
+    replacement: is.optional(is.string),
+    ...longWorkRules,
+  };
+  const { sessionId, metadata, replacement } = is.checkOptions(options, rules);
+  return { text, options: { sessionId, metadata: checkedFilter(metadata), replacement } };
 }
 
 function sessionId(id: string): string {

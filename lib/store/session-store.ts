@@ -1,9 +1,10 @@
 import { storeCall } from "../native/calls.js";
-import type { FileStatus, SyncOptions, SyncReport } from "../native/generated.js";
+import type { FileStatus, Findings, SyncOptions, SyncReport } from "../native/generated.js";
 import { StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { connectRules, file, longWorkRules, storeRules } from "./option-rules.js";
-import { SessionScope } from "./session-scope.js";
+import { redactRequest, SessionScope } from "./session-scope.js";
+import { StoredSession } from "./stored-session.js";
 import type {
   CheckOptions,
   CheckReport,
@@ -12,6 +13,7 @@ import type {
   ImportReport,
   LongWorkOptions,
   OpenOptions,
+  RedactOptions,
 } from "./types.js";
 
 /** Many sessions in one SQLite database or PostgreSQL schema. Calls take effect in the order they are made. */
@@ -68,6 +70,24 @@ export class SessionStore extends SessionScope implements AsyncDisposable {
     return this.#channel.call(storeCall("sourceFiles", { id }));
   }
 
+  /** @internal What `redact` would change. */
+  async findText(text: string, options: RedactOptions = {}): Promise<Findings> {
+    return this.#channel.call(storeCall("findText", redactRequest(text, options)), options);
+  }
+
+  /** @internal The session files that hold a text: below `folders`, or imported as one of `ids`, by default as any session. */
+  async getFilesHolding(text: string, folders: string[], ids?: string[]): Promise<string[]> {
+    return this.#channel.call(storeCall("filesHolding", { text, folders, ids }));
+  }
+
+  /** @internal */
+  async sessionEvenIfRemoved(id: string): Promise<StoredSession> {
+    return new StoredSession(
+      await this.#channel.call(storeCall("sessionEvenIfRemoved", { id })),
+      this.#channel,
+    );
+  }
+
   /** @internal The part of a text that has the most of a question, or null if it has nothing. */
   async getSnippet(question: string, text: string): Promise<string | null> {
     return this.#channel.call(storeCall("snippet", { question, text }));
@@ -87,7 +107,7 @@ export class SessionStore extends SessionScope implements AsyncDisposable {
     return this.#channel.call(storeCall("check", { repair }), options);
   }
 
-  /** Packs history, returns free space, and wipes what was deleted from every file of the store. */
+  /** Packs history and returns free space. */
   async optimize(options: LongWorkOptions = {}): Promise<{ bytesBefore: number; bytesAfter: number }> {
     return this.#channel.call(storeCall("optimize", {}), is.checkOptions(options, longWorkRules));
   }

@@ -15,6 +15,7 @@ import type {
   HistoryOptions,
   HistoryReplacement,
   NewEntry,
+  Redacted,
   SessionMetadata,
   SessionSettings,
   SessionStats,
@@ -58,7 +59,7 @@ export class StoredSession implements AsyncDisposable {
     this.#metadataText = JSON.stringify(info.metadata.metadata);
     this.#key = info.key;
     this.id = info.metadata.id;
-    this.#leaf = new Leaf(this.channel, info.isLeafValid ? info.leafId : undefined, () =>
+    this.#leaf = new Leaf(this.channel, info.isLeafValid ? info.leafId : undefined, info.edition, () =>
       this.#warnOfOtherWriter(),
     );
     this.journal = new Journal(this.channel);
@@ -77,6 +78,11 @@ export class StoredSession implements AsyncDisposable {
   /** @internal Rises whenever the leaf passes messages that others have added, or `append` on this handle. */
   get gains(): number {
     return this.#leaf.gains + this.#ownAppends;
+  }
+
+  /** @internal Another number after each redaction that the handle has noticed. */
+  get edition(): number {
+    return this.#leaf.edition;
   }
 
   /** With every update so far, or as last seen once the session is deleted. */
@@ -156,6 +162,14 @@ export class StoredSession implements AsyncDisposable {
     });
     const compaction = { ...replacement, retainedTail: replacement.retainedTail?.slice() };
     return (await this.#leaf.write(sessionCall("replaceHistory", { compaction, placement }))).first?.id ?? "";
+  }
+
+  /**
+   * Replaces all that an entry says, also in the retained tails and the journal that repeat it. Its place in the tree, its tool
+   * calls and its spend stay. It reaches the forks that share the entry if this session stored it.
+   */
+  async redact(entryId: string): Promise<Redacted> {
+    return this.channel.call(sessionCall("redact", { id: is.check("entryId", entryId, is.string) }));
   }
 
   async getEntry<E extends EntryBase = Entry>(id: string): Promise<E | undefined> {

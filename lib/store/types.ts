@@ -127,7 +127,7 @@ export interface SessionUpdate {
 }
 
 export interface DeleteOptions {
-  /** Keep what the session cost, under its id, directory and metadata. */
+  /** Whether what the session cost stays, under its id and directory. By default it does. */
   keepUsage?: boolean;
   signal?: AbortSignal;
 }
@@ -287,13 +287,33 @@ export interface UsageRow extends SessionStats {
 export interface PruneOptions {
   /** An age, such as `"30d"` or a number of milliseconds, or a date or ISO string (in UTC if it has no offset). */
   olderThan?: Date | string | number;
-  /** The spend that was kept of matching sessions is removed too. */
   metadata?: MetadataFilter;
   /** Only the sessions that pi's files no longer hold. */
   removed?: boolean;
   dryRun?: boolean;
+  /**
+   * Whether what the sessions cost stays. By default it does, unless `metadata` is given or a whole scope is pruned. Then the
+   * spend that was kept of such sessions earlier goes too.
+   */
+  keepUsage?: boolean;
   /** Stops it between two sessions. Those before stay deleted. */
   signal?: AbortSignal;
+}
+
+export interface RedactOptions extends LongWorkOptions {
+  /** Only in this session and its removed versions. */
+  sessionId?: string;
+  metadata?: MetadataFilter;
+  /** By default `[redacted]`. */
+  replacement?: string;
+}
+
+/** What a redaction has changed. */
+export interface Redacted {
+  /** How many sessions, also if only in their name or journal. */
+  sessions: number;
+  /** How many entries. One that forks share counts once. */
+  entries: number;
 }
 
 export interface CheckOptions extends LongWorkOptions {

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::position::Pos;
+use super::position::{Pos, checksum};
 use super::spend::Group;
+use crate::model::Entry;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Cache {
@@ -25,11 +26,21 @@ pub(crate) type ProfileRow = (Pos, Vec<u8>, Vec<u8>);
 #[derive(Default)]
 pub(crate) struct Step {
     pub range: Range<Pos>,
-    /// How many entries were read there, and the sum of the upper halves of their [checksums](super::position::checksum).
+    /// How many entries were read there, and the sum of the upper halves of their [checksums](checksum).
     pub count: i64,
     pub digest: i64,
     /// The [tokens](crate::model::Tokenizer::tokens) of each entry that has text.
     pub documents: Vec<(Pos, String)>,
     pub profiles: Vec<ProfileRow>,
     pub tallies: Vec<Group>,
+}
+
+impl Step {
+    /// Counts entries as read.
+    pub fn note(&mut self, page: &[(Pos, Entry)]) {
+        for (pos, entry) in page {
+            (self.count, self.digest) =
+                (self.count + 1, self.digest + (checksum(*pos, &entry.stored()) >> 32));
+        }
+    }
 }

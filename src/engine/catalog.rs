@@ -136,9 +136,9 @@ pub(crate) trait Catalog {
     /// `tallies` count as the removal's. They come first so that the engine can prepare them before it takes a lock.
     fn delete(&self, session: &SessionRef, tallies: &[Group], plan: PlanRemoval) -> Result<bool>;
 
-    /// Clears away the rows of these deleted sessions, and perhaps of others. Entries that a session shares stay, and so
-    /// does the record of who paid for them.
-    fn collect(&self, keys: &[SessionKey]) -> Result<()>;
+    /// Clears away the rows of all deleted sessions, and what deletes and rewrites have left of their text in the engine's own files. Entries
+    /// that a session shares stay, and so does the record of who paid for them. What an older read still sees goes once that has ended.
+    fn collect(&self) -> Result<()>;
 
     /// Removes the payers and the kept spend of deleted sessions.
     fn forget(&self, keys: &[SessionKey]) -> Result<()>;

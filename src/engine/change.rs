@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::imports::SourceRecord;
 use super::record::SessionRecord;
+use super::rewrite::Revision;
 use crate::base::Json;
 use crate::model::{
     CompressedUnreadable, Effects, Entry, EventFilter, JournalStep, OwnerId, State, TurnEvent,
@@ -23,6 +24,7 @@ pub(crate) struct Change<'e> {
     /// Owners that were found dead. They leave the queue, and whatever else the engine keeps of them can go.
     pub dead_owners: Vec<OwnerId>,
     pub import: Option<ImportChange<'e>>,
+    pub revision: Option<Revision>,
     /// The owners that the handle holds. Where one can be taken for dead while its process lives, the write then
     /// fails as `Conflict`.
     pub fence: Vec<OwnerId>,
@@ -41,10 +43,15 @@ impl Change<'_> {
             leaves_queue,
             dead_owners,
             import,
+            revision,
             fence: _,
             released: _,
         } = self;
-        let has_rows = append.is_some() || record.is_some() || host_value.is_some() || import.is_some();
+        let has_rows = append.is_some()
+            || record.is_some()
+            || host_value.is_some()
+            || import.is_some()
+            || revision.is_some();
         !has_rows && journal.is_empty() && dead_owners.is_empty() && joins_queue.or(*leaves_queue).is_none()
     }
 }

@@ -4,8 +4,8 @@ use super::imports::SourceRecord;
 use super::record::SessionRef;
 use super::session::OpenedSession;
 use super::sharing::{EntryMap, SharedRange};
-use crate::base::{Json, Micros, Result, Text};
-use crate::model::{CompressedUnreadable, Derived, Entry, Header, JournalStep, Seq, TurnEvent};
+use crate::base::{Error, ErrorKind, Json, Micros, Result, Text};
+use crate::model::{CompressedUnreadable, Derived, Edition, Entry, Header, JournalStep, Seq, TurnEvent};
 
 /// A session that nobody sees yet. Entries are added in append order, and no call holds other writers up for
 /// long. If it is dropped unpublished, or its process dies, the engine clears it away.
@@ -13,8 +13,9 @@ pub(crate) trait Draft {
     fn copy(&mut self, seq: Seq, entry: &Entry) -> Result<()>;
 
     /// Where the entries of another session in the same storage are, for sharing them. Those that it has once this has
-    /// returned are still there if `publish` succeeds. If it is deleted before that, either call fails as `NotFound`.
-    fn borrow_from(&mut self, source: &SessionRef) -> Result<EntryMap>;
+    /// returned are still there if `publish` succeeds. If it is deleted before that, either call fails as `NotFound`, and if it is
+    /// no longer at `edition`, `publish` fails as `Conflict`.
+    fn borrow_from(&mut self, source: &SessionRef, edition: Edition) -> Result<EntryMap>;
 
     fn keep_unreadable(&mut self, piece: CompressedUnreadable) -> Result<()>;
 
@@ -25,6 +26,10 @@ pub(crate) trait Draft {
         derived: &Derived,
         shared: &[SharedRange],
     ) -> Result<OpenedSession>;
+}
+
+pub(crate) fn source_was_redacted() -> Error {
+    ErrorKind::Conflict.because("a session that it shares entries with was redacted meanwhile. Try again")
 }
 
 /// What a copy of a session has and a fork has not.

@@ -21,6 +21,13 @@ pub(crate) struct SourceRecord {
     pub cursor: ImportCursor,
 }
 
+impl SourceRecord {
+    /// What stays of it once its session is deleted.
+    pub fn without_text(self) -> Self {
+        Self { cursor: ImportCursor { header: None, given_name: None, ..self.cursor }, ..self }
+    }
+}
+
 /// A record, and the session that it was imported as. That is none once the session is deleted.
 pub(crate) struct Source {
     pub record: SourceRecord,

@@ -1,7 +1,9 @@
 //! Reading a session's journal, and telling whether the owner of a run is alive.
 
+use std::ops::Range;
+
 use crate::base::{Json, Result, Text};
-use crate::model::{EventFilter, OwnerId, Records, Run, ToolCall, TurnEvent};
+use crate::model::{EventFilter, OwnerId, RecordKey, Records, Run, StoredTransition, ToolCall, TurnEvent};
 
 /// Proof that a handle is alive. It lasts until it is dropped, its engine is closed, its process dies or its
 /// lease runs out, and its id is never alive again after that.
@@ -23,6 +25,12 @@ pub(crate) trait JournalSnapshot: Records {
 
     /// Of the calls that have this operation id now, the one that got it last.
     fn call_with_operation(&self, operation_id: &Text) -> Result<Option<ToolCall>>;
+
+    /// The first few transitions in a range of numbers, in order. The numbers rise, and none is negative.
+    fn transitions(&self, numbers: Range<i64>) -> Result<Vec<(i64, StoredTransition)>>;
+
+    /// The numbers from a record's first transition to its last.
+    fn span(&self, key: &RecordKey) -> Result<Option<Range<i64>>>;
 
     /// In the order of their `seq`.
     fn events(&self, filter: &EventFilter) -> Result<Vec<TurnEvent>>;

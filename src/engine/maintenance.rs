@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::record::{SessionKey, SessionRef};
 use crate::base::{OnProgress, Result};
-use crate::model::{Derived, Entry, JournalStep, Optimized, Problem, Record, Seq, StoredTransition};
+use crate::model::{Derived, Entry, JournalStep, Optimized, Problem, Record, Seq, State, StoredTransition};
 
 pub(crate) trait Maintenance {
     /// Checks the database's own structures, and with `repair` rebuilds those that hold no entry.
@@ -16,7 +16,7 @@ pub(crate) trait Maintenance {
     /// None if the session has been deleted.
     fn inspect(&self, session: SessionKey) -> Result<Option<Box<dyn Inspection + '_>>>;
 
-    /// Frees space, and leaves no trace of deleted text. No answer changes.
+    /// Frees space. No answer changes.
     fn optimize(&self, on_progress: OnProgress) -> Result<Optimized>;
 
     /// Writes one snapshot of the store to a new file, whole or not at all, and returns its size.
@@ -25,6 +25,9 @@ pub(crate) trait Maintenance {
 
 /// One session as it was when its check began, read without relying on its derived state.
 pub(crate) trait Inspection {
+    /// None if it is damaged.
+    fn state(&self) -> Option<&State>;
+
     /// The next entries in append order, and none at the end.
     fn next_page(&mut self) -> Result<Vec<Entry>>;
 

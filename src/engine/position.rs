@@ -27,7 +27,7 @@ pub(crate) fn whole(log: SessionKey) -> Range<Pos> {
     pos(log, 0)..pos(log, Seq::MAX)
 }
 
-/// Of an entry's text at a position. It is part of the format on PostgreSQL.
+/// Of an entry's stored text at a position. It is part of the format on PostgreSQL.
 pub(crate) fn checksum(pos: Pos, text: &[u8]) -> i64 {
     xxh3_64_with_seed(text, pos.cast_unsigned()).cast_signed()
 }

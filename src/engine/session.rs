@@ -6,7 +6,7 @@ use super::change::Change;
 use super::journal::JournalSnapshot;
 use super::record::SessionRecord;
 use crate::base::{Result, Text};
-use crate::model::{Derived, Entry, Seq, SettingsSnapshot, State, Tree};
+use crate::model::{Derived, Entry, Redaction, Seq, SettingsSnapshot, State, Tree};
 
 pub(crate) struct OpenedSession {
     pub record: SessionRecord,
@@ -97,6 +97,9 @@ pub(crate) trait Snapshot: Tree {
 
     /// The state, with every label and every change of settings.
     fn derived(&mut self) -> Result<Derived>;
+
+    /// Those that were [saved](super::Rewriting::save_redactions) under an id.
+    fn redactions(&mut self, id: &Text) -> Result<Vec<Redaction>>;
 
     fn journal(&self) -> &dyn JournalSnapshot;
 }

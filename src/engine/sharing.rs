@@ -1,12 +1,12 @@
 //! Where each of a session's entries is stored, and which sessions have the entries of a log.
 //!
-//! A fork stores no entry again: it shares ranges of other sessions' logs. A map never changes once its session is
-//! visible, and every entry outside its ranges is in the session's own log.
+//! A fork stores no entry again: it shares ranges of other sessions' logs. Every entry outside those is in the session's
+//! own log. The map of a visible session changes only along with its edition.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::position::{Pos, log_of, pos, seq_of};
+use super::position::{Pos, gaps, log_of, pos, seq_of};
 use super::record::{SessionKey, SessionRecord};
 use crate::base::{Micros, Text};
 use crate::model::Seq;
@@ -36,6 +36,20 @@ impl EntryMap {
     pub fn share(&mut self, range: SharedRange) {
         range.add_to(&mut self.shared);
         self.logs.insert(log_of(range.pos));
+    }
+
+    /// The map once the entries at `seqs`, which rise, are in the session's own log.
+    pub fn without(&self, seqs: &[Seq]) -> Self {
+        let taken: Vec<Range<Pos>> = seqs.iter().map(|&seq| seq.into()..Pos::from(seq) + 1).collect();
+        let mut map = Self::own(self.key);
+        for range in &self.shared {
+            let start = Pos::from(range.seq);
+            for kept in gaps(start..start + Pos::from(range.length), &taken) {
+                let (seq, length) = (seq_of(kept.start), seq_of(kept.end - kept.start));
+                map.share(SharedRange { seq, length, pos: range.pos + (kept.start - start) });
+            }
+        }
+        map
     }
 
     /// The longest range of entries from `seq` that lie side by side.

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::imports::SourceRecord;
 use super::position::{Pos, log_of};
 use super::record::SessionKey;
-use crate::base::{Json, Micros, Result, Text};
-use crate::model::{Entry, EntrySpend, Header, Lineage};
+use crate::base::{Micros, Text};
+use crate::model::{Entry, EntrySpend, HashedMetadata, Header, Lineage};
 
 /// What an error calls it when it is damaged.
 pub(crate) const KEPT_SPEND: &str = "a deleted session's spend";
@@ -41,7 +42,7 @@ impl Group {
 pub(crate) struct Payer {
     pub id: Text,
     pub cwd: Text,
-    pub metadata: Option<Json>,
+    pub metadata: HashedMetadata,
     /// When the session was last written.
     pub updated: Micros,
     pub is_imported: bool,
@@ -49,18 +50,9 @@ pub(crate) struct Payer {
 }
 
 impl Payer {
-    pub fn new(
-        header: &Header,
-        updated: Micros,
-        is_imported: bool,
-        lineage: Option<Lineage>,
-    ) -> Result<Self> {
-        let metadata = header.host_metadata().map(Json::parse).transpose()?;
-        Ok(Self { id: header.id.clone(), cwd: header.cwd.clone(), metadata, updated, is_imported, lineage })
-    }
-
-    pub fn metadata(&self) -> Option<&str> {
-        self.metadata.as_ref().map(Json::as_str)
+    pub fn new(header: &Header, updated: Micros, is_imported: bool, lineage: Option<Lineage>) -> Self {
+        let metadata = HashedMetadata::of(header.host_metadata());
+        Self { id: header.id.clone(), cwd: header.cwd.clone(), metadata, updated, is_imported, lineage }
     }
 }
 
@@ -82,11 +74,13 @@ pub(crate) struct Removal {
     pub tallies: Vec<Group>,
     /// Whether its import sources go.
     pub forgets_sources: bool,
+    /// Otherwise, what replaces them.
+    pub sources: Vec<SourceRecord>,
 }
 
 impl Removal {
     pub fn of(session: DeletedSession) -> Self {
-        Self { session, others: Vec::new(), tallies: Vec::new(), forgets_sources: false }
+        Self { session, others: Vec::new(), tallies: Vec::new(), forgets_sources: false, sources: Vec::new() }
     }
 
     /// Whether the tally at this position is to be stored.

@@ -3,7 +3,8 @@
 use super::catalog::Catalog;
 use super::imports::Imports;
 use super::maintenance::Maintenance;
+use super::rewrite::Rewriting;
 
-pub(crate) trait Engine: Catalog + Imports + Maintenance + Send + Sync {}
+pub(crate) trait Engine: Catalog + Imports + Maintenance + Rewriting + Send + Sync {}
 
-impl<T: Catalog + Imports + Maintenance + Send + Sync> Engine for T {}
+impl<T: Catalog + Imports + Maintenance + Rewriting + Send + Sync> Engine for T {}

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::caches::{Cache, ProfileRow};
 use super::position::Pos;
 use super::record::{SessionKey, SessionRecord};
+use super::rewrite::Copies;
 use super::session::Snapshot;
 use super::sharing::{EntryMap, Holding};
 use super::spend::DeletedSession;
@@ -32,7 +33,7 @@ impl Which<'_> {
     /// For an engine whose index of metadata finds too many.
     pub fn admits(self, deleted: &DeletedSession) -> bool {
         let Self::Matching(filter) = self else { return true };
-        deleted.payer.as_ref().is_some_and(|payer| filter.matches(payer.metadata()))
+        deleted.payer.as_ref().is_some_and(|payer| filter.matches_hashed(&payer.metadata))
     }
 }
 
@@ -86,6 +87,9 @@ pub(crate) trait Survey {
 
     /// In the order given. One that is damaged or missing comes as `Corrupt`.
     fn each_entry(&self, positions: &[Pos], take: TakeEntry) -> Result<()>;
+
+    /// Where these logs may have copies with one of the keys. An entry that is named may have been cleared away.
+    fn copies(&self, logs: &[SessionKey], keys: &[u32]) -> Result<Copies>;
 
     /// What a cache lacks of these logs, or of all, by log.
     fn behind(&self, cache: Cache, logs: Option<&[SessionKey]>) -> Result<Vec<Range<Pos>>>;

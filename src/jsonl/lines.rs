@@ -10,6 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::archive;
 use crate::base::MAX_BYTES;
+use crate::model::redaction::Needle;
 
 /// Room for two of the largest entries run together. A longer line comes in parts.
 const MAX_LINE: usize = 2 * MAX_BYTES + 2;
@@ -91,6 +92,17 @@ impl Lines {
         }
         Ok(Some(line))
     }
+}
+
+/// Whether a line of the file has the text.
+pub(crate) fn holds(path: &Path, needle: &Needle) -> io::Result<bool> {
+    let mut lines = Lines::open(path, u64::MAX)?;
+    while let Some(line) = lines.next_physical()? {
+        if !needle.places(&line.bytes, false).is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 struct Counted<R> {

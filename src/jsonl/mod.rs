@@ -20,6 +20,7 @@ mod version_4;
 
 pub(crate) use find::{Found, alias, files_in_repo, files_named_for, files_under, is_backup};
 pub(crate) use headers::{first_header, starts_with_plain_header};
+pub(crate) use lines::holds;
 pub(crate) use outline::Outline;
 pub(crate) use plan::{Mended, Plan};
 pub(crate) use sidecar::is_sidecar;

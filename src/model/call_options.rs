@@ -172,10 +172,10 @@ pub struct UsageOptions {
 /// How to delete a session.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
 pub struct DeleteOptions {
-    /// Keep what the session cost, under its id, directory and metadata.
-    pub keep_usage: bool,
+    /// Whether what the session cost stays, under its id and directory. By default it does.
+    pub keep_usage: Option<bool>,
 }
 
 /// Which sessions to delete. At least one of `cutoff`, `metadata` and `removed` must narrow them down.
@@ -185,12 +185,28 @@ pub struct DeleteOptions {
 pub struct PruneOptions {
     /// Only those last written before this time, in milliseconds since 1970.
     pub cutoff: Option<i64>,
-    /// Only those whose metadata matches. The spend that was kept of such sessions goes too.
+    /// Only those whose metadata matches.
     pub metadata: Option<MetadataFilter>,
     /// Only those that pi's files no longer hold. Otherwise they count like any other.
     pub removed: bool,
     /// Only tell which they are.
     pub dry_run: bool,
+    /// Whether what they cost stays. By default it does, unless `metadata` is given or a whole scope is pruned. Then the
+    /// spend that was kept of such sessions earlier goes too.
+    pub keep_usage: Option<bool>,
+}
+
+/// Where to redact a text, and what to put there.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields = nullable))]
+pub struct RedactOptions {
+    /// Only in this session and its removed versions.
+    pub session_id: Option<Text>,
+    /// Only in the sessions whose metadata matches.
+    pub metadata: Option<MetadataFilter>,
+    /// By default `[redacted]`.
+    pub replacement: Option<Text>,
 }
 
 /// How to import.

@@ -1,18 +1,38 @@
 //! A node of a session's tree.
 
+use std::borrow::Cow;
+
 use crate::base::{Error, ErrorKind, Object, Result, Text, json, time};
 
 /// An entry's place in its session's append order, from 0.
 pub(crate) type Seq = u32;
 
 /// One entry: its JSON text exactly as given, and the fields that place it in the tree.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Entry {
     fields: Object<String>,
     kind: Text,
     id: Text,
     parent_id: Option<Text>,
+    original: Option<Original>,
 }
+
+/// What the store keeps beside an entry that a redaction has rewritten.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Original {
+    /// The fingerprint that it had, by which its files still know it.
+    pub fingerprint: u64,
+    /// False if its spend counts in another session's version of it.
+    pub is_paid: bool,
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_json() == other.as_json()
+    }
+}
+
+impl Eq for Entry {}
 
 impl Entry {
     /// Accepts what the harness's own JSONL reader accepts, within the size limits.
@@ -27,6 +47,40 @@ impl Entry {
         Self::from_fields(Object::of_valid(json).ok_or_else(|| malformed("it is not an object"))?)
     }
 
+    /// Reads what [`Entry::stored`] has written.
+    pub(crate) fn of_stored(text: &str) -> Option<Self> {
+        let Some(rest) = text.strip_prefix(['~', '=']) else { return Self::of_valid(text.to_owned()).ok() };
+        let (digits, json) = rest.split_at_checked(16)?;
+        let original =
+            Original { fingerprint: u64::from_str_radix(digits, 16).ok()?, is_paid: text.starts_with('~') };
+        Some(Self::of_valid(json.to_owned()).ok()?.with_original(original))
+    }
+
+    /// Its JSON, behind its [`Original`] if it has one. This is part of the file format.
+    pub(crate) fn stored(&self) -> Cow<'_, [u8]> {
+        let Some(Original { fingerprint, is_paid }) = self.original else {
+            return self.as_json().as_bytes().into();
+        };
+        format!("{}{fingerprint:016x}{}", if is_paid { '~' } else { '=' }, self.as_json()).into_bytes().into()
+    }
+
+    pub(crate) fn original(&self) -> Option<Original> {
+        self.original
+    }
+
+    pub(crate) fn is_paid(&self) -> bool {
+        self.original.is_none_or(|original| original.is_paid)
+    }
+
+    pub(crate) fn with_original(self, original: Original) -> Self {
+        Self { original: Some(original), ..self }
+    }
+
+    pub(crate) fn redacted_to(&self, json: String, fingerprint: u64) -> Result<Self> {
+        json::check_limits("The redacted entry", &json)?;
+        Ok(Self::of_valid(json)?.with_original(Original { fingerprint, is_paid: self.is_paid() }))
+    }
+
     pub(crate) fn from_fields(fields: Object<String>) -> Result<Self> {
         let kind = fields.text("type").ok_or_else(|| malformed("`type` must be a string"))?;
         let id = fields.nonempty_text("id").ok_or_else(|| malformed("`id` must be a non-empty string"))?;
@@ -38,7 +92,7 @@ impl Entry {
         }
         match fault_of_kind(&kind, &fields) {
             Some(fault) => Err(malformed(fault)),
-            None => Ok(Self { kind, id, parent_id: fields.text("parentId"), fields }),
+            None => Ok(Self { kind, id, parent_id: fields.text("parentId"), fields, original: None }),
         }
     }
 

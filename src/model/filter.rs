@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::{Error, ErrorKind, Json, Object, Result, Text, json};
@@ -68,6 +69,17 @@ impl MetadataFilter {
             .all(|(key, wanted)| scalar(stored.get(key).unwrap_or(&"null")).as_ref() == Some(wanted))
     }
 
+    pub(crate) fn matches_hashed(&self, metadata: &HashedMetadata) -> bool {
+        self.wanted.iter().all(|(key, wanted)| {
+            let stored = metadata.0.iter().find(|(hashed, ..)| *hashed == hash(key.escaped()));
+            stored.map_or(wanted == "null", |(_, value, _)| *value == hash(wanted))
+        })
+    }
+
+    pub(crate) fn has_key(&self, key: &Text) -> bool {
+        self.wanted.iter().any(|(wanted, _)| wanted == key)
+    }
+
     /// Every session that matches has all of these. One that has them need not match.
     pub(crate) fn terms(&self) -> impl Iterator<Item = Term> {
         self.wanted.iter().filter_map(|(key, value)| term(key, value))
@@ -98,6 +110,44 @@ impl TryFrom<Json> for MetadataFilter {
         }
         Ok(Self { wanted })
     }
+}
+
+/// All that a filter needs of metadata, without its text: for each member a hash of its key and of its value, and its term.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Json")]
+pub(crate) struct HashedMetadata(Vec<(String, String, Option<Term>)>);
+
+impl HashedMetadata {
+    pub fn of(metadata: Option<&str>) -> Self {
+        let hashed =
+            members(metadata).into_iter().filter(|(_, value)| *value != "null").map(|(key, value)| {
+                let value = scalar(value);
+                (
+                    hash(key.escaped()),
+                    hash(value.as_deref().unwrap_or_default()),
+                    value.and_then(|value| term(&key, &value)),
+                )
+            });
+        Self(hashed.collect())
+    }
+
+    pub fn terms(&self) -> Vec<Term> {
+        self.0.iter().filter_map(|(.., term)| *term).collect()
+    }
+}
+
+impl TryFrom<Json> for HashedMetadata {
+    type Error = serde_json::Error;
+
+    /// Earlier formats have the metadata itself.
+    fn try_from(stored: Json) -> serde_json::Result<Self> {
+        let json = stored.as_str();
+        if json.starts_with('[') { serde_json::from_str(json).map(Self) } else { Ok(Self::of(Some(json))) }
+    }
+}
+
+fn hash(text: &str) -> String {
+    const_hex::encode(&Sha256::digest(text)[..16])
 }
 
 fn members(metadata: Option<&str>) -> BTreeMap<Text, &str> {

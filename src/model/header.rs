@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::{MetadataFilter, Term};
 use super::limits;
 use crate::base::{ErrorKind, Json, Micros, Object, Result, Text, json, time};
 
@@ -109,6 +110,10 @@ impl Header {
     /// The text of the host's own object.
     pub fn host_metadata(&self) -> Option<&str> {
         self.fields.get("metadata")
+    }
+
+    pub fn terms(&self) -> Vec<Term> {
+        MetadataFilter::terms_of(self.host_metadata())
     }
 
     pub fn created(&self) -> Micros {

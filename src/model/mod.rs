@@ -16,6 +16,7 @@ pub mod journal;
 pub(crate) mod limits;
 mod message;
 pub(crate) mod recovery;
+pub(crate) mod redaction;
 mod reports;
 pub(crate) mod request;
 mod retained;
@@ -34,15 +35,15 @@ mod visibility;
 
 pub use call_options::{
     CopyOptions, DeleteOptions, Dialect, EventFilter, ExportOptions, ForkOptions, Grouping, ImportOptions,
-    ListOptions, Only, PruneOptions, Roles, SearchOptions, SessionSearchOptions, UsageOptions,
+    ListOptions, Only, PruneOptions, RedactOptions, Roles, SearchOptions, SessionSearchOptions, UsageOptions,
 };
 pub use compaction::{Compaction, CompactionLimits, CompactionPlan};
 pub use context::ContextMessage;
 pub use cursor::Cursor;
 pub use entry::Entry;
-pub(crate) use entry::{Seq, id_or_null, retained_tail, short_id};
+pub(crate) use entry::{Original, Seq, id_or_null, retained_tail, short_id};
 pub use filter::MetadataFilter;
-pub(crate) use filter::Term;
+pub(crate) use filter::{HashedMetadata, Term};
 pub(crate) use header::Header;
 pub use header::{Metadata, NewSession, SessionUpdate};
 pub(crate) use identity::{
@@ -59,8 +60,10 @@ pub(crate) use journal::{
 };
 pub(crate) use message::{CallBlock, Message};
 pub use recovery::{RecoveryOptions, Verdict};
+pub(crate) use redaction::{Redaction, Redactions};
 pub use reports::{
-    CheckReport, CopyReport, Exported, Hit, Optimized, Problem, SessionMatch, Summary, Uncopied, UsageRow,
+    CheckReport, CopyReport, Exported, Hit, Optimized, Problem, Redacted, SessionMatch, Summary, Uncopied,
+    UsageRow,
 };
 pub(crate) use request::RequestStep;
 pub(crate) use search::{
@@ -70,7 +73,7 @@ pub(crate) use search::{
 pub use settings::Settings;
 pub(crate) use settings::SettingsSnapshot;
 pub(crate) use spend::{EntrySpend, Spend, Tally};
-pub(crate) use state::{Derived, Effects, Replay, State, extend_digest};
+pub(crate) use state::{Derived, Edition, Effects, Replay, State, extend_digest, label_of, name_of};
 pub use stats::Stats;
 pub use store_options::{ConnectOptions, Durability, JournalMode, OnConflict, StoreOptions};
 pub use tree::Position;

@@ -140,6 +140,17 @@ pub struct Problem {
     pub repaired: bool,
 }
 
+/// What a redaction has changed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct Redacted {
+    /// How many sessions, also if only in their name or journal.
+    pub sessions: u64,
+    /// How many entries. One that forks share counts once.
+    pub entries: u64,
+}
+
 /// The size of a store's files around [`Store::optimize`](crate::Store::optimize).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]

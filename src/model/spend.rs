@@ -73,7 +73,12 @@ impl EntrySpend {
         for (at, entry) in entries.iter().enumerate() {
             let copies = written_tail::length(entry, entries[..at].iter().rev().map(|earlier| earlier.id()));
             each[at - copies..].iter_mut().for_each(|copy| copy.tally.models.clear());
-            each.push(Self { tally: Tally::of(entry), fingerprint: fingerprint(entry) });
+            let mut spend = Self { tally: Tally::of(entry), fingerprint: fingerprint(entry) };
+            if !entry.is_paid() {
+                // It must not make the version that counts look like a repeat.
+                (spend.tally.models, spend.fingerprint) = (Vec::new(), !spend.fingerprint);
+            }
+            each.push(spend);
         }
         each
     }

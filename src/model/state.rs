@@ -11,13 +11,24 @@ use super::stats::Stats;
 use super::title::{self, Hints, Title};
 use crate::base::{ErrorKind, Result, Text, json};
 
+/// Tells whether entries that were read earlier are still as they were.
+pub(crate) type Edition = u32;
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn is_first_edition(edition: &Edition) -> bool {
+    *edition == 0
+}
+
 /// The derived state that stays small however long the session grows.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct State {
     pub count: Seq,
-    /// A hash of every entry's text, in order.
+    /// A hash of every entry's text, in order. A redaction starts it afresh from a random number.
     pub digest: u64,
+    /// 0 until a redaction changes one of the entries, and another number after each.
+    #[serde(default, skip_serializing_if = "is_first_edition")]
+    pub edition: Edition,
     pub leaf: Option<Text>,
     pub last_id: Option<Text>,
     /// The settings at the last entry.
@@ -63,16 +74,25 @@ impl State {
         self.last_id = Some(entry.id().clone());
         self.stats += Stats::of_entry(entry, message.as_ref());
 
-        let fields = entry.fields();
         if entry.is("session_info") {
-            self.name = fields.text("name").and_then(|name| name.trimmed());
+            self.name = name_of(entry);
         }
         if self.first_message.is_none() {
             self.first_message = message.as_ref().and_then(title::of_message);
         }
-        let target = entry.is("label").then(|| fields.text("targetId")).flatten();
-        let label = target.map(|target| (target, fields.text("label").and_then(|label| label.trimmed())));
-        Ok(Effects { seq, label, settings })
+        Ok(Effects { seq, label: label_of(entry), settings })
+    }
+
+    pub fn begin_edition(&mut self) {
+        self.digest = uuid::Uuid::now_v7().as_u64_pair().1;
+        self.edition = Edition::try_from(self.digest & 0xFFFF_FFFF).unwrap_or_default().max(1);
+    }
+
+    /// Gives a rebuild what no entry tells.
+    pub fn take_edition(&mut self, stored: &Self) {
+        if stored.edition != 0 {
+            (self.edition, self.digest) = (stored.edition, stored.digest);
+        }
     }
 
     /// None also while it is unknown.
@@ -83,6 +103,17 @@ impl State {
             Title::Unknown => None,
         }
     }
+}
+
+/// The name that a `session_info` entry gives.
+pub(crate) fn name_of(entry: &Entry) -> Option<Text> {
+    entry.fields().text("name")?.trimmed()
+}
+
+/// A `label` entry's target and its new label, or none to clear it.
+pub(crate) fn label_of(entry: &Entry) -> Option<(Text, Option<Text>)> {
+    let fields = Some(entry.fields()).filter(|_| entry.is("label"))?;
+    Some((fields.text("targetId")?, fields.text("label").and_then(|label| label.trimmed())))
 }
 
 pub(crate) fn extend_digest(digest: u64, json: &str) -> u64 {

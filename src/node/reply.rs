@@ -14,7 +14,7 @@ use super::declarations::Declarations;
 use super::handles::{Lines, NativeSession, NativeStore};
 use super::workers::Workers;
 use crate::base::{Error, Result, Text, json};
-use crate::model::{Entry, Metadata, Unreadable};
+use crate::model::{Edition, Entry, Metadata, Unreadable};
 use crate::store::{Session, SessionStorage, Store};
 
 /// How many small items of a list are parsed at once.
@@ -189,6 +189,7 @@ struct SessionInfo {
     leaf_id: Option<Text>,
     /// False if the leaf may point at an entry that the session lacks.
     is_leaf_valid: bool,
+    edition: Edition,
 }
 
 impl Answer for Session {
@@ -201,6 +202,7 @@ impl Answer for Session {
             metadata,
             is_leaf_valid: session.has_known_leaf(),
             leaf_id: session.leaf().cloned(),
+            edition: session.edition(),
         })?;
         Ok(Reply::Session { handle: NativeSession { session: Arc::new(Mutex::new(Some(session))) }, json })
     }

@@ -8,8 +8,8 @@ use super::reply::{BATCH, List, Value};
 use crate::base::{OnProgress, Text};
 use crate::model::{
     CopyOptions, CopyReport, DeleteOptions, ExportOptions, Exported, ForkOptions, Hit, ListOptions,
-    NewSession, PruneOptions, SearchOptions, SessionMatch, SessionSearchOptions, SessionUpdate, Summary,
-    Unreadable, UsageOptions, UsageRow,
+    NewSession, PruneOptions, RedactOptions, Redacted, SearchOptions, SessionMatch, SessionSearchOptions,
+    SessionUpdate, Summary, Unreadable, UsageOptions, UsageRow,
 };
 use crate::store::{Scope, Session, Store};
 
@@ -22,6 +22,7 @@ calls! {
         Update { id: Text, update: SessionUpdate } -> Value<()> = within.update(&id, &update)?;
         Delete { id: Text, options: Partial<DeleteOptions> } -> Value<bool> = within.delete(&id, &options.0)?;
         Prune { options: Partial<PruneOptions> } -> List<Summary, BATCH> = within.prune(&options.0)?;
+        Redact { text: Text, options: Partial<RedactOptions> } -> Value<Redacted> = within.redact(&text, &options.0, on_progress)?;
         Restore { id: Text } -> Value<()> = within.restore(&id)?;
 
         List { options: Partial<ListOptions> } -> List<Summary, BATCH> = within.list(&options.0)?;

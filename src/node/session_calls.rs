@@ -8,12 +8,12 @@ use super::declarations::Partial;
 use super::reply::{Headed, List, Value};
 use crate::base::{Json, Result, Text, json};
 use crate::model::{
-    Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Entry, Metadata, RecoveryOptions,
-    RequestStep, Settings, Stats, Transition,
+    Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Edition, Entry, Metadata,
+    RecoveryOptions, Redacted, RequestStep, Settings, Stats, Transition,
 };
 use crate::store::{
-    Appended, Attached, Landing, Link, Manners, Placement, RecoveryPlan, Session, SessionStorage, Status,
-    Step, Taken, Terms,
+    Appended, Aside, Attached, Landing, Link, Manners, Placement, RecoveryPlan, Session, SessionStorage,
+    Status, Step, Taken, Terms,
 };
 
 calls! {
@@ -33,8 +33,11 @@ calls! {
         TakeOver {} -> Value<()> = session.take_over()?;
         CatchUp {} -> Value<CaughtUp> = {
             let gains = session.catch_up()?;
-            CaughtUp { has_moved: gains.has_entries, gains_context: gains.has_context }
+            CaughtUp { has_moved: gains.has_entries, gains_context: gains.has_context, edition: session.edition() }
         };
+        CurrentEdition {} -> Value<Edition> = session.current_edition()?;
+        Redact { id: Text } -> Value<Redacted> = session.redact(&id)?;
+        Asides {} -> List<Aside> = session.asides()?;
         SetBranching { is_branching: bool } -> Value<()> = session.set_branching(is_branching);
 
         Metadata {} -> Value<Metadata> = session.current_metadata()?;
@@ -98,6 +101,7 @@ struct AppendOutcome {
     first: Option<Link>,
     leaf_id: Option<Text>,
     next_id: Text,
+    edition: Edition,
 }
 
 impl From<Appended> for AppendOutcome {
@@ -111,9 +115,20 @@ impl From<Appended> for AppendOutcome {
             first,
             leaf_id,
             next_id,
+            edition,
             ..
         } = appended;
-        Self { added, branched, extends_path, keeps_settings, gains_context, first, leaf_id, next_id }
+        Self {
+            added,
+            branched,
+            extends_path,
+            keeps_settings,
+            gains_context,
+            first,
+            leaf_id,
+            next_id,
+            edition,
+        }
     }
 }
 
@@ -122,6 +137,7 @@ impl From<Appended> for AppendOutcome {
 struct CaughtUp {
     has_moved: bool,
     gains_context: bool,
+    edition: Edition,
 }
 
 #[derive(Serialize, TS)]

@@ -11,9 +11,9 @@ use super::scope_calls::ScopeCall;
 use crate::base::{OnProgress, Text};
 use crate::model::{
     CheckReport, ConnectOptions, DeleteOptions, ForkOptions, ImportOptions, ImportReport, Metadata,
-    MetadataFilter, NewSession, Optimized, Question, StoreOptions,
+    MetadataFilter, NewSession, Optimized, Question, RedactOptions, StoreOptions,
 };
-use crate::store::{FileStatus, Session, Store, SyncOptions, SyncReport};
+use crate::store::{FileStatus, Findings, Session, Store, SyncOptions, SyncReport};
 
 calls! {
     StartCall() -> StartAnswers {
@@ -31,10 +31,11 @@ calls! {
     StoreCall(store: &Store, source: Option<&SharedSession>, target: Option<&Store>, on_progress: OnProgress) -> StoreAnswers {
         Create { session: NewSession } -> Session = store.create(&session)?;
         Session { id: Text } -> Session = store.session(&id)?;
+        SessionEvenIfRemoved { id: Text } -> Session = store.session_even_if_removed(&id)?;
         MainSessionId {} -> Value<Text> = store.main_session_id()?;
         Fork { id: Text, options: Partial<ForkOptions> } -> Session = match source {
-            Some(open) => handles::with_session(open, |open| store.fork_in_repo(open, options.0))?,
-            None => store.fork_in_repo(&store.session(&id)?, options.0)?,
+            Some(open) => handles::with_session(open, |open| store.fork_in_repo(open, &options.0))?,
+            None => store.fork_in_repo(&store.session(&id)?, &options.0)?,
         };
         Delete { id: Text } -> Value<bool> = store.delete(&id, &DeleteOptions::default())?;
         Within { scope: Option<MetadataFilter>, call: ScopeCall } -> Reply = {
@@ -48,6 +49,10 @@ calls! {
             store.sync(&what.0, options.0, on_progress)?;
         FileStatus { file: PathBuf } -> Value<FileStatus> = store.imported_from(&file, None)?;
         SourceFiles { id: Text } -> Value<Vec<String>> = store.source_files(&id)?;
+        FindText { text: Text, options: Partial<RedactOptions> } -> Value<Findings> =
+            store.find_text(&text, &options.0, true, on_progress)?;
+        FilesHolding { text: Text, folders: Vec<PathBuf>, ids: Option<Vec<Text>> } -> Value<Vec<String>> =
+            store.files_holding(&text, &folders, ids.as_deref())?;
         FileToResume { id: Text } -> Value<Option<String>> = store.file_to_resume(&id)?;
         Snippet { question: Text, text: Text } -> Value<Option<String>> =
             Question::parse(&question.to_string_lossy())?.snippet_of(&text.to_string_lossy());

@@ -13,8 +13,9 @@ const MAX_PAUSE: Duration = Duration::from_millis(20);
 
 pub(crate) struct Attempts<'a> {
     database: &'a Database,
-    /// The session that the call is about, and the name under which it writes.
-    subject: Option<(SessionKey, i64)>,
+    /// The sessions that the call is about, and the name under which it writes.
+    sessions: Vec<SessionKey>,
+    writer: i64,
     made: u32,
     started: Instant,
     last_started: Instant,
@@ -22,15 +23,26 @@ pub(crate) struct Attempts<'a> {
 
 impl<'a> Attempts<'a> {
     pub fn new(database: &'a Database) -> Self {
-        Self { database, subject: None, made: 0, started: Instant::now(), last_started: Instant::now() }
+        Self {
+            database,
+            sessions: Vec::new(),
+            writer: 0,
+            made: 0,
+            started: Instant::now(),
+            last_started: Instant::now(),
+        }
     }
 
     pub fn on(database: &'a Database, session: SessionKey, writer: i64) -> Self {
-        Self { subject: Some((session, writer)), ..Self::new(database) }
+        Self { sessions: vec![session], writer, ..Self::new(database) }
     }
 
     pub fn write_as(&mut self, writer: i64) {
-        self.subject = self.subject.map(|(session, _)| (session, writer));
+        self.writer = writer;
+    }
+
+    pub fn write_to(&mut self, sessions: Vec<SessionKey>) {
+        self.sessions = sessions;
     }
 
     /// Goes between two attempts. Returns whether it has waited, and fails once the time is up.
@@ -54,12 +66,13 @@ impl<'a> Attempts<'a> {
     /// A turn ends with its write or by the server's clock, so a process that freezes in one holds nobody up for long.
     fn take_turn(&self) -> bool {
         const SQL: &str = "UPDATE @.heads SET turn = $2, turn_ends = clock_timestamp() + $3 * interval '1 ms'
-                           WHERE key = $1 AND (turn IS NULL OR turn = $2 OR turn_ends < clock_timestamp()) RETURNING key";
-        let (Some((session, writer)), Ok(pool)) = (self.subject, self.database.writer()) else {
+                           WHERE key = ANY ($1) AND (turn IS NULL OR turn = $2 OR turn_ends < clock_timestamp()) RETURNING key";
+        let (false, Ok(pool)) = (self.sessions.is_empty(), self.database.writer()) else {
             return false;
         };
         let length = (self.last_started.elapsed() * 2 + MAX_PAUSE).min(pool.timeout / 2);
         let milliseconds = i64::try_from(length.as_millis()).unwrap_or_default();
-        pool.run(sql!(SQL, session, writer, milliseconds)).is_ok_and(|rows| !rows.is_empty())
+        pool.run(sql!(SQL, self.sessions.clone(), self.writer, milliseconds))
+            .is_ok_and(|rows| !rows.is_empty())
     }
 }

@@ -17,7 +17,7 @@ use crate::engine::{
     Cache, Catalog, Consistency, Draft, EngineInfo, EntryMap, Group, ListQuery, ListedSession, OpenedSession,
     Owner, PlanRemoval, SessionKey, SessionRecord, SessionRef, Step, Survey, WaitPolicy,
 };
-use crate::model::{Header, MetadataFilter, Seq, State};
+use crate::model::{Header, Seq, State};
 
 impl Catalog for Database {
     fn info(&self) -> &EngineInfo {
@@ -30,8 +30,7 @@ impl Catalog for Database {
                            INSERT INTO @.heads SELECT key, 0, $2, 0, $7, $7 >> 22, $8, $9, NULL, NULL, $2 FROM made RETURNING key";
         const FIND_OWN: &str = "SELECT key FROM @.sessions WHERE id_key = $1 AND creator = $2";
         let (id, creator, state) = (header.id.escaped(), commit::random_name(), State::default());
-        let (json, terms) =
-            (header.fields.as_str().as_bytes(), MetadataFilter::terms_of(header.host_metadata()));
+        let (json, terms) = (header.fields.as_str().as_bytes(), header.terms());
         let insert = sql!(
             SQL,
             id,
@@ -160,9 +159,8 @@ impl Catalog for Database {
         deletion::delete(self, session, tallies, plan)
     }
 
-    fn collect(&self, _: &[SessionKey]) -> Result<()> {
-        let advice = || "it is deleted, but repeat the call to clear its text away".into();
-        gc::sweep(self.writer()?).map_err(|error| error.within(advice))
+    fn collect(&self) -> Result<()> {
+        gc::sweep(self.writer()?)
     }
 
     fn forget(&self, keys: &[SessionKey]) -> Result<()> {

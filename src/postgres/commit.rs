@@ -4,11 +4,11 @@ use super::connection::{Batch, Database, Statement, sql};
 use super::tables::encoding::{bytes_of, hash};
 use super::tables::entries::NewEntries;
 use super::tables::sessions::{Head, Stamp};
-use super::tables::{derived, host_values, journal, sources};
+use super::tables::{copies, derived, host_values, journal, sources};
 use crate::base::{Result, Text};
 use crate::engine::position::pos;
-use crate::engine::{Change, EntryMap, SessionKey};
-use crate::model::{MetadataFilter, OwnerId, RecordKey, Transition};
+use crate::engine::{Change, EntryMap, HostValueChange, SessionKey};
+use crate::model::{OwnerId, RecordKey, Transition};
 
 /// What was taken to be new without looking.
 #[derive(Default)]
@@ -62,6 +62,16 @@ pub(crate) fn store(database: &Database, basis: Basis, change: &Change) -> Resul
         batch.push(sources::save(&import.source, Some(key))?);
         sources::keep_unreadable(&mut batch, key, import.unreadable, import.reread_line);
     }
+    if let Some(revision) = &change.revision {
+        journal::revise(&mut batch, key, revision)?;
+        batch.push(host_values::put_events(key, &revision.events)?);
+        if let Some(state) = &revision.host_state {
+            host_values::apply(&mut batch, key, &HostValueChange::SetState(Some(state)))?;
+        }
+        for pieces in revision.unreadable.chunk_by(|left, right| left.line == right.line) {
+            sources::keep_unreadable(&mut batch, key, pieces, Some(pieces[0].line));
+        }
+    }
     database.leases.settle(&mut batch, new_owners(change), &change.released)?;
     settle_others(&mut batch, key, version, change);
     if head.stamp.writer != writer {
@@ -74,11 +84,13 @@ pub(crate) fn store(database: &Database, basis: Basis, change: &Change) -> Resul
             record.header.fields.as_str().as_bytes(),
             record.given_name.as_ref().map(Text::escaped),
             record.header.cwd.escaped(),
-            MetadataFilter::terms_of(record.header.host_metadata()),
+            record.header.terms(),
             record.is_removed,
         ));
     }
-    let new = NewEntries::of(added.iter().map(|(entry, effects)| (pos(key, effects.seq), &**entry)));
+    let placed = || added.iter().map(|(entry, effects)| (pos(key, effects.seq), &**entry));
+    copies::add(&mut batch, placed());
+    let new = NewEntries::of(placed());
     let state = change.append.as_ref().map(|append| bytes_of(&append.state)).transpose()?;
 
     let cwd = change.record.as_ref().map(|record| hash(&record.header.cwd));

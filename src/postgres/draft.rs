@@ -8,14 +8,15 @@ use super::session::PostgresSession;
 use super::tables::encoding::{bytes_of, hash, key_of};
 use super::tables::entries::{NewEntries, PAGE_BYTES};
 use super::tables::sessions::SessionRow;
-use super::tables::{derived, host_values, journal, sources};
+use super::tables::{copies, derived, host_values, journal, sessions, sources};
 use super::upkeep::gc;
 use crate::base::{AbortHandle, Error, ErrorKind, Result, Text};
-use crate::engine::position::{Pos, int, pos};
+use crate::engine::position::{Pos, pos};
 use crate::engine::{
     Draft, EntryMap, OpenedSession, Owner, Publication, SessionKey, SessionRef, SharedRange,
+    source_was_redacted,
 };
-use crate::model::{CompressedUnreadable, Derived, Entry, MetadataFilter, Seq};
+use crate::model::{CompressedUnreadable, Derived, Edition, Entry, Seq};
 
 /// What a row costs beyond its data, for deciding when enough of them have gathered.
 const ROW_BYTES: usize = 256;
@@ -24,7 +25,7 @@ pub(crate) struct PostgresDraft {
     database: Database,
     key: SessionKey,
     /// The sessions that it shares entries with.
-    sources: Vec<SessionRef>,
+    sources: Vec<(SessionRef, Edition)>,
     /// Each write replaces it in the row, and so finds out if the server has lost the one before.
     stamp: i64,
     entries: Vec<(Pos, Entry)>,
@@ -66,6 +67,7 @@ impl PostgresDraft {
             (Batch::default(), NewEntries::of(self.entries.iter().map(|(pos, entry)| (*pos, entry))));
         let positions: Vec<Pos> = self.entries.iter().map(|(pos, _)| *pos).collect();
         batch.push(sql!(SQL, positions, new.id_hashes, new.kinds, new.sums, new.texts));
+        copies::add(&mut batch, self.entries.iter().map(|(pos, entry)| (*pos, entry)));
         sources::keep_unreadable(&mut batch, self.key, &self.unreadable, None);
         batch
     }
@@ -99,7 +101,8 @@ impl PostgresDraft {
                             WHERE key = $1 AND builder IS NOT NULL AND creator = $12 RETURNING key";
         // A source that is still there has lost no entry. The lock keeps it so until the shared ranges protect them.
         const CONDITION: &str = "SELECT @.require(EXISTS (SELECT FROM named)
-                                 AND (SELECT count(*) FROM (SELECT FROM @.heads WHERE key = ANY ($1) FOR KEY SHARE) held) = $2)";
+                                 AND (SELECT count(*) FROM (SELECT FROM @.heads WHERE key = ANY ($1)
+                AND edition = ($2)[array_position($1, key)] FOR KEY SHARE) held) = cardinality($1))";
         let Publication { header, given_name, is_removed, updated, source, parent_alias, belongings } =
             publication;
         let (key, mut batch) = (self.key, self.gathered());
@@ -116,7 +119,7 @@ impl PostgresDraft {
                 parent_alias.as_deref().map(sources::storable),
                 header.fields.as_str().as_bytes(),
                 given_name.as_ref().map(Text::escaped),
-                MetadataFilter::terms_of(header.host_metadata()),
+                header.terms(),
                 i64::from(first_own),
                 key_of(&[header.id.escaped()]),
                 *is_removed,
@@ -125,23 +128,16 @@ impl PostgresDraft {
         );
         let (count, state) = (i64::from(derived.state.count), bytes_of(&derived.state)?);
         batch.push(sql!(
-            "INSERT INTO @.heads VALUES ($1, 0, $6, $2, $3, $3 >> 22, $4, $5, NULL, NULL, $6)",
+            "INSERT INTO @.heads VALUES ($1, 0, $6, $2, $3, $3 >> 22, $4, $5, NULL, NULL, $6, $7)",
             key,
             count,
             *updated,
             hash(&header.cwd),
             state,
-            self.stamp
+            self.stamp,
+            i64::from(derived.state.edition)
         ));
-        let (seqs, lengths, positions): (Vec<i64>, Vec<i64>, Vec<Pos>) =
-            shared.iter().map(|range| (i64::from(range.seq), i64::from(range.length), range.pos)).collect();
-        batch.push(sql!(
-            "INSERT INTO @.loans SELECT $1, * FROM unnest($2, $3, $4)",
-            key,
-            seqs,
-            lengths,
-            positions
-        ));
+        sessions::add_shared(&mut batch, key, shared);
         derived::set_all(&mut batch, key, derived)?;
         journal::append(&mut batch, &self.database.pool.address.schema, (key, 0), &belongings.journal)?;
         host_values::restore(&mut batch, key, belongings)?;
@@ -150,16 +146,18 @@ impl PostgresDraft {
         }
         Ok(batch.finish(sql!(
             CONDITION,
-            self.sources.iter().map(|source| source.key).collect::<Vec<_>>(),
-            int(self.sources.len())
+            self.sources.iter().map(|(source, _)| source.key).collect::<Vec<_>>(),
+            self.sources.iter().map(|(_, edition)| i64::from(*edition)).collect::<Vec<_>>(),
         )))
     }
 
     fn why_refused(&self, id: &Text) -> Result<Error> {
         let pool = &*self.database.pool;
-        for source in &self.sources {
-            if pool.row(sql!("SELECT FROM @.heads WHERE key = $1", source.key))?.is_none() {
-                return Ok(Error::session_not_found(&source.id));
+        for (source, edition) in &self.sources {
+            match pool.row(sql!("SELECT edition FROM @.heads WHERE key = $1", source.key))? {
+                None => return Ok(Error::session_not_found(&source.id)),
+                Some(row) if row.small(0)? != *edition => return Ok(source_was_redacted()),
+                Some(_) => {}
             }
         }
         let is_ours = pool.row(sql!(
@@ -178,10 +176,10 @@ impl Draft for PostgresDraft {
         self.write_if_due()
     }
 
-    fn borrow_from(&mut self, source: &SessionRef) -> Result<EntryMap> {
+    fn borrow_from(&mut self, source: &SessionRef, edition: Edition) -> Result<EntryMap> {
         // A server loses only its last writes. So if it still has this one at the end, it has the source's too.
         self.write()?;
-        self.sources.push(source.clone());
+        self.sources.push((source.clone(), edition));
         let row = SessionRow::by_reference(&*self.database.pool, source)?;
         Ok(row.ok_or_else(|| Error::session_not_found(&source.id))?.map)
     }

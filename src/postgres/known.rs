@@ -28,6 +28,9 @@ impl Known {
 
     /// What is known of the version that `change` has made.
     pub fn after(mut self, change: &Change) -> Self {
+        if change.revision.is_some() {
+            self.records.clear();
+        }
         for step in &change.journal {
             self.records.extend(step.records.iter().map(|record| (record.key(), Some(record.clone()))));
             match (&step.stored.transition, &mut self.open_runs) {

@@ -10,6 +10,7 @@ mod draft;
 mod imports;
 mod known;
 mod open;
+mod rewrite;
 mod session;
 mod snapshot;
 mod survey;

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -18,12 +19,14 @@ use crate::engine::{
     Change, Commit, EntryMap, OpenedSession, Reach, SessionAccess, SessionRecord, SessionRef, Snapshot,
     WaitPolicy,
 };
+use crate::model::Edition;
 
 pub(crate) struct PostgresSession {
     database: Database,
     session: SessionRef,
     birth: i64,
-    map: EntryMap,
+    /// With the edition that it is of.
+    map: Mutex<(Edition, Arc<EntryMap>)>,
     seen: Mutex<Seen>,
 }
 
@@ -81,6 +84,7 @@ impl PostgresSession {
             writer: commit::random_name(),
             is_in_doubt: false,
         });
+        let map = Mutex::new((state.edition, Arc::new(map)));
         let access =
             Box::new(Self { database: database.clone(), session: record.reference(), birth, map, seen });
         OpenedSession { record, state, access }
@@ -101,7 +105,7 @@ impl PostgresSession {
         if count > 0 {
             query = query
                 .then(sql!("UNION ALL SELECT *, NULL, NULL, NULL, NULL, NULL, NULL FROM ("))
-                .then(entries::query_back(&self.map, count.saturating_sub(SECOND_STRIDE)..count))
+                .then(entries::query_back(&self.map.lock().1, count.saturating_sub(SECOND_STRIDE)..count))
                 .then(sql!(") latest"));
         }
         let mut rows = self.database.pool.rows(query)?;
@@ -114,6 +118,20 @@ impl PostgresSession {
             ..Known::default()
         };
         Ok((Head::read(&row, 3)?, known, entries::by_position(rows)?))
+    }
+
+    /// A map that is newer than `head` does no harm, since it leads to the same entries.
+    fn map_at(&self, head: &Head) -> Result<Arc<EntryMap>> {
+        let mut map = self.map.lock();
+        if map.0 != head.state.edition {
+            let row = SessionRow::by_reference(&*self.database.pool, &self.session)?
+                .filter(|row| row.birth == self.birth);
+            *map = (
+                head.state.edition,
+                Arc::new(row.ok_or_else(|| Error::session_not_found(&self.session.id))?.map),
+            );
+        }
+        Ok(Arc::clone(&map.1))
     }
 
     fn since(&self, head: &Head) -> StillAt<'_> {
@@ -134,8 +152,8 @@ impl SessionAccess for PostgresSession {
         };
         let mut attempts = Attempts::on(&self.database, self.session.key, self.seen.lock().writer);
         loop {
-            let sql = self.since(&head);
-            let mut snapshot = PostgresSnapshot::new(&sql, &self.map, &head.state, known.clone());
+            let (sql, map) = (self.since(&head), self.map_at(&head)?);
+            let mut snapshot = PostgresSnapshot::new(&sql, &map, &head.state, known.clone());
             if let Some(rows) = last_entries.take() {
                 snapshot.start_with(rows);
             }
@@ -169,7 +187,8 @@ impl SessionAccess for PostgresSession {
         let (mut may_assume, mut is_fresh) = (true, false);
         loop {
             let (sql, stamp, writer) = (self.since(&seen.head), seen.head.stamp, seen.writer);
-            let mut snapshot = PostgresSnapshot::new(&sql, &self.map, &seen.head.state, seen.known.clone());
+            let map = self.map_at(&seen.head)?;
+            let mut snapshot = PostgresSnapshot::new(&sql, &map, &seen.head.state, seen.known.clone());
             snapshot.assumed = may_assume.then(RefCell::default);
             let outcome = prepare(&mut snapshot);
             let has_live_answers = snapshot.has_live_answers() || !seen.known.is_empty();
@@ -178,7 +197,7 @@ impl SessionAccess for PostgresSession {
             let (latest, is_write) = match outcome {
                 Err(error) if is_final(&error) => return Err(error),
                 Ok(change) if !change.is_empty() => {
-                    let basis = Basis { map: &self.map, head: &seen.head, assumed, writer };
+                    let basis = Basis { map: &map, head: &seen.head, assumed, writer };
                     let stored = commit::store(&self.database, basis, &change);
                     if stored.is_err() {
                         // Under a new name, a later write cannot be taken for this one, whose fate may be unknown.

@@ -1,4 +1,4 @@
-//! The engine's [`Snapshot`]. It is no transaction: entries never change, and whoever has asked for anything else
+//! The engine's [`Snapshot`]. It is no transaction: only a redaction changes an entry, and whoever has asked for anything else
 //! makes sure afterwards that the session is still at the version that it started from.
 
 use std::cell::{Cell, RefCell};
@@ -8,12 +8,12 @@ use std::ops::Range;
 use super::commit::Assumed;
 use super::connection::{Sql, Statement, sql};
 use super::known::Known;
-use super::tables::{derived, entries, host_values, journal, sessions};
+use super::tables::{derived, entries, host_values, journal, redactions, sessions};
 use crate::base::{Error, Json, Result, Text};
 use crate::engine::{EntryMap, JournalSnapshot, SessionRecord, Snapshot};
 use crate::model::{
-    Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Run, Seq, SettingsSnapshot,
-    State, ToolCall, Tree, TurnEvent,
+    Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Redaction, Run, Seq,
+    SettingsSnapshot, State, StoredTransition, ToolCall, Tree, TurnEvent,
 };
 
 /// How many entries a walk fetches at first. Most end there. The others go on in growing steps, so that
@@ -143,6 +143,10 @@ impl Snapshot for PostgresSnapshot<'_> {
         derived::load(self.live(), self.map.key, Snapshot::state(self).clone())
     }
 
+    fn redactions(&mut self, id: &Text) -> Result<Vec<Redaction>> {
+        redactions::load(self.sql, std::slice::from_ref(id))
+    }
+
     fn journal(&self) -> &dyn JournalSnapshot {
         self
     }
@@ -200,6 +204,14 @@ impl JournalSnapshot for PostgresSnapshot<'_> {
 
     fn call_with_operation(&self, operation_id: &Text) -> Result<Option<ToolCall>> {
         journal::by_operation(self.live(), self.map.key, operation_id)
+    }
+
+    fn transitions(&self, numbers: Range<i64>) -> Result<Vec<(i64, StoredTransition)>> {
+        journal::first_transitions(self.live(), self.map.key, numbers)
+    }
+
+    fn span(&self, key: &RecordKey) -> Result<Option<Range<i64>>> {
+        journal::span(self.live(), self.map.key, key)
     }
 
     fn events(&self, filter: &EventFilter) -> Result<Vec<TurnEvent>> {

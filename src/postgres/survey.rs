@@ -6,11 +6,11 @@ use super::connection::Sql;
 use super::known::Known;
 use super::snapshot::PostgresSnapshot;
 use super::tables::sessions::SessionRow;
-use super::tables::{documents, entries, logs, progress, sources, tallies};
+use super::tables::{copies, documents, entries, logs, progress, sources, tallies};
 use crate::base::{Error, Result};
 use crate::engine::position::Pos;
 use crate::engine::{
-    Cache, DeletedSession, EntryMap, Holding, ProfileRow, Provenance, SessionKey, Snapshot, Survey,
+    Cache, Copies, DeletedSession, EntryMap, Holding, ProfileRow, Provenance, SessionKey, Snapshot, Survey,
     TakeEntry, TakeScores, Which, Within,
 };
 use crate::model::{Clause, Entry, EntrySpend, Fingerprint, Tally};
@@ -70,6 +70,10 @@ impl Survey for PostgresSurvey<'_> {
             }
         }
         Ok(())
+    }
+
+    fn copies(&self, logs: &[SessionKey], keys: &[u32]) -> Result<Copies> {
+        copies::find(self.0, logs, keys)
     }
 
     fn behind(&self, cache: Cache, logs: Option<&[SessionKey]>) -> Result<Vec<Range<Pos>>> {

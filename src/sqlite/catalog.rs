@@ -9,7 +9,7 @@ use super::draft::SqliteDraft;
 use super::session::SqliteSession;
 use super::survey::SqliteSurvey;
 use super::tables::{Head, SESSION_COLUMNS, SessionRow, metadata_terms, progress, sessions};
-use super::upkeep::deletion;
+use super::upkeep::{deletion, wiping};
 use crate::base::{Micros, Result, Text, unless_damaged};
 use crate::engine::{
     Cache, Catalog, Consistency, Draft, EngineInfo, EntryMap, Group, ListQuery, ListedSession, OpenedSession,
@@ -123,9 +123,8 @@ impl Catalog for Database {
         deletion::delete(self, session, tallies, plan)
     }
 
-    fn collect(&self, keys: &[SessionKey]) -> Result<()> {
-        deletion::collect(self, keys);
-        Ok(())
+    fn collect(&self) -> Result<()> {
+        wiping::wipe(self)
     }
 
     fn forget(&self, keys: &[SessionKey]) -> Result<()> {

@@ -3,12 +3,12 @@
 use super::connection::Transaction;
 use super::encoding::{int, pos};
 use super::tables::{
-    BLOCK_BYTES, Head, JournalRows, chunks, derived, host_values, id_hash, sessions, sources, unreadable,
-    waiters,
+    BLOCK_BYTES, Head, JournalRows, chunks, copies, derived, host_values, id_hash, rewrites, sessions,
+    sources, unreadable, waiters,
 };
 use super::upkeep::packing;
 use crate::base::{Result, time};
-use crate::engine::{Append, Change, EntryMap, SessionRef};
+use crate::engine::{Append, Change, EntryMap, HostValueChange, Revision, SessionKey, SessionRef};
 use crate::model::OwnerId;
 
 /// An append of this much always asks whether packing is due.
@@ -28,7 +28,16 @@ pub(crate) fn store(
     change: Change,
 ) -> Result<Committed> {
     let Change {
-        append, record, journal, host_value, joins_queue, leaves_queue, dead_owners, import, ..
+        append,
+        record,
+        journal,
+        host_value,
+        joins_queue,
+        leaves_queue,
+        dead_owners,
+        import,
+        revision,
+        ..
     } = change;
     let key = session.key;
     let is_packing_due = match append {
@@ -55,7 +64,21 @@ pub(crate) fn store(
         }
         unreadable::insert_new(tx, key, import.unreadable)?;
     }
+    if let Some(revision) = revision {
+        revise(tx, key, &revision)?;
+    }
     Ok(Committed { is_packing_due, dead_owners })
+}
+
+fn revise(tx: &Transaction, key: SessionKey, revision: &Revision) -> Result<()> {
+    rewrites::note(tx, key)?;
+    JournalRows { tx, session: key }.revise(&revision.transitions, &revision.records)?;
+    revision.events.iter().try_for_each(|event| host_values::put_event(tx, key, event))?;
+    if let Some(state) = &revision.host_state {
+        host_values::apply(tx, key, &HostValueChange::SetState(Some(state)))?;
+    }
+    revision.unreadable.iter().try_for_each(|piece| unreadable::remove_line(tx, key, piece.line))?;
+    unreadable::insert(tx, key, &revision.unreadable)
 }
 
 /// True if the session now has enough uncompressed entries to be worth packing.
@@ -64,6 +87,7 @@ fn store_entries(tx: &Transaction, session: &SessionRef, mut head: Head, append:
     let (key, now, mut bytes) = (session.key, time::now(), 0);
     for (entry, effects) in &append.entries {
         chunks::insert_loose(tx, pos(key, effects.seq), entry)?;
+        copies::add(tx, pos(key, effects.seq), entry)?;
         if let Some((target, label)) = &effects.label {
             derived::set_label(tx, key, target, label.as_ref())?;
         }

@@ -7,15 +7,15 @@ use super::connection::{Database, OwnerLock, Task, Transaction};
 use super::encoding::pos;
 use super::session::SqliteSession;
 use super::tables::{
-    Block, Head, IdHash, JournalRows, PAGE_BYTES, SessionRow, derived, host_values, id_hash, index_id,
-    sessions, sources, unreadable,
+    Block, Head, IdHash, JournalRows, PAGE_BYTES, SessionRow, copies, derived, host_values, id_hash,
+    index_id, sessions, sources, unreadable,
 };
 use super::upkeep::gc;
 use crate::base::{Error, ErrorKind, Result, abort, compression};
 use crate::engine::{
     Draft, EntryMap, OpenedSession, Owner, Publication, SessionKey, SessionRef, SharedRange, WaitPolicy,
 };
-use crate::model::{CompressedUnreadable, Derived, Entry, OwnerId, Seq};
+use crate::model::{CompressedUnreadable, Derived, Edition, Entry, OwnerId, Seq, redaction};
 
 /// What a row costs beyond its data, for deciding when enough of them have gathered.
 const ROW_BYTES: usize = 512;
@@ -27,8 +27,9 @@ pub(crate) struct SqliteDraft {
     database: Arc<Database>,
     map: EntryMap,
     /// The sessions that it shares entries with.
-    sources: Vec<SessionRef>,
+    sources: Vec<(SessionRef, Edition)>,
     ids: Vec<(IdHash, Seq)>,
+    copies: Vec<(u32, Seq)>,
     blocks: Vec<Block>,
     block_bytes: usize,
     unreadable: Vec<CompressedUnreadable>,
@@ -50,6 +51,7 @@ impl SqliteDraft {
             map: EntryMap::own(key),
             sources: Vec::new(),
             ids: Vec::new(),
+            copies: Vec::new(),
             blocks: Vec::new(),
             block_bytes: 0,
             unreadable: Vec::new(),
@@ -89,17 +91,18 @@ impl SqliteDraft {
     fn write_indexes(&mut self, derived: &Derived) -> Result<()> {
         let (key, reservation) = (self.map.key, self.reservation());
         self.ids.sort_unstable();
-        let (mut ids, mut shared) = (self.ids.chunks(256), self.map.shared.iter());
+        self.copies.sort_unstable();
+        let (mut ids, mut copies, mut shared) =
+            (self.ids.chunks(256), self.copies.chunks(256), self.map.shared.iter());
         let mut write_derived = derived::writer(key, derived);
         self.database.write_in_steps(WaitPolicy::Full, |tx| {
             require_reserved(tx, reservation)?;
             if let Some(ids) = ids.next() {
                 ids.iter().try_for_each(|&id| index_id(tx, key, id))?;
+            } else if let Some(some) = copies.next() {
+                some.iter().try_for_each(|&copy| copies::insert(tx, key, copy))?;
             } else if let Some(range) = shared.next() {
-                tx.run(
-                    "INSERT INTO loans VALUES (?1, ?2, ?3, ?4)",
-                    (key, range.seq, range.length, range.pos),
-                )?;
+                self.map.save_range(tx, range)?;
             } else {
                 return write_derived(tx);
             }
@@ -111,6 +114,7 @@ impl SqliteDraft {
 impl Draft for SqliteDraft {
     fn copy(&mut self, seq: Seq, entry: &Entry) -> Result<()> {
         self.ids.push((id_hash(entry.id()), seq));
+        self.copies.extend(redaction::copies::keys(entry).into_iter().map(|key| (key, seq)));
         Block::gather(&mut self.blocks, pos(self.map.key, seq), entry);
         self.block_bytes += entry.as_json().len();
         if self.block_bytes >= 2 * PAGE_BYTES && self.blocks.len() > 1 {
@@ -119,8 +123,8 @@ impl Draft for SqliteDraft {
         Ok(())
     }
 
-    fn borrow_from(&mut self, source: &SessionRef) -> Result<EntryMap> {
-        self.sources.push(source.clone());
+    fn borrow_from(&mut self, source: &SessionRef, edition: Edition) -> Result<EntryMap> {
+        self.sources.push((source.clone(), edition));
         self.database.read(WaitPolicy::Full, |tx| {
             let row = SessionRow::by_key(tx, source.key)?.filter(|row| row.record.header.id == source.id);
             row.ok_or_else(|| Error::session_not_found(&source.id))?.entry_map(tx)
@@ -152,7 +156,9 @@ impl Draft for SqliteDraft {
         self.write_indexes(derived)?;
         let opened = self.write(|tx| {
             // A source that is still there has lost no entry, and from now on the shared ranges protect them.
-            self.sources.iter().try_for_each(|source| Head::prepare_to_share(tx, source))?;
+            self.sources
+                .iter()
+                .try_for_each(|(source, edition)| Head::prepare_to_share(tx, source, *edition))?;
             let row = sessions::publish(tx, &self.map, publication)?;
             Head::reset(tx, &row.record.reference(), derived.state.clone(), publication.updated)?;
             unreadable::insert(tx, key, &self.unreadable)?;

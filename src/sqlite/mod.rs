@@ -10,6 +10,7 @@ mod draft;
 mod encoding;
 mod imports;
 mod open;
+mod rewrite;
 mod session;
 mod snapshot;
 mod survey;

@@ -6,13 +6,14 @@ use std::rc::Rc;
 use super::connection::{OwnerLocks, Transaction};
 use super::encoding::pos;
 use super::tables::{
-    ANY_KIND, Chunk, Head, JournalRows, SessionRow, chunks, derived, host_values, id_hash, sessions, waiters,
+    ANY_KIND, Chunk, Head, JournalRows, SessionRow, chunks, derived, host_values, id_hash, redactions,
+    sessions, waiters,
 };
 use crate::base::{Error, Json, Result, Text};
 use crate::engine::{EntryMap, JournalSnapshot, SessionRecord, Snapshot};
 use crate::model::{
-    Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Run, Seq, SettingsSnapshot,
-    State, ToolCall, Tree, TurnEvent,
+    Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Redaction, Run, Seq,
+    SettingsSnapshot, State, StoredTransition, ToolCall, Tree, TurnEvent,
 };
 
 pub(crate) struct SqliteSnapshot<'t> {
@@ -98,6 +99,10 @@ impl Snapshot for SqliteSnapshot<'_> {
         derived::load(self.tx, self.map.key, self.head.state.clone())
     }
 
+    fn redactions(&mut self, id: &Text) -> Result<Vec<Redaction>> {
+        redactions::load(self.tx, std::slice::from_ref(id))
+    }
+
     fn journal(&self) -> &dyn JournalSnapshot {
         self
     }
@@ -124,6 +129,14 @@ impl JournalSnapshot for SqliteSnapshot<'_> {
 
     fn call_with_operation(&self, operation_id: &Text) -> Result<Option<ToolCall>> {
         self.rows().by_operation(operation_id)
+    }
+
+    fn transitions(&self, numbers: Range<i64>) -> Result<Vec<(i64, StoredTransition)>> {
+        self.rows().first_transitions(numbers)
+    }
+
+    fn span(&self, key: &RecordKey) -> Result<Option<Range<i64>>> {
+        self.rows().span(key.clone())
     }
 
     fn events(&self, filter: &EventFilter) -> Result<Vec<TurnEvent>> {

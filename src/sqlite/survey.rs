@@ -6,11 +6,11 @@ use super::connection::{OwnerLocks, Transaction};
 use super::encoding::Pos;
 use super::snapshot::SqliteSnapshot;
 use super::tables::{
-    Head, SessionRow, chunks, holdings, kept_spend, payers, progress, search_index, sources, tallies,
+    Head, SessionRow, chunks, copies, holdings, kept_spend, payers, progress, search_index, sources, tallies,
 };
 use crate::base::{Error, Result};
 use crate::engine::{
-    Cache, DeletedSession, EntryMap, Holding, ProfileRow, Provenance, SessionKey, Snapshot, Survey,
+    Cache, Copies, DeletedSession, EntryMap, Holding, ProfileRow, Provenance, SessionKey, Snapshot, Survey,
     TakeEntry, TakeScores, Which, Within,
 };
 use crate::model::{Clause, Entry, EntrySpend, Fingerprint, Tally};
@@ -59,6 +59,10 @@ impl Survey for SqliteSurvey<'_> {
             }
         }
         Ok(())
+    }
+
+    fn copies(&self, logs: &[SessionKey], keys: &[u32]) -> Result<Copies> {
+        copies::find(self.tx, logs, keys)
     }
 
     fn behind(&self, cache: Cache, logs: Option<&[SessionKey]>) -> Result<Vec<Range<Pos>>> {

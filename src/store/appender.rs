@@ -8,7 +8,9 @@ use serde::Serialize;
 use super::lookup;
 use crate::base::{ErrorKind, Result, Text, json};
 use crate::engine::{Append, Snapshot};
-use crate::model::{Effects, Entry, Node, Seq, SettingsSnapshot, State, Tree, id_or_null, tree};
+use crate::model::{
+    Edition, Effects, Entry, Node, Redactions, Seq, SettingsSnapshot, State, Tree, id_or_null, identity, tree,
+};
 
 /// What an append did.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -38,6 +40,7 @@ pub struct Appended {
     pub(crate) moves_leaf: bool,
     /// Whether there were entries, and an earlier attempt had stored them all.
     pub(crate) is_repeat: bool,
+    pub(crate) edition: Edition,
 }
 
 /// An entry's place in the tree.
@@ -88,7 +91,10 @@ impl<'s, 'e> Appender<'s, 'e> {
 
     /// Whether the entry with `entry`'s id has the same content. None if there is no such entry.
     pub fn compare_with_existing(&mut self, entry: &Entry) -> Result<Option<bool>> {
-        let is_same = |existing: &Entry| json::equivalent(existing.as_json(), entry.as_json());
+        let is_same = |existing: &Entry| {
+            json::equivalent(existing.as_json(), entry.as_json())
+                || identity::is_redacted_form(existing, entry)
+        };
         if let Some(pending) = self.by_id.get(entry.id()) {
             return Ok(Some(is_same(&self.entries[pending.index].0)));
         } else if self.snapshot.is_unused(entry.id())? {
@@ -110,6 +116,7 @@ impl<'s, 'e> Appender<'s, 'e> {
             }
             None => {}
         }
+        let entry = self.without_redacted_text(entry)?;
         let inherited = entry.parent_id().map(|parent| self.settings_of(parent)).transpose()?.flatten();
         let effects = self.state.apply(&entry, inherited.clone())?;
         self.outcome.keeps_settings &=
@@ -189,9 +196,27 @@ impl<'s, 'e> Appender<'s, 'e> {
         let next_id = self.unused_id()?;
         let Self { entries, state, outcome, .. } = self;
         let is_repeat = outcome.is_repeat && entries.is_empty();
-        let outcome = Appended { added: entries.len(), count: state.count, next_id, is_repeat, ..outcome };
+        let outcome = Appended {
+            added: entries.len(),
+            count: state.count,
+            next_id,
+            is_repeat,
+            edition: state.edition,
+            ..outcome
+        };
         let append = if entries.is_empty() { None } else { Some(Append { entries, state }) };
         Ok((append, outcome))
+    }
+
+    /// A summary may have been made of what its writer read before a redaction.
+    fn without_redacted_text(&mut self, entry: Cow<'e, Entry>) -> Result<Cow<'e, Entry>> {
+        if self.state.edition == 0 || !(entry.is("compaction") || entry.is("branch_summary")) {
+            return Ok(entry);
+        }
+        let id = self.snapshot.record()?.header.id;
+        let redacted = Redactions::from(self.snapshot.redactions(&id)?).of_entry(&entry)?;
+        self.outcome.extends_path &= redacted.is_none();
+        Ok(redacted.map_or(entry, Cow::Owned))
     }
 
     fn settings_of(&mut self, id: &Text) -> Result<Option<SettingsSnapshot>> {

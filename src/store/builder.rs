@@ -52,7 +52,7 @@ impl Builder {
         let map = match self.sources.entry(source.record.key) {
             hash_map::Entry::Occupied(known) => known.into_mut(),
             hash_map::Entry::Vacant(unknown) => {
-                let map = self.draft.borrow_from(&source.record.reference())?;
+                let map = self.draft.borrow_from(&source.record.reference(), source.edition())?;
                 source.require_no_loss()?;
                 unknown.insert(map)
             }

@@ -7,7 +7,7 @@ use std::thread;
 use super::store_handle::Store;
 use super::tallies;
 use crate::base::{ErrorKind, OnProgress, ProgressReporter, Result, abort, unless_damaged};
-use crate::engine::position::{Pos, checksum};
+use crate::engine::position::Pos;
 use crate::engine::{Cache, Consistency, Group, SessionKey, Step};
 use crate::model::{Document, Entry, Tokenizer};
 
@@ -110,10 +110,7 @@ impl Reader<'_> {
     }
 
     fn add(&mut self, step: &mut Step, page: &[(Pos, Entry)]) {
-        for (pos, entry) in page {
-            (step.count, step.digest) =
-                (step.count + 1, step.digest + (checksum(*pos, entry.as_json().as_bytes()) >> 32));
-        }
+        step.note(page);
         if self.cache == Cache::Tallies {
             return step.tallies.extend(Group::all_of(page));
         }

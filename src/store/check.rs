@@ -55,8 +55,21 @@ impl Checker<'_> {
 
     fn session(&mut self, session: &SessionRef) -> Result<()> {
         let Some(mut inspection) = self.store.engine.inspect(session.key)? else { return Ok(()) };
-        let rebuilt = self.rebuild(&mut *inspection)?;
-        let mut is_derived_right = inspection.matches(&rebuilt);
+        let (entries, rebuilt) = (self.report.entries, self.rebuild(&mut *inspection));
+        let mut is_derived_right = rebuilt.as_ref().is_ok_and(|rebuilt| inspection.matches(rebuilt));
+        let edition_of = |inspection: &dyn Inspection| inspection.state().map(|state| state.edition);
+        if !is_derived_right
+            && self
+                .store
+                .engine
+                .inspect(session.key)?
+                .is_some_and(|now| edition_of(&*now) != edition_of(&*inspection))
+        {
+            // It was redacted while it was read.
+            self.report.entries = entries;
+            return self.session(session);
+        }
+        let rebuilt = rebuilt?;
         if !is_derived_right {
             is_derived_right = self.repair && self.store.ask(|_| inspection.replace_derived(&rebuilt))?;
             self.note(
@@ -107,7 +120,9 @@ impl Checker<'_> {
         loop {
             let page = inspection.next_page()?;
             if page.is_empty() {
-                return Ok(replay.into_derived());
+                let mut rebuilt = replay.into_derived();
+                inspection.state().inspect(|stored| rebuilt.state.take_edition(stored));
+                return Ok(rebuilt);
             }
             for entry in &page {
                 replay.push(entry)?;

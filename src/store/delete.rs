@@ -9,7 +9,8 @@ use crate::engine::{ListQuery, Presence, SessionKey, SessionRef};
 use crate::model::{DeleteOptions, MetadataFilter, PruneOptions, Summary};
 
 impl Store {
-    /// Deletes a session, whole or not at all, and leaves its forks whole. False if there was none.
+    /// Deletes a session, whole or not at all, and leaves its forks whole. False if there was none. Its text is then in none of the
+    /// store's files, unless a read that began earlier is still under way.
     pub fn delete(&self, id: &Text, options: &DeleteOptions) -> Result<bool> {
         self.delete_one(id, options, None)
     }
@@ -23,8 +24,8 @@ impl Store {
         self.prune_matching(options, options.metadata.is_some())
     }
 
-    /// With `forgets_spend`, what was kept of the matching sessions that are deleted already goes too.
-    pub(super) fn prune_matching(&self, options: &PruneOptions, forgets_spend: bool) -> Result<Vec<Summary>> {
+    /// One that `is_erasure` by default keeps no spend, not even what was kept of the matching sessions that are deleted already.
+    pub(super) fn prune_matching(&self, options: &PruneOptions, is_erasure: bool) -> Result<Vec<Summary>> {
         let (idle_since, metadata) = (options.cutoff.map(time::from_millis), options.metadata.as_ref());
         let presence = if options.removed { Presence::Removed } else { Presence::Either };
         let mut due =
@@ -33,11 +34,11 @@ impl Store {
             let sessions: Vec<SessionRef> = due.iter().map(|listed| listed.record.reference()).collect();
             // What was pruned only because its file had gone comes back with that file.
             let (only_removed, forgets_sources) = (options.removed, options.removed);
-            let deletion =
-                Deletion { idle_since, metadata, only_removed, forgets_sources, ..Deletion::default() };
+            let keeps_spend = options.keep_usage.unwrap_or(!is_erasure);
+            let deletion = Deletion { idle_since, metadata, only_removed, keeps_spend, forgets_sources };
             let deleted: HashSet<SessionKey> = self.delete_all(&sessions, &deletion)?.into_iter().collect();
             due.retain(|listed| deleted.contains(&listed.record.key));
-            if let Some(metadata) = metadata.filter(|_| forgets_spend && !options.removed) {
+            if let Some(metadata) = metadata.filter(|_| is_erasure && !keeps_spend && !options.removed) {
                 self.forget_payers(metadata, idle_since)?;
             }
         }
@@ -54,7 +55,8 @@ impl Store {
         self.require_writable()?;
         let mut sessions = self.versions_of(id, metadata)?;
         sessions.extend(self.find(id)?);
-        let deletion = Deletion { metadata, keeps_spend: options.keep_usage, ..Deletion::default() };
+        let deletion =
+            Deletion { metadata, keeps_spend: options.keep_usage.unwrap_or(true), ..Deletion::default() };
         Ok(!self.delete_all(&sessions, &deletion)?.is_empty())
     }
 }

@@ -1,4 +1,4 @@
-//! The rule for what a delete leaves behind: whose the session was, and on request what it cost.
+//! The rule for what a delete leaves behind: whose the session was and, unless that is to go too, what it cost.
 
 use std::ops::Range;
 
@@ -7,7 +7,8 @@ use super::{holders, tallies};
 use crate::base::{ErrorKind, Micros, Result, abort, unless_damaged};
 use crate::engine::position::{Pos, gaps, log_of};
 use crate::engine::{
-    Consistency, DeletedSession, Group, Payer, Provenance, Removal, SessionKey, SessionRef, Survey, Which,
+    Consistency, DeletedSession, Group, Payer, Provenance, Removal, SessionKey, SessionRef, SourceQuery,
+    SourceRecord, Survey, Which,
 };
 use crate::model::MetadataFilter;
 
@@ -17,7 +18,7 @@ pub(crate) struct Deletion<'a> {
     pub idle_since: Option<Micros>,
     pub metadata: Option<&'a MetadataFilter>,
     pub only_removed: bool,
-    /// Whether its tallies stay, with its id, directory and metadata.
+    /// Whether its tallies stay, with its id, its directory and hashes of its metadata.
     pub keeps_spend: bool,
     /// Whether its import sources go, as if its files had never been seen.
     pub forgets_sources: bool,
@@ -43,19 +44,32 @@ impl Store {
         let mut deleted = Vec::new();
         for session in sessions {
             abort::check()?;
-            if !deletion.forgets_sources {
-                self.save_tombstones(session)?;
-            }
+            let sources = if deletion.forgets_sources {
+                Vec::new()
+            } else {
+                self.sources(SourceQuery::Session(session))?
+            };
+            self.save_tombstones(session, &sources)?;
+            let sources: Vec<SourceRecord> =
+                sources.into_iter().map(|source| source.record.without_text()).collect();
             let is_deleted = self.ask(|engine| {
                 let early =
                     if deletion.keeps_spend { self.read_early(session)? } else { EarlySpend::default() };
-                engine
-                    .delete(session, &early.tallies, &mut |survey| deletion.plan(survey, session.key, &early))
+                engine.delete(session, &early.tallies, &mut |survey| {
+                    let (removal, forgets_sources) =
+                        (deletion.plan(survey, session.key, &early)?, deletion.forgets_sources);
+                    Ok(removal.map(|removal| Removal {
+                        forgets_sources,
+                        sources: sources.clone(),
+                        ..removal
+                    }))
+                })
             })?;
             deleted.extend(is_deleted.then_some(session.key));
         }
         // Also if there was nothing to delete, so that repeating a call that failed here finishes its work.
-        self.ask(|engine| engine.collect(&deleted))?;
+        let advice = || "it is deleted, but repeat the call to clear its text away".into();
+        self.ask(|engine| engine.collect().map_err(|error| error.within(advice)))?;
         Ok(deleted)
     }
 
@@ -105,22 +119,25 @@ impl Deletion<'_> {
     /// None if the session is to be spared.
     fn plan(&self, survey: &dyn Survey, key: SessionKey, early: &EarlySpend) -> Result<Option<Removal>> {
         let mut removal = Removal::of(DeletedSession { key, payer: None, keeps_spend: false });
-        removal.forgets_sources = self.forgets_sources;
-        let is_plain =
-            self.idle_since.is_none() && self.metadata.is_none() && !self.only_removed && !self.keeps_spend;
+        let is_plain = self.idle_since.is_none() && self.metadata.is_none() && !self.only_removed;
         let session = match survey.provenance(key) {
             Err(error) if is_plain && error.kind() == ErrorKind::Corrupt => return Ok(Some(removal)),
             found => found?,
         };
         let Some(session) = session.filter(|session| self.admits(session)) else { return Ok(None) };
-        if !self.keeps_spend {
+        let accounts = if self.keeps_spend { unless_damaged(accounts_of(survey, &session))? } else { None };
+        let Some(accounts) = accounts else {
             removal.session.payer = Some(tallies::payer_of(survey, &session)?);
             return Ok(Some(removal));
-        }
-        for Account { log, payer, ranges } in accounts_of(survey, &session)? {
+        };
+        for Account { log, payer, ranges } in accounts {
             for mut rest in ranges.into_iter().flat_map(|range| gaps(range, &early.ranges)) {
                 while !rest.is_empty() {
-                    removal.tallies.extend(tallies::next_groups(survey, &mut rest)?);
+                    // A damaged session must still be deletable, so it keeps the spend that can be read.
+                    match unless_damaged(tallies::next_groups(survey, &mut rest))? {
+                        Some(groups) => removal.tallies.extend(groups),
+                        None => rest.start += 1,
+                    }
                 }
             }
             let keeps_spend =

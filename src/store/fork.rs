@@ -1,26 +1,32 @@
 //! New sessions that start with another's entries.
 
+use std::time::Instant;
+
 use super::builder::Builder;
 use super::session;
 use super::session::Session;
 use super::store_handle::Store;
-use crate::base::{Error, Json, Result, Text, time};
+use crate::base::{Error, ErrorKind, Json, Result, Text, time};
 use crate::engine::{Publication, SessionRecord, Snapshot};
 use crate::model::{ForkOptions, Header, NewSession, Node, Only, Position, tree, view};
 
 impl Store {
     /// Forks a session. One of this store shares its entries with the fork; another's are copied.
     pub fn fork(&self, source: &Session, options: &ForkOptions) -> Result<Session> {
-        let record = source.read(|snapshot| snapshot.record())?;
-        let merged =
-            options.metadata.as_ref().map(|patch| record.header.with_metadata_merged(patch)).transpose()?;
-        let metadata = merged.as_ref().and_then(Header::host_metadata).map(Json::parse).transpose()?;
-        self.fork_as(source, record, ForkOptions { metadata, ..options.clone() })
+        despite_redactions(source, |record| {
+            let merged = options
+                .metadata
+                .as_ref()
+                .map(|patch| record.header.with_metadata_merged(patch))
+                .transpose()?;
+            let metadata = merged.as_ref().and_then(Header::host_metadata).map(Json::parse).transpose()?;
+            self.fork_as(source, record, ForkOptions { metadata, ..options.clone() })
+        })
     }
 
     /// Forks by the harness's rule, under which `metadata` replaces the source's.
-    pub(crate) fn fork_in_repo(&self, source: &Session, options: ForkOptions) -> Result<Session> {
-        self.fork_as(source, source.read(|snapshot| snapshot.record())?, options)
+    pub(crate) fn fork_in_repo(&self, source: &Session, options: &ForkOptions) -> Result<Session> {
+        despite_redactions(source, |record| self.fork_as(source, record, options.clone()))
     }
 
     fn fork_as(&self, source: &Session, record: SessionRecord, options: ForkOptions) -> Result<Session> {
@@ -58,6 +64,21 @@ impl Store {
         }
         let publication = Publication { given_name, ..Publication::new(header, now) };
         builder.publish(&publication).map_err(|error| self.name_in_error(error))
+    }
+}
+
+/// A fork is refused if its source is redacted while it is built. It is then built again, for as long as a write would wait.
+fn despite_redactions(source: &Session, fork: impl Fn(SessionRecord) -> Result<Session>) -> Result<Session> {
+    let deadline = Instant::now() + source.engine.info().options.busy_timeout();
+    loop {
+        let (record, edition) = (source.read(|snapshot| snapshot.record())?, source.edition());
+        match fork(record) {
+            Err(error)
+                if error.kind() == ErrorKind::Conflict
+                    && Instant::now() < deadline
+                    && source.current_edition()? != edition => {}
+            outcome => return outcome,
+        }
     }
 }
 

@@ -33,6 +33,12 @@ pub(super) struct Item {
     source: Source,
 }
 
+impl Item {
+    pub fn is_deleted_import(&self) -> bool {
+        self.is_imported && matches!(self.source, Source::Kept)
+    }
+}
+
 enum Source {
     Cached,
     /// The cache has no tally of just these entries, so they have been read.

@@ -6,13 +6,14 @@
 use super::lookup;
 use crate::base::{Error, ErrorKind, Result, Text, unless_damaged};
 use crate::engine::{Append, Snapshot};
-use crate::model::{Entry, Seq, State};
+use crate::model::{Edition, Entry, Seq, State};
 
 /// The most that a handle has seen of its session.
 #[derive(Clone)]
 pub(super) struct Witness {
     count: Seq,
     digest: u64,
+    pub edition: Edition,
     pub last_id: Option<Text>,
     pub loss: Loss,
 }
@@ -27,7 +28,13 @@ pub(super) enum Loss {
 
 impl Witness {
     pub fn of(state: &State, loss: Loss) -> Self {
-        Self { count: state.count, digest: state.digest, last_id: state.last_id.clone(), loss }
+        Self {
+            count: state.count,
+            digest: state.digest,
+            edition: state.edition,
+            last_id: state.last_id.clone(),
+            loss,
+        }
     }
 
     /// What has been seen once this snapshot has, which was taken later. It reads one entry if others have appended.
@@ -37,6 +44,9 @@ impl Witness {
             Some(last) if now.count > self.count => {
                 let page = unless_damaged(snapshot.next_page(&mut (last..self.count), None))?;
                 page.is_none_or(|page| page.first().map(Entry::id) == self.last_id.as_ref())
+            }
+            Some(_) if now.edition != self.edition => {
+                (now.count, &now.last_id) == (self.count, &self.last_id)
             }
             Some(_) => (now.count, now.digest) == (self.count, self.digest),
             None => true,

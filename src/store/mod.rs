@@ -31,6 +31,7 @@ mod placement;
 mod read;
 mod recording;
 mod recovery;
+mod redaction;
 mod removed;
 mod repeats;
 mod repo;
@@ -68,6 +69,7 @@ pub(crate) use {
     import::{SyncOptions, SyncReport},
     notes::Step,
     placement::Placement,
+    redaction::{Aside, Findings},
     repo::FileStatus,
     steps::Landing,
 };

@@ -161,7 +161,7 @@ impl Session {
     /// has been moved away it follows too, but not while the model owes this branch an answer.
     pub(crate) fn catch_up(&mut self) -> Result<Gains> {
         if self.on_conflict != OnConflict::Follow {
-            return Ok(Gains::default());
+            return self.current_edition().map(|_| Gains::default());
         }
         let (own, mut gained) = (self.leaf.as_ref(), Gains::default());
         let newest = self.read(|snapshot| {

@@ -83,7 +83,7 @@ impl Session {
         Ok(path.first().map(|(_, entry)| entry).filter(|entry| ends(entry)).map(Entry::id) == earlier)
     }
 
-    /// Entries never change, so a long read can take a new snapshot for each page. A snapshot that is held
+    /// Only a redaction changes an entry, so a long read can take a new snapshot for each page. A snapshot that is held
     /// for long keeps the database from tidying up behind it.
     pub(super) fn for_each_page(
         &self,

@@ -49,6 +49,22 @@ impl Store {
         Ok(records.filter(is_version).map(|record| record.reference()).collect())
     }
 
+    /// The session and those versions, as far as they match.
+    pub(super) fn with_versions(
+        &self,
+        session: &Session,
+        metadata: Option<&MetadataFilter>,
+    ) -> Result<Vec<SessionRef>> {
+        let SessionRecord { header, .. } = &session.record;
+        let mut all = self.versions_of(&header.id, metadata)?;
+        all.extend(
+            metadata
+                .is_none_or(|filter| filter.matches(header.host_metadata()))
+                .then(|| session.record.reference()),
+        );
+        Ok(all)
+    }
+
     /// Gives a session the id of an earlier version, so that its files can be imported anew. Returns that id.
     ///
     /// The version is a fork of it, which is there before the session goes. So a kill at any point loses nothing.

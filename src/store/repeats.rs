@@ -66,12 +66,18 @@ impl Finder<'_> {
         Ok(())
     }
 
-    /// A masked entry has another fingerprint than it had in the session's earlier version, but the same time and cost.
+    /// A masked entry has another fingerprint than it had in the session's earlier version, but the same time and cost. A deleted
+    /// import is such a version of whatever has its id since.
     fn compare_versions(&mut self, slot: &[usize]) -> Result<()> {
         let items = &self.spend.items;
         let id_of = |item: usize| &items[item].holder.id;
-        let replaced: BTreeSet<Text> =
-            slot.iter().filter_map(|&item| versions::session_of(id_of(item))).collect();
+        let replaced: BTreeSet<Text> = slot
+            .iter()
+            .filter_map(|&item| {
+                versions::session_of(id_of(item))
+                    .or_else(|| items[item].is_deleted_import().then(|| id_of(item).clone()))
+            })
+            .collect();
         let mut counted: HashMap<(Text, String), usize> = HashMap::new();
         for of_session in slot.chunk_by(|&left, &right| items[left].session == items[right].session) {
             let id =

@@ -1,6 +1,7 @@
 //! Finds the file in which the `pi` command can go on with a session.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::store_handle::Store;
@@ -24,18 +25,21 @@ impl Store {
         let session = self.session(id)?;
         let path = session.read(|snapshot| tree::live_path(snapshot, session.leaf.as_ref()))?;
         let last = path.iter().rfind(|(_, entry)| Kind::of(entry).is_conversation());
-        let last = last.map(|(_, entry)| identity::fingerprint(entry));
+        let last = last.map(|(_, entry)| {
+            identity::redacted_fingerprint(entry).unwrap_or_else(|| identity::fingerprint(entry))
+        });
+        let redacted = path.iter().filter_map(|(_, entry)| Some(entry.original()?.fingerprint)).collect();
         let mut sources = self.sources(SourceQuery::Session(&session.record.reference()))?;
         sources.sort_by_key(|source| Reverse(source.record.cursor.count));
         let mut files = sources.iter().map(|source| self.path_of(&source.record));
         Ok(files
-            .find(|file| stands_at(file, last).unwrap_or(false))
+            .find(|file| stands_at(file, last, &redacted).unwrap_or(false))
             .map(|file| file.to_string_lossy().into_owned()))
     }
 }
 
-/// `last` is the fingerprint of the last message that `pi` is to see.
-fn stands_at(file: &Path, last: Option<Fingerprint>) -> Result<bool> {
+/// `last` is the fingerprint of the last message that `pi` is to see, and `redacted` are those of entries that it is not to see.
+fn stands_at(file: &Path, last: Option<Fingerprint>, redacted: &HashSet<Fingerprint>) -> Result<bool> {
     if file.extension().is_none_or(|extension| extension != "jsonl") || !jsonl::starts_with_plain_header(file)
     {
         return Ok(false);
@@ -45,6 +49,9 @@ fn stands_at(file: &Path, last: Option<Fingerprint>) -> Result<bool> {
     let [contents @ Contents { entries, has_hidden_tail: false, .. }] = contents.as_slice() else {
         return Ok(false);
     };
+    if entries.iter().any(|entry| redacted.contains(&entry.fingerprint)) {
+        return Ok(false);
+    }
     // pi takes the last line for the leaf, and makes no repairs.
     let mut path = contents.path_up(entries.len().checked_sub(1)).map(|at| &entries[at]);
     let found = path.find(|entry| entry.is_conversation()).map(|entry| entry.fingerprint);

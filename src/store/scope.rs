@@ -8,8 +8,8 @@ use crate::base::{Error, ErrorKind, Json, OnProgress, Result, Text};
 use crate::engine::WaitPolicy;
 use crate::model::{
     CopyOptions, CopyReport, DeleteOptions, ExportOptions, Exported, ForkOptions, Hit, ListOptions,
-    MetadataFilter, NewSession, PruneOptions, SearchOptions, SessionMatch, SessionSearchOptions,
-    SessionUpdate, Summary, Unreadable, UsageOptions, UsageRow,
+    MetadataFilter, NewSession, PruneOptions, RedactOptions, Redacted, SearchOptions, SessionMatch,
+    SessionSearchOptions, SessionUpdate, Summary, Unreadable, UsageOptions, UsageRow,
 };
 
 /// The sessions of a [`Store`] that have some metadata.
@@ -87,13 +87,23 @@ impl Scope {
         self.store.delete_one(id, options, self.filter.as_ref())
     }
 
-    /// See [`Store::prune`]. With no condition it deletes all of the scope, and the spend that was kept of it.
+    /// See [`Store::prune`]. With no condition it deletes all of the scope, and by default its spend.
     pub fn prune(&self, options: &PruneOptions) -> Result<Vec<Summary>> {
         if self.filter.is_none() {
             return self.store.prune(options);
         }
         let narrowed = PruneOptions { metadata: self.narrowed(options.metadata.as_ref()), ..options.clone() };
-        self.store.prune_matching(&narrowed, options.metadata.is_some() || options.cutoff.is_none())
+        self.store.prune_matching(
+            &narrowed,
+            options.metadata.is_some() || (options.cutoff.is_none() && !options.removed),
+        )
+    }
+
+    /// See [`Store::redact`]. The metadata that makes a session the scope's stays.
+    pub fn redact(&self, text: &Text, options: &RedactOptions, on_progress: OnProgress) -> Result<Redacted> {
+        options.session_id.as_ref().map_or(Ok(()), |id| self.refuse_another(id))?;
+        let metadata = self.narrowed(options.metadata.as_ref());
+        self.store.redact(text, &RedactOptions { metadata, ..options.clone() }, on_progress)
     }
 
     /// See [`Store::restore`].

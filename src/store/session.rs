@@ -11,7 +11,7 @@ use crate::base::{Error, ErrorKind, Result, Text};
 use crate::engine::{
     Change, Commit, Engine, OpenedSession, Owner, Reach, SessionAccess, SessionRecord, Snapshot, WaitPolicy,
 };
-use crate::model::{Metadata, OnConflict, Seq, Transition};
+use crate::model::{Edition, Metadata, OnConflict, Seq, Transition};
 
 /// What others have put between two entries of a path.
 #[derive(Debug, Clone, Copy, Default)]
@@ -59,6 +59,8 @@ pub struct Session {
     pub(super) carried_to: Option<Text>,
     /// A leaf whose context is known to have no tool call without a result.
     pub(super) answered: Option<Text>,
+    /// The edition at its last attach or take.
+    pub(super) landed_edition: Edition,
     pub(super) on_conflict: OnConflict,
     /// By run id, the proof of life of each run that this handle has started or queued and not yet ended.
     pub(super) owners: HashMap<Text, Arc<dyn Owner>>,
@@ -79,6 +81,7 @@ impl Session {
             unseen: Gains::default(),
             carried_to: None,
             answered: None,
+            landed_edition: opened.state.edition,
             on_conflict: engine.info().options.on_conflict,
             owners: HashMap::new(),
             access: opened.access,
@@ -120,6 +123,15 @@ impl Session {
     /// True only if the leaf is known to name an entry without asking, as it is unless it has been moved.
     pub(crate) fn has_known_leaf(&self) -> bool {
         self.leaf.is_none() || self.witness.lock().last_id == self.leaf
+    }
+
+    /// As of its last call.
+    pub(crate) fn edition(&self) -> Edition {
+        self.witness.lock().edition
+    }
+
+    pub(crate) fn current_edition(&self) -> Result<Edition> {
+        self.read(|snapshot| Ok(snapshot.state().edition))
     }
 
     pub(crate) fn leaf(&self) -> Option<&Text> {

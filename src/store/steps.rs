@@ -13,7 +13,7 @@ use super::{lookup, recovery};
 use crate::base::{ErrorKind, Result, Text};
 use crate::engine::{Change, Commit, Reach, Snapshot, WaitPolicy};
 use crate::model::recovery::{closes_calls, find_unanswered};
-use crate::model::{ContextMessage, Entry, Message, Seq, Transition, View, tree};
+use crate::model::{ContextMessage, Edition, Entry, Message, Seq, Transition, View, tree};
 
 /// The most that is read of a context on a thread that may not block.
 const QUICK_BYTES: usize = 256 << 10;
@@ -44,7 +44,7 @@ pub struct Taken {
 }
 
 impl Taken {
-    /// Whether the leaf has moved, so that the context has to be read again.
+    /// Whether the leaf has moved or an entry was redacted, so that the context has to be read again.
     pub fn has_moved(&self) -> bool {
         self.landing.as_ref().is_some_and(|landing| landing.has_moved)
     }
@@ -57,6 +57,7 @@ impl Taken {
 pub(crate) struct Landing {
     leaf_id: Option<Text>,
     has_moved: bool,
+    edition: Edition,
     /// An id that no entry has, if a write has made sure of that.
     next_id: Option<Text>,
 }
@@ -215,9 +216,11 @@ impl Session {
     }
 
     fn land(&mut self, End { leaf, count, is_answered }: End, next_id: Option<Text>) -> Landing {
-        let has_moved = leaf != self.leaf || self.has_met_loss();
+        let edition = self.edition();
+        let is_redacted = std::mem::replace(&mut self.landed_edition, edition) != edition;
+        let has_moved = leaf != self.leaf || is_redacted || self.has_met_loss();
         self.answered = leaf.clone().filter(|_| is_answered);
         self.carry_to(leaf.clone(), count);
-        Landing { leaf_id: leaf, has_moved, next_id }
+        Landing { leaf_id: leaf, has_moved, edition, next_id }
     }
 }

@@ -33,8 +33,16 @@ impl Store {
         self.session_even_if_removed(id)?.unless_removed()
     }
 
-    pub(super) fn session_even_if_removed(&self, id: &Text) -> Result<Session> {
+    pub(crate) fn session_even_if_removed(&self, id: &Text) -> Result<Session> {
         self.open_session(id, WaitPolicy::Full)
+    }
+
+    pub(super) fn open_unless_deleted(&self, session: &SessionRef) -> Result<Option<Session>> {
+        let opened = self
+            .engine
+            .open(&session.id, WaitPolicy::Full)?
+            .filter(|opened| opened.record.key == session.key);
+        Ok(opened.map(|opened| Session::new(&self.engine, opened)))
     }
 
     pub(super) fn open_session(&self, id: &Text, wait: WaitPolicy) -> Result<Session> {
@@ -65,8 +73,7 @@ impl Store {
         }
     }
 
-    /// Packs all history and returns free space. After a deletion it also rewrites the database, so that
-    /// no file holds a trace of the deleted text; other writers wait for that.
+    /// Packs all history and returns free space.
     pub fn optimize(&self, on_progress: OnProgress) -> Result<Optimized> {
         self.ask(|engine| engine.optimize(on_progress))
     }

@@ -23,12 +23,8 @@ pub(super) fn next_groups(survey: &dyn Survey, range: &mut Range<Pos>) -> Result
 
 /// What is to be known of a session once it is deleted.
 pub(super) fn payer_of(survey: &dyn Survey, session: &Provenance) -> Result<Payer> {
-    Payer::new(
-        &session.record.header,
-        session.updated,
-        session.origin.is_some(),
-        lineage_of(survey, session)?,
-    )
+    let lineage = lineage_of(survey, session)?;
+    Ok(Payer::new(&session.record.header, session.updated, session.origin.is_some(), lineage))
 }
 
 /// None for a session that is damaged or empty.

@@ -54,7 +54,7 @@ fn spend_outlives_a_session_until_its_user_is_pruned() {
         let ada = MetadataFilter::parse(r#"{"user":"ada"}"#).unwrap();
         let options = UsageOptions { metadata: Some(ada.clone()), ..UsageOptions::default() };
         let rows = || store.usage(&options, &mut |_| Continue(())).unwrap();
-        assert!(store.delete(&"s".into(), &DeleteOptions { keep_usage: true }).unwrap());
+        assert!(store.delete(&"s".into(), &DeleteOptions { keep_usage: Some(true) }).unwrap());
         assert_eq!(rows()[0].stats.message_count, 1);
         store.prune(&PruneOptions { metadata: Some(ada.clone()), ..PruneOptions::default() }).unwrap();
         assert_eq!(rows(), []);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use serde_json::json;
 use subjects::{Subject, on_each_engine};
 
-use super::position::{Pos, checksum, pos, whole};
+use super::position::{Pos, pos, whole};
 use super::*;
 use crate::base::{ErrorKind, Json, Result};
 use crate::model::{
@@ -94,10 +94,7 @@ impl Subject {
     fn step(&self, cache: Cache, range: Range<Pos>) -> Step {
         let page = self.ask(|survey| survey.next_page(&mut range.clone())).unwrap();
         let mut step = Step { range, ..Step::default() };
-        for (pos, entry) in &page {
-            (step.count, step.digest) =
-                (step.count + 1, step.digest + (checksum(*pos, entry.as_json().as_bytes()) >> 32));
-        }
+        step.note(&page);
         if cache == Cache::Words {
             let tokens = |entry| Tokenizer::default().tokens(&Document::of(entry).unwrap()).0;
             step.documents = page.iter().map(|(pos, entry)| (*pos, tokens(entry))).collect();
@@ -121,11 +118,11 @@ impl Subject {
         let tallies = self.step(Cache::Tallies, whole(session.key)).tallies;
         let mut plan = |survey: &dyn Survey| {
             let found = survey.provenance(session.key)?.unwrap();
-            let payer = Some(Payer::new(&found.record.header, found.updated, false, None)?);
+            let payer = Some(Payer::new(&found.record.header, found.updated, false, None));
             Ok(Some(Removal::of(DeletedSession { key: session.key, payer, keeps_spend })))
         };
         let is_deleted = self.engine.delete(session, &tallies, &mut plan).unwrap();
-        self.engine.collect(&[session.key]).unwrap();
+        self.engine.collect().unwrap();
         is_deleted
     }
 }
@@ -153,7 +150,7 @@ fn a_draft_shows_only_once_published_and_not_if_its_source_has_gone() {
         replay.push(&said(0, "tea")).unwrap();
         let start = |source: &SessionRef| {
             let mut draft = subject.engine.begin_draft().unwrap();
-            let shared: Vec<SharedRange> = draft.borrow_from(source).unwrap().ranges(0..1).collect();
+            let shared: Vec<SharedRange> = draft.borrow_from(source, 0).unwrap().ranges(0..1).collect();
             (draft, shared)
         };
         let publish = |(draft, shared): (Box<dyn Draft>, Vec<SharedRange>), id: &str| {

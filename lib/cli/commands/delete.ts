@@ -1,17 +1,23 @@
 import type { Command } from "commander";
 import type { SessionStore, SessionSummary } from "../../store.js";
 import { hasCode } from "../../support/errors.js";
-import { isPostgresUrl } from "../../support/urls.js";
+import { confirm } from "../ask.js";
 import { withStore } from "../context.js";
 import { age, examples } from "../options.js";
-import { counted, sessionTable } from "../render/format.js";
+import { counted, serverNote, sessionTable } from "../render/format.js";
 import { oneLine } from "../render/printable.js";
 
-interface PruneFlags {
+const REFUSAL = "Nothing was deleted";
+
+interface DeleteFlags {
+  keepUsage: boolean;
+  yes?: boolean;
+}
+
+interface PruneFlags extends DeleteFlags {
   olderThan?: Date;
   removed?: boolean;
   dryRun?: boolean;
-  yes?: boolean;
 }
 
 export function addDeleting(program: Command): void {
@@ -19,19 +25,20 @@ export function addDeleting(program: Command): void {
     .command("delete")
     .description("delete one session from the store")
     .argument("<session>")
+    .option("--no-keep-usage", "take what was spent out of the reports too")
     .option("-y, --yes", "do not ask first")
     .addHelpText("after", examples("delete 019a", "delete 019a --yes"))
-    .action((prefix: string, { yes }: { yes?: boolean }, command: Command) =>
+    .action((prefix: string, { keepUsage, yes }: DeleteFlags, command: Command) =>
       withStore(command, "weed", async ({ store, output, idOf }) => {
         const id = await idOf(prefix);
         await requireSession(store, id);
         const files = await store.getSourceFiles(id);
-        if (!yes) await confirm(`Delete session ${oneLine(id)}?`);
-        await store.delete(id);
+        if (!yes) await confirm(`Delete session ${oneLine(id)}?`, REFUSAL);
+        await store.delete(id, { keepUsage });
         await output(files.length > 0 ? { id, files } : { id }, () => [
           `Deleted session ${oneLine(id)}`,
           ...files.map((file) => `pi's file remains, and is no longer recalled: ${oneLine(file)}`),
-          wipeHint(store),
+          ...serverNote(store.path),
         ]);
       }),
     );
@@ -42,21 +49,22 @@ export function addDeleting(program: Command): void {
     .option("--older-than <age>", "not written to for 90d, 12w or 1y, or since 2026-03-01", age)
     .option("--removed", "only those that pi's files no longer hold")
     .option("--dry-run", "only list them")
+    .option("--no-keep-usage", "take what was spent out of the reports too")
     .option("-y, --yes", "do not ask first")
     .addHelpText("after", examples("prune --older-than 90d --dry-run", "prune --removed --yes"))
-    .action(({ olderThan, removed, dryRun, yes }: PruneFlags, command: Command) => {
+    .action(({ olderThan, removed, dryRun, keepUsage, yes }: PruneFlags, command: Command) => {
       if (!olderThan && !removed) throw new Error("Say what to delete, with --older-than <age> or --removed");
       return withStore(
         command,
         removed ? "weed" : dryRun ? "inspect" : "change",
         async ({ store, output }) => {
           if (!dryRun && !yes) await confirmPruning(await store.prune({ olderThan, removed, dryRun: true }));
-          await output(await store.prune({ olderThan, removed, dryRun }), function* (sessions) {
+          await output(await store.prune({ olderThan, removed, dryRun, keepUsage }), function* (sessions) {
             if (sessions.length > 0 && (dryRun || yes)) yield* sessionTable(sessions);
             yield `${dryRun ? "Would delete" : "Deleted"} ${counted(sessions.length, "session")}`;
             if (sessions.length === 0 || dryRun) return;
             if (!removed) yield "Any files of pi's remain, and are no longer recalled.";
-            yield wipeHint(store);
+            yield* serverNote(store.path);
           });
         },
       );
@@ -87,23 +95,10 @@ async function requireSession(store: SessionStore, id: string): Promise<void> {
   });
 }
 
-function wipeHint({ path }: SessionStore): string {
-  return isPostgresUrl(path)
-    ? "The server's files keep deleted text until its space is reused."
-    : "Run `pi-sessions optimize` to wipe deleted text from the store's files.";
-}
-
 async function confirmPruning(sessions: SessionSummary[]): Promise<void> {
   if (sessions.length > 0)
-    await confirm(`${sessionTable(sessions).join("\n")}\nDelete ${counted(sessions.length, "session")}?`);
-}
-
-async function confirm(question: string): Promise<void> {
-  const { createInterface } = await import("node:readline/promises");
-  process.stderr.write(`${question} [y/N] `);
-  let answer = "";
-  for await (answer of createInterface({ input: process.stdin })) break;
-  process.stdin.destroy();
-  if (!process.stdin.isTTY) process.stderr.write("\n");
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Error("Nothing was deleted. Answer y, or pass --yes");
+    await confirm(
+      `${sessionTable(sessions).join("\n")}\nDelete ${counted(sessions.length, "session")}?`,
+      REFUSAL,
+    );
 }

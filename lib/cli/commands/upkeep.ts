@@ -38,7 +38,7 @@ export function addUpkeep(program: Command): void {
 
   program
     .command("optimize")
-    .description("pack history, free space and wipe deleted text")
+    .description("pack history and free space")
     .addHelpText("after", examples("optimize"))
     .action((_options: object, command: Command) =>
       withStore(command, "change", async ({ store, output }) => {

@@ -1,4 +1,5 @@
 import type { SessionSummary } from "../../store.js";
+import { isPostgresUrl } from "../../support/urls.js";
 import { bold } from "./colour.js";
 import { clip, columns, widthOf } from "./layout.js";
 import { oneLine } from "./printable.js";
@@ -73,4 +74,11 @@ export function sessionTable(sessions: SessionSummary[]): string[] {
     titleOf(session),
   ]);
   return table([["SESSION", "UPDATED", "MSGS", "COST", "TITLE"], ...rows], [2, 3]);
+}
+
+/** What is to be said after text has been erased. */
+export function serverNote(storePath: string): string[] {
+  return isPostgresUrl(storePath)
+    ? ["The server's own files and logs keep the old text until their space is reused."]
+    : [];
 }

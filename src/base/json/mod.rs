@@ -4,10 +4,12 @@
 //! stores passes through it. The functions here take the text of a valid JSON value, read one level
 //! of it, and never recurse.
 
+pub(crate) mod escapes;
 mod fingerprint;
 mod limits;
 pub(crate) mod number;
 mod object;
+pub(crate) mod rewrite;
 mod scan;
 
 use std::borrow::Cow;

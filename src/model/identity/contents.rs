@@ -1,8 +1,8 @@
 //! What a session contains, in a few bytes an entry.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::fingerprint::{Fingerprint, fingerprint, signature};
+use super::fingerprint::{Fingerprint, fingerprint, redacted_fingerprint, signature};
 use super::written_tail;
 use crate::base::{Micros, Object, Text};
 use crate::model::entry::Entry;
@@ -84,6 +84,8 @@ pub(crate) struct Contents {
     /// Whether a compaction has a tail that the `pi` command would not see.
     pub has_hidden_tail: bool,
     by_id: HashMap<u128, usize>,
+    /// The redacted entries, each with its fingerprint before and after.
+    redacted: Vec<(usize, Fingerprint, Fingerprint)>,
 }
 
 impl Contents {
@@ -114,11 +116,21 @@ impl Contents {
                 .filter(|_| entry.retained_tail().is_none())
                 .and_then(|id| self.find(&id)),
         });
+        self.redacted.extend(redacted_fingerprint(entry).map(|after| (at, fingerprint(entry), after)));
         self.has_hidden_tail |=
             entry.retained_tail().is_some() && entry.first_kept_id().and_then(|id| self.find(&id)).is_none();
         self.by_id.insert(entry.id().fingerprint(), at);
         self.leaf =
             if kind == Kind::LeafMarker { parent } else { entry.leaf_after().and_then(|id| self.find(&id)) };
+    }
+
+    /// Has each redacted entry count as what `file` has of it: its old form, or else the new one.
+    pub fn face(&mut self, file: &Self) {
+        let in_file = file.entries.iter().filter(|_| !self.redacted.is_empty());
+        let in_file: HashSet<Fingerprint> = in_file.map(|entry| entry.fingerprint).collect();
+        for &(at, before, after) in &self.redacted {
+            self.entries[at].fingerprint = if in_file.contains(&before) { before } else { after };
+        }
     }
 
     pub fn find(&self, id: &Text) -> Option<usize> {

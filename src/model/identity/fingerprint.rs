@@ -6,8 +6,22 @@ use crate::model::entry::Entry;
 
 pub(crate) type Fingerprint = u64;
 
-/// The same for an entry in every format version and dialect.
+/// The same for an entry in every format version and dialect, and after a redaction.
 pub(crate) fn fingerprint(entry: &Entry) -> Fingerprint {
+    entry.original().map_or_else(|| as_written(entry), |original| original.fingerprint)
+}
+
+/// What a file has that holds the entry as it is now, if a redaction has made that another.
+pub(crate) fn redacted_fingerprint(entry: &Entry) -> Option<Fingerprint> {
+    entry.original().map(|_| as_written(entry))
+}
+
+/// Whether `stored` is what a redaction has made of `entry`.
+pub(crate) fn is_redacted_form(stored: &Entry, entry: &Entry) -> bool {
+    stored.original().is_some() && stored.id() == entry.id() && fingerprint(stored) == fingerprint(entry)
+}
+
+fn as_written(entry: &Entry) -> Fingerprint {
     let fields = entry.fields();
     let member = |key| json::fingerprint(fields.get(key).unwrap_or_default());
     let content = match entry.kind().escaped() {

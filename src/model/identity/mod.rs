@@ -13,6 +13,6 @@ pub(crate) mod written_tail;
 
 pub(crate) use alignment::Alignment;
 pub(crate) use contents::{Content, Contents, FROM_LANE, Kind, is_unfinished_response};
-pub(crate) use fingerprint::{Fingerprint, fingerprint, opening};
+pub(crate) use fingerprint::{Fingerprint, fingerprint, is_redacted_form, opening, redacted_fingerprint};
 pub(crate) use lineage::{Lineage, Payments};
 pub(crate) use tombstone::Tombstone;

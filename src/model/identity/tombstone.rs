@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::contents::{Content, Contents};
-use super::fingerprint::{fingerprint, signature};
+use super::fingerprint::{fingerprint, redacted_fingerprint, signature};
 use crate::base::json;
 use crate::model::entry::Entry;
 use crate::model::header::Header;
@@ -22,7 +22,9 @@ impl Tombstone {
     }
 
     pub fn push(&mut self, entry: &Entry) {
-        self.0.extend([Some(fingerprint(entry)), signature(entry)].into_iter().flatten());
+        self.0.extend(
+            [Some(fingerprint(entry)), redacted_fingerprint(entry), signature(entry)].into_iter().flatten(),
+        );
     }
 
     /// Whether a file has nothing that the session lacked. An entry that is there twice must have been there twice.

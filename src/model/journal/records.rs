@@ -33,6 +33,14 @@ pub enum RecordKey {
 }
 
 impl Record {
+    /// As it is stored: the transition that finished a call holds its result.
+    pub(crate) fn without_result(&self) -> Self {
+        match self {
+            Self::Call(call) => Self::Call(ToolCall { result: None, ..call.clone() }),
+            other => other.clone(),
+        }
+    }
+
     /// The key that finds this record.
     pub fn key(&self) -> RecordKey {
         match self {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::records::{CallRef, Checkpoint, RunStatus};
+use super::records::{CallRef, Checkpoint, RecordKey, RunStatus};
 use crate::base::{Json, Text};
 
 /// Something that happened.
@@ -67,6 +67,14 @@ impl From<Outcome> for RunStatus {
 }
 
 impl Transition {
+    /// The turn or existing call that this gives a value.
+    pub(crate) fn subject(&mut self) -> Option<RecordKey> {
+        match self {
+            Self::Checkpoint { turn_id, .. } => Some(RecordKey::Turn(turn_id.clone())),
+            other => other.call_mut().map(|call| RecordKey::Call(call.clone())),
+        }
+    }
+
     /// The existing tool call that this is about.
     pub(crate) fn call_mut(&mut self) -> Option<&mut CallRef> {
         match self {

@@ -1,6 +1,7 @@
 //! What an index holds of a document. The tokens are part of the file format.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 use xxhash_rust::xxh3::xxh3_64;
@@ -73,6 +74,15 @@ impl Tokenizer {
         } else {
             (format!("{} {OVERSIZE_TOKEN}", role_token(role)), Profile::default())
         }
+    }
+
+    /// The tokens that a document was indexed with, given how many there were. How often each of them came depends on the documents
+    /// before it. None if it counted as oversize then and not now, or the other way round.
+    pub fn different_tokens(&mut self, document: &Document, count: usize) -> Option<BTreeSet<String>> {
+        let (tokens, _) = self.tokens(document);
+        let different: HashSet<&str> = tokens.split(' ').filter(|token| !token.is_empty()).collect();
+        let is_same = different.len() <= count && (count == 2 || !different.contains(OVERSIZE_TOKEN));
+        is_same.then(|| different.into_iter().map(str::to_owned).collect())
     }
 }
 

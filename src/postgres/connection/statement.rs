@@ -1,5 +1,6 @@
 //! SQL with its values, and the rows that come back. In SQL, `@.` stands for the store's schema.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use serde::de::DeserializeOwned;
@@ -28,6 +29,7 @@ parameters! {
     String => TEXT, TEXT_ARRAY;
     &[u8] => BYTEA, BYTEA_ARRAY;
     Vec<u8> => BYTEA, BYTEA_ARRAY;
+    Cow<'_, [u8]> => BYTEA, BYTEA_ARRAY;
 }
 
 /// `sql!("SELECT $1", value)`. A `$` must start a parameter.

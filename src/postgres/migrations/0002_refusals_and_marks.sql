@@ -1,5 +1,5 @@
--- Rows may now hold what an earlier release misreads: the journal's transition `refuseTool`, and the mark of an entry
--- that is too large for the search index.
+-- Rows may now hold what an earlier release misreads: the journal's transition `refuseTool`, the mark of an entry
+-- that is too large for the search index, and that of a redacted one.
 
 -- Whether the session is hidden, because pi's files no longer hold it.
 ALTER TABLE sessions ADD COLUMN is_removed boolean NOT NULL DEFAULT false;
@@ -106,4 +106,89 @@ BEGIN
   IF ended <> '{}' THEN
     DELETE FROM leases WHERE id = ANY (ended);
   END IF;
+END $$;
+
+-- The `edition` in the state, which a redaction replaces.
+ALTER TABLE heads ADD COLUMN edition bigint NOT NULL DEFAULT 0;
+
+-- How often a redaction has changed its entries, and the seq before which they are missing from `copies`.
+ALTER TABLE sessions ADD COLUMN rewrites bigint NOT NULL DEFAULT 0, ADD COLUMN copies_from bigint NOT NULL DEFAULT 0;
+UPDATE sessions s SET copies_from = coalesce((SELECT count FROM heads WHERE key = s.key), final_count);
+
+-- The entries that repeat a message or an edit. `hash` is `session key << 32 | a hash of that`.
+CREATE TABLE copies (
+  hash bigint NOT NULL,
+  pos  bigint NOT NULL,
+  PRIMARY KEY (hash, pos)
+);
+
+-- Hashes of what has been redacted in a session, so that no import or summary brings it back.
+CREATE TABLE redactions (
+  id        bytea NOT NULL,  -- hashed: the session's, or its id in a file
+  number    bigint NOT NULL,
+  redaction bytea NOT NULL,
+  PRIMARY KEY (id, number)
+);
+
+-- Whoever may use `entries` may use the new tables in the same way.
+DO $$ DECLARE granted record; BEGIN
+  FOR granted IN SELECT grantee, privilege_type FROM pg_class, aclexplode(relacl) WHERE oid = 'entries'::regclass AND grantee <> relowner LOOP
+    EXECUTE format('GRANT %s ON copies, redactions TO %s', granted.privilege_type,
+      CASE granted.grantee WHEN 0 THEN 'PUBLIC' ELSE granted.grantee::regrole::text END);
+  END LOOP;
+END $$;
+
+-- Makes the next version and edition of some sessions. It does so only if they still have these counts and editions, and no other
+-- session shares an entry at one of the `positions`. The lock makes a fork that is being published come wholly before or after.
+CREATE FUNCTION begin_editions(
+  home text, by_writer bigint, keys bigint[], counts bigint[], seen bigint[], editions bigint[], states bytea[], positions bigint[]
+) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
+BEGIN
+  PERFORM FROM heads WHERE key = ANY (keys) ORDER BY key FOR UPDATE;
+  PERFORM require((SELECT count(*) FROM heads JOIN unnest(keys, counts, seen) AS wanted (key, count, edition) USING (key, count, edition)) = cardinality(keys)
+    AND NOT EXISTS (SELECT FROM unnest(positions) AS place JOIN loans ON pos >> 32 = place >> 32 JOIN heads ON key = session
+                    WHERE place >= pos AND place < pos + length AND session <> ALL (keys)));
+  PERFORM keep_receipt(home, key, version, writer) FROM heads WHERE key = ANY (keys) AND version > 0;
+  UPDATE heads SET version = version + 1, writer = by_writer, edition = given.edition, state = given.state, turn = NULL, turn_ends = NULL
+  FROM unnest(keys, editions, states) AS given (key, edition, state) WHERE heads.key = given.key;
+END $$;
+
+-- Stores an entry in the place of another, or in a hole of its log, and in the search index if that has come so far.
+-- The row of the log is locked first, so whoever is filling a cache from it has either finished or will be refused.
+CREATE FUNCTION put_entries(
+  home text, positions bigint[], id_hashes bigint[], kinds bigint[], sums bigint[], texts bytea[],
+  sizes bigint[], token_keys text[], token_texts text[], profile_bytes bytea[], time_bytes bytea[], stale_tallies bigint[]
+) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
+  place bigint;
+  is_searched boolean;
+  old_size bigint;
+BEGIN
+  UPDATE sessions SET rewrites = rewrites + 1, first_own = least(first_own, lowest)
+  FROM (SELECT pos >> 32, min(pos & 4294967295) FROM unnest(positions) AS pos GROUP BY 1) AS logs (log, lowest) WHERE key = log;
+  FOR i IN 1 .. cardinality(positions) LOOP
+    place := positions[i];
+    INSERT INTO entries VALUES (place, id_hashes[i], kinds[i], sums[i], texts[i])
+    ON CONFLICT (pos) DO UPDATE SET sum = excluded.sum, data = excluded.data;
+    IF place = ANY (stale_tallies) THEN
+      DELETE FROM tallies WHERE pos = (SELECT max(pos) FROM tallies WHERE pos BETWEEN place >> 32 << 32 AND place);
+    END IF;
+    SELECT searched > place & 4294967295 INTO is_searched FROM sessions WHERE key = place >> 32;
+    CONTINUE WHEN NOT is_searched;
+    DELETE FROM documents WHERE pos = place RETURNING size INTO old_size;
+    IF sizes[i] IS NOT NULL THEN
+      INSERT INTO documents VALUES (place, sizes[i], token_keys[i]::integer[], token_texts[i]);
+    END IF;
+    UPDATE sessions SET documents = documents + num_nonnulls(sizes[i]) - num_nonnulls(old_size),
+      tokens = tokens + coalesce(sizes[i], 0) - coalesce(old_size, 0) WHERE key = place >> 32;
+    UPDATE profiles SET profiles = overlay(profiles PLACING profile_bytes[i] FROM (place - pos + 1)::integer)
+    WHERE log = place >> 32 AND place < pos + length(profiles)
+      AND pos = (SELECT max(pos) FROM profiles WHERE log = place >> 32 AND pos <= place);
+    IF NOT FOUND THEN
+      INSERT INTO profiles VALUES (place >> 32, place, profile_bytes[i], time_bytes[i]);
+    END IF;
+  END LOOP;
 END $$;

@@ -25,11 +25,17 @@ pub(crate) fn size(tokens: &str) -> i64 {
     int(tokens.split(' ').count())
 }
 
+/// A document's `size`, `keys` and `tokens`.
+pub(crate) fn columns(tokens: &str) -> (i64, String, String) {
+    let keys = array_literal(tokens.split(' ').map(key).collect::<BTreeSet<_>>().into_iter());
+    (size(tokens), keys, format!(" {} ", tokens.replace(' ', "  ")))
+}
+
 pub(crate) fn add(batch: &mut Batch, steps: &[Step]) {
     const SQL: &str = "INSERT INTO @.documents SELECT pos, size, keys::integer[], tokens FROM unnest($1, $2, $3, $4) AS added (pos, size, keys, tokens)";
     let documents = steps.iter().flat_map(|step| &step.documents).map(|(pos, tokens)| {
-        let keys = array_literal(tokens.split(' ').map(key).collect::<BTreeSet<_>>().into_iter());
-        (*pos, size(tokens), keys, format!(" {} ", tokens.replace(' ', "  ")))
+        let (size, keys, tokens) = columns(tokens);
+        (*pos, size, keys, tokens)
     });
     let (positions, sizes, keys, tokens): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = documents.collect();
     batch.push(sql!(SQL, positions, sizes, keys, tokens));

@@ -1,5 +1,6 @@
 //! The table of entries.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -24,17 +25,17 @@ pub(crate) struct NewEntries<'a> {
     pub id_hashes: Vec<i64>,
     pub kinds: Vec<i64>,
     pub sums: Vec<i64>,
-    pub texts: Vec<&'a [u8]>,
+    pub texts: Vec<Cow<'a, [u8]>>,
 }
 
 impl<'a> NewEntries<'a> {
     pub fn of(entries: impl Iterator<Item = (Pos, &'a Entry)>) -> Self {
         let mut new = Self::default();
         for (pos, entry) in entries {
-            let text = entry.as_json().as_bytes();
+            let text = entry.stored();
             new.id_hashes.push(id_hash(log_of(pos), entry.id()));
             new.kinds.push(hash(entry.kind()));
-            new.sums.push(checksum(pos, text));
+            new.sums.push(checksum(pos, &text));
             new.texts.push(text);
         }
         new
@@ -59,7 +60,7 @@ pub(crate) fn read(sql: &dyn Sql, row: &Row) -> Result<Entry> {
     let pos = row.get(0)?;
     let Some(text) = row.get::<Option<&[u8]>>(2)? else { return at(sql, pos) };
     let text = str::from_utf8(text).ok().filter(|_| row.get(1) == Ok(checksum(pos, text)));
-    text.and_then(|text| Entry::of_valid(text.to_owned()).ok()).ok_or_else(|| damaged(pos))
+    text.and_then(Entry::of_stored).ok_or_else(|| damaged(pos))
 }
 
 pub(crate) fn at(sql: &dyn Sql, pos: Pos) -> Result<Entry> {

@@ -33,7 +33,7 @@ pub(crate) fn apply(batch: &mut Batch, session: SessionKey, change: &HostValueCh
     match change {
         HostValueChange::AddEvent(event) => {
             batch.push(sql!(SET_LAST, session, i64::from(event.seq)));
-            batch.push(insert_events(session, std::slice::from_ref(event))?);
+            batch.push(put_events(session, std::slice::from_ref(event))?);
         }
         HostValueChange::ClearEvents(filter) => {
             let delete = sql!("DELETE FROM @.events WHERE session = $1 AND seq IN (", session);
@@ -51,17 +51,23 @@ pub(crate) fn restore(batch: &mut Batch, session: SessionKey, belongings: &Belon
         (i64::from(belongings.last_event_seq), belongings.host_state.as_ref().map(bytes_of).transpose()?);
     if last > 0 || state.is_some() {
         batch.push(sql!("INSERT INTO @.host_values VALUES ($1, $2, $3)", session, last, state));
-        batch.push(insert_events(session, &belongings.events)?);
+        batch.push(put_events(session, &belongings.events)?);
     }
     Ok(())
 }
 
-fn insert_events(session: SessionKey, events: &[TurnEvent]) -> Result<Statement<'static>> {
+pub(crate) fn put_events(session: SessionKey, events: &[TurnEvent]) -> Result<Statement<'static>> {
     let columns = events
         .iter()
         .map(|event| Ok((i64::from(event.seq), key_of(&[event.turn_id.escaped()]), bytes_of(event)?)));
     let (seqs, turns, stored): (Vec<_>, Vec<_>, Vec<_>) = columns.collect::<Result<_>>()?;
-    Ok(sql!("INSERT INTO @.events SELECT $1, * FROM unnest($2, $3, $4)", session, seqs, turns, stored))
+    Ok(sql!(
+        "INSERT INTO @.events SELECT $1, * FROM unnest($2, $3, $4) ON CONFLICT (session, seq) DO UPDATE SET event = excluded.event",
+        session,
+        seqs,
+        turns,
+        stored
+    ))
 }
 
 fn select(column: &str, session: SessionKey, filter: &EventFilter) -> Statement<'static> {

@@ -1,10 +1,11 @@
 //! A journal's transitions, and the runs, turns and tool calls that result from them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::encoding::{bytes_of, key_of};
 use crate::base::{Error, Result, Text};
-use crate::engine::SessionKey;
+use crate::engine::{Revision, SessionKey};
 use crate::model::{
     CallRef, JournalStep, OwnerId, Record, RecordKey, Run, RunStatus, StoredTransition, ToolCall, ToolStatus,
     Transition,
@@ -81,6 +82,52 @@ pub(crate) fn transitions(sql: &dyn Sql, session: SessionKey) -> Result<Vec<(i64
     rows.iter().map(|row| Ok((row.get(0)?, row.json(1, WHAT)?))).collect()
 }
 
+pub(crate) fn first_transitions(
+    sql: &dyn Sql,
+    session: SessionKey,
+    numbers: Range<i64>,
+) -> Result<Vec<(i64, StoredTransition)>> {
+    const SQL: &str = "SELECT number, transition FROM @.transitions WHERE session = $1 AND number >= $2 AND number < $3 ORDER BY number LIMIT 256";
+    sql.rows(sql!(SQL, session, numbers.start, numbers.end))?
+        .iter()
+        .map(|row| Ok((row.get(0)?, row.json(1, WHAT)?)))
+        .collect()
+}
+
+pub(crate) fn span(sql: &dyn Sql, session: SessionKey, key: &RecordKey) -> Result<Option<Range<i64>>> {
+    let row = sql.row(sql!(
+        "SELECT born, changed + 1 FROM @.records WHERE session = $1 AND key = $2",
+        session,
+        hashed(key)
+    ))?;
+    row.map(|row| Ok(row.get(0)?..row.get(1)?)).transpose()
+}
+
+pub(crate) fn revise(batch: &mut Batch, session: SessionKey, revision: &Revision) -> Result<()> {
+    const TRANSITIONS: &str = "UPDATE @.transitions t SET transition = given.transition FROM unnest($2, $3) AS given (number, transition)
+        WHERE session = $1 AND t.number = given.number";
+    const RECORDS: &str = "UPDATE @.records r SET record = given.record, operation = given.operation
+        FROM unnest($2, $3, $4) AS given (key, record, operation) WHERE session = $1 AND r.key = given.key";
+    let (numbers, stored): (Vec<i64>, Vec<Vec<u8>>) = revision
+        .transitions
+        .iter()
+        .map(|(number, stored)| Ok((*number, bytes_of(stored)?)))
+        .collect::<Result<_>>()?;
+    batch.push(sql!(TRANSITIONS, session, numbers, stored));
+    let columns = |record: &Record| {
+        Ok((hashed(&record.key()), bytes_of(&record.without_result())?, operation_of(record)))
+    };
+    let (keys, stored, operations): (Vec<_>, Vec<_>, Vec<_>) =
+        revision.records.iter().map(columns).collect::<Result<_>>()?;
+    batch.push(sql!(RECORDS, session, keys, stored, operations));
+    Ok(())
+}
+
+fn operation_of(record: &Record) -> Option<Vec<u8>> {
+    let Record::Call(call) = record else { return None };
+    call.operation_id.as_ref().map(|id| key_of(&[id.escaped()]))
+}
+
 /// Adds the steps of the write that makes `version` of the session. `home` is the schema's name.
 pub(crate) fn append<'a>(
     batch: &mut Batch<'a>,
@@ -140,11 +187,8 @@ fn save<'a, 's>(
         let is_open = matches!(one.record, Record::Run(Run { status: RunStatus::Running, .. }));
         owners.push(is_open.then(|| one.owner.unwrap_or_default()));
         calls.push(call.map(|call| key_of(&[call.call_id.escaped()])));
-        operations.push(call.and_then(|call| call.operation_id.as_ref()).map(|id| key_of(&[id.escaped()])));
-        records.push(match call {
-            Some(call) => bytes_of(&Record::Call(ToolCall { result: None, ..call.clone() }))?,
-            None => bytes_of(one.record)?,
-        });
+        operations.push(operation_of(one.record));
+        records.push(bytes_of(&one.record.without_result())?);
     }
     let (born, changed, tagged): (Vec<i64>, Vec<i64>, Vec<Option<i64>>) =
         folded.values().map(|one| (one.born, one.changed, one.tagged)).collect();

@@ -22,12 +22,15 @@ pub(crate) fn behind(sql: &dyn Sql, cache: Cache, logs: Option<&[SessionKey]>) -
 }
 
 /// It takes effect only if every log is still where its step starts, and still has just the entries that were read.
+///
+/// If it has to wait for a log's row, only that row is looked at again. So it compares the row's `rewrites` with the former value.
 pub(crate) fn advance(cache: Cache, steps: &[Step]) -> Result<Statement<'static>> {
     let advance = format!(
-        "UPDATE @.sessions SET {0} = high, documents = documents + more_documents, tokens = tokens + more_tokens
+        "UPDATE @.sessions s SET {0} = high, documents = documents + more_documents, tokens = tokens + more_tokens
          FROM unnest($1, $2, $3, $4, $5, $6) AS step (log, low, high, more_documents, more_tokens, digest)
          WHERE key = log AND {0} = low AND high <= coalesce((SELECT count FROM @.heads h WHERE h.key = log), final_count)
            AND digest = (SELECT coalesce(sum(sum >> 32), 0) FROM @.entries WHERE pos >= (log << 32) + low AND pos < (log << 32) + high)
+           AND s.rewrites = (SELECT rewrites FROM @.sessions former WHERE former.key = log)
          RETURNING key",
         cache.column()
     );

@@ -4,7 +4,7 @@ use super::encoding::key_of;
 use crate::base::{Error, Micros, Result, Text, unless_damaged};
 use crate::engine::{EntryMap, SessionKey, SessionRecord, SessionRef, SharedRange};
 use crate::model::{Header, MetadataFilter, State};
-use crate::postgres::connection::{Row, Sql, Statement, sql};
+use crate::postgres::connection::{Batch, Row, Sql, Statement, sql};
 
 /// The columns that [`record`] takes, for a query on `sessions s`.
 pub(crate) const RECORD: &str = "s.key, s.header, s.given_name, s.parent_alias, s.is_removed";
@@ -135,6 +135,20 @@ pub(crate) fn find_parents(sql: &dyn Sql, records: &mut [PartialRecord]) -> Resu
         }
     }
     Ok(())
+}
+
+pub(crate) fn add_shared(batch: &mut Batch, session: SessionKey, shared: &[SharedRange]) {
+    const SQL: &str = "INSERT INTO @.loans SELECT $1, * FROM unnest($2, $3, $4)
+        ON CONFLICT (session, seq) DO UPDATE SET length = excluded.length, pos = excluded.pos";
+    let (seqs, lengths, positions): (Vec<i64>, Vec<i64>, Vec<i64>) =
+        shared.iter().map(|range| (i64::from(range.seq), i64::from(range.length), range.pos)).collect();
+    batch.push(sql!(SQL, session, seqs, lengths, positions));
+}
+
+pub(crate) fn replace_shared(batch: &mut Batch, map: &EntryMap) {
+    let seqs: Vec<i64> = map.shared.iter().map(|range| range.seq.into()).collect();
+    batch.push(sql!("DELETE FROM @.loans WHERE session = $1 AND seq <> ALL ($2)", map.key, seqs));
+    add_shared(batch, map.key, &map.shared);
 }
 
 /// A condition on `sessions`.

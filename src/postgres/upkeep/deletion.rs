@@ -2,15 +2,14 @@
 
 use super::gc;
 use crate::base::{ErrorKind, Result};
-use crate::engine::{Group, Payer, PlanRemoval, Removal, SessionKey, SessionRef};
-use crate::model::MetadataFilter;
+use crate::engine::{Group, PlanRemoval, Removal, SessionKey, SessionRef};
 use crate::postgres::attempts::Attempts;
 use crate::postgres::commit;
 use crate::postgres::connection::{Batch, Database, Pool, Statement, sql};
 use crate::postgres::survey::PostgresSurvey;
 use crate::postgres::tables::encoding::bytes_of;
 use crate::postgres::tables::sessions::Stamp;
-use crate::postgres::tables::{sessions, tallies};
+use crate::postgres::tables::{sessions, sources, tallies};
 
 pub(crate) fn delete(
     database: &Database,
@@ -44,13 +43,16 @@ fn hide(pool: &Pool, session: &SessionRef, stamp: Stamp, removal: &Removal, earl
                         FROM gone WHERE s.key = gone.key";
     const KEEP: &str = "UPDATE @.sessions SET keeps_spend = @.unchanged(id IS NULL) AND payer IS NOT NULL WHERE key = ANY ($1)";
     let (mut batch, payer) = (Batch::default(), removal.session.payer.as_ref());
-    let terms = MetadataFilter::terms_of(payer.and_then(Payer::metadata));
+    let terms = payer.map(|payer| payer.metadata.terms()).unwrap_or_default();
     batch.push_as("gone", sql!(REMOVE_HEAD, session.key, stamp.version, stamp.writer));
     batch.push(sql!(HIDE, terms, payer.map(bytes_of).transpose()?, removal.session.keeps_spend));
     batch.push(sql!(KEEP, removal.others.iter().map(|other| other.key).collect::<Vec<_>>()));
     batch.push(tallies::keep(early.iter().chain(&removal.tallies).filter(|group| removal.keeps(group.pos)))?);
     if removal.forgets_sources {
         batch.push(sql!("DELETE FROM @.sources WHERE session = $1", session.key));
+    }
+    for source in &removal.sources {
+        batch.push(sources::save(source, None)?);
     }
     let is_gone = || {
         sql!("SELECT NOT EXISTS (SELECT FROM @.sessions s WHERE").then(sessions::is(session)).then(sql!(")"))

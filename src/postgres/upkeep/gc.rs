@@ -135,9 +135,22 @@ fn unneeded(pool: &Pool, logs: &[SessionKey]) -> Result<Vec<Range<Pos>>> {
     Ok(shared.iter().flat_map(|(&log, shared)| gaps(whole(log), shared)).collect())
 }
 
-/// Removes the rows of deleted sessions, among these or all, that have neither entries nor spend left.
+/// For the deleted sessions, among these or all, that have no entries left: removes what served those, and their own row unless it has spend.
 pub(crate) fn remove_empty_logs(pool: &Pool, keys: Option<&[SessionKey]>) -> Result<()> {
-    const SQL: &str = "DELETE FROM @.sessions WHERE id IS NULL AND builder IS NULL AND NOT is_garbage AND NOT keeps_spend
-                       AND NOT EXISTS (SELECT FROM @.entries WHERE pos >= key << 32 AND pos < (key + 1) << 32) AND";
-    pool.run(sql!(SQL).then(logs::among("key", keys)).slow()).map(drop)
+    const EMPTY: &str =
+        "SELECT key, keeps_spend FROM @.sessions WHERE id IS NULL AND builder IS NULL AND NOT is_garbage
+        AND NOT EXISTS (SELECT FROM @.entries WHERE pos >= key << 32 AND pos < (key + 1) << 32) AND";
+    const COPIES: &str = "DELETE FROM @.copies WHERE ctid = ANY (ARRAY(SELECT found.ctid FROM empty,
+        LATERAL (SELECT ctid FROM @.copies WHERE hash >= key << 32 AND hash < (key + 1) << 32 OFFSET 0) found))";
+    let mut batch = Batch::default();
+    batch.push_as("empty", sql!(EMPTY).then(logs::among("key", keys)));
+    batch.push(sql!(COPIES));
+    batch.push(sql!(
+        "DELETE FROM @.profiles WHERE log = ANY (ARRAY(SELECT key FROM empty WHERE keeps_spend))"
+    ));
+    batch.push(sql!("UPDATE @.sessions SET documents = 0, tokens = 0 WHERE key = ANY (ARRAY(SELECT key FROM empty WHERE keeps_spend)) AND documents > 0"));
+    let sessions = sql!(
+        "DELETE FROM @.sessions WHERE key = ANY (ARRAY(SELECT key FROM empty)) AND NOT keeps_spend AND NOT is_garbage"
+    );
+    pool.run(batch.finish(sessions).slow()).map(drop)
 }

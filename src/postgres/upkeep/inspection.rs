@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::{ErrorKind, Result, unless_damaged};
 use crate::engine::position::{Pos, seq_of, whole};
 use crate::engine::{Inspection, SessionKey};
-use crate::model::{Derived, Entry, JournalStep, MetadataFilter, Record, Seq, StoredTransition};
+use crate::model::{Derived, Entry, JournalStep, Record, Seq, State, StoredTransition};
 use crate::postgres::commit;
 use crate::postgres::connection::{Batch, Database, Sql, Statement, sql};
 use crate::postgres::tables::encoding::{bytes_of, hash};
@@ -29,8 +29,7 @@ impl<'a> PostgresInspection<'a> {
                            FROM @.sessions JOIN @.heads USING (key) WHERE key = $1";
         database.pool.snapshot(|sql| {
             let Some(row) = SessionRow::by_key(sql, key)? else { return Ok(None) };
-            let (terms, cwd) =
-                (MetadataFilter::terms_of(row.record.header.host_metadata()), hash(&row.record.header.cwd));
+            let (terms, cwd) = (row.record.header.terms(), hash(&row.record.header.cwd));
             let Some(found) = sql.row(sql!(SQL, key, whole(key).start, whole(key).end, terms, cwd))? else {
                 return Ok(None);
             };
@@ -59,6 +58,10 @@ impl<'a> PostgresInspection<'a> {
 }
 
 impl Inspection for PostgresInspection<'_> {
+    fn state(&self) -> Option<&State> {
+        self.row.head.as_ref().ok().map(|head| &head.state)
+    }
+
     fn next_page(&mut self) -> Result<Vec<Entry>> {
         const SQL: &str = "SELECT given.* FROM unnest($1, $2, $3) AS given (pos, id_hash, kind) JOIN @.entries e USING (pos)
                            WHERE (e.id_hash, e.kind) <> (given.id_hash, given.kind)";
@@ -88,16 +91,18 @@ impl Inspection for PostgresInspection<'_> {
         derived::set_all(&mut batch, key, rebuilt)?;
         let (positions, ids, kinds): (Vec<_>, Vec<_>, Vec<_>) = self.misfiled.iter().copied().collect();
         batch.push(sql!(REFILE, positions, ids, kinds));
-        batch.push(sql!(
-            "UPDATE @.sessions SET terms = $2 WHERE key = $1",
-            key,
-            MetadataFilter::terms_of(header.host_metadata())
-        ));
+        batch.push(sql!("UPDATE @.sessions SET terms = $2 WHERE key = $1", key, header.terms()));
         let (count, state) = (i64::from(rebuilt.state.count), bytes_of(&rebuilt.state)?);
         self.commit(
             &self.row,
             batch,
-            sql!(", count = $1, state = $2, cwd_hash = $3", count, state, hash(&header.cwd)),
+            sql!(
+                ", count = $1, state = $2, cwd_hash = $3, edition = $4",
+                count,
+                state,
+                hash(&header.cwd),
+                i64::from(rebuilt.state.edition)
+            ),
         )
     }
 

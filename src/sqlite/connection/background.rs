@@ -19,6 +19,8 @@ pub(crate) enum Task {
     MergeIndex,
     /// Clear away what killed processes left, and compress idle sessions.
     Tidy,
+    /// Empty the WAL of deleted text, once the reads that hinder that have ended.
+    EmptyWal,
 }
 
 #[derive(Default)]

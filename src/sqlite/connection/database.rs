@@ -213,6 +213,14 @@ impl Database {
         Ok(())
     }
 
+    /// A write that is one of many in a row, with room for other writers after it.
+    pub fn write_step(&self, work: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
+        let start = Instant::now();
+        self.write(WaitPolicy::Full, work)?;
+        thread::sleep(STEP_PAUSE.min(start.elapsed() / 4));
+        Ok(())
+    }
+
     /// Runs `work` outside a transaction, as this process's only writer.
     pub fn exclusively<T>(&self, wait: WaitPolicy, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.info.require_writable()?;
@@ -279,6 +287,20 @@ impl Database {
                 AfterCheckpoint::Truncate => Ok(()),
             }
         })
+    }
+
+    /// Leaves the WAL's file with nothing in it. It holds no writer up while a reader needs what the WAL has replaced.
+    pub fn empty_wal(&self) -> Result<()> {
+        let is_folded = |connection: &Connection| {
+            let sql = "PRAGMA wal_checkpoint(PASSIVE)";
+            connection
+                .tx(WaitPolicy::Brief)
+                .row(sql, [], |row| Ok(row.get::<_, i64>(1)? == row.get::<_, i64>(2)?))
+        };
+        match self.with_connection(WaitPolicy::Brief, is_folded)? {
+            Some(true) => self.checkpoint(AfterCheckpoint::Truncate),
+            _ => Err(busy()),
+        }
     }
 
     fn require_same_file(&self) -> Result<()> {

@@ -15,6 +15,7 @@ mod owner_lock;
 pub(crate) mod pool;
 pub(crate) mod restores;
 pub(crate) mod schema;
+pub(crate) mod scrub;
 mod setup;
 mod single;
 mod transaction;

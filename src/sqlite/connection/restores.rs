@@ -20,7 +20,7 @@ pub(crate) fn mark_as_backup(copy: &Path) -> Result<()> {
 
 pub(super) fn unmark(tx: &Transaction) -> Result<()> {
     if tx.fact(IS_BACKUP)?.is_some() {
-        tx.run("DELETE FROM facts WHERE name = ?1", [IS_BACKUP])?;
+        tx.remove_fact(IS_BACKUP)?;
     }
     Ok(())
 }

@@ -56,11 +56,11 @@ fn known_version(tx: &Transaction, migrations: &[&str]) -> Result<usize> {
     Ok(found)
 }
 
-/// Runs in a write transaction, so of two processes that start together the second finds nothing to do.
-pub(crate) fn migrate(tx: &Transaction, backfill: Backfill) -> Result<()> {
+/// Runs in a write transaction, so of two processes that start together the second finds nothing to do. Returns the version found.
+pub(crate) fn migrate(tx: &Transaction, backfill: Backfill) -> Result<usize> {
     let found = version(tx)?;
     apply(tx, MIGRATIONS)?;
-    backfill(tx, found)
+    backfill(tx, found).map(|()| found)
 }
 
 fn apply(tx: &Transaction, migrations: &[&str]) -> Result<()> {

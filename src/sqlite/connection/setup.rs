@@ -5,7 +5,7 @@ use std::path::Path;
 use super::schema::Backfill;
 use super::single::Connection;
 use super::transaction::Transaction;
-use super::{restores, schema, waiting};
+use super::{restores, schema, scrub, waiting};
 use crate::base::{ErrorKind, Result, files};
 use crate::engine::WaitPolicy;
 use crate::model::{JournalMode, StoreOptions};
@@ -57,7 +57,15 @@ fn bring_to_current_format(
             let tx = connection.tx(WaitPolicy::Full);
             connection.set_durability(options.durability, false)?;
             waiting::retry(|| tx.script("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL"))?;
-            tx.within("BEGIN IMMEDIATE", |tx| schema::migrate(tx, backfill))
+            let is_upgrade = tx.within("BEGIN IMMEDIATE", |tx| {
+                let is_upgrade = schema::is_older(schema::migrate(tx, backfill)?);
+                if is_upgrade { scrub::note_due(tx).map(|()| true) } else { Ok(false) }
+            })?;
+            if is_upgrade {
+                // If this fails, as on a full disk, the store works all the same, and the next delete tries again.
+                _ = scrub::run(connection);
+            }
+            Ok(())
         }
     }
 }

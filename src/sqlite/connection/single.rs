@@ -47,6 +47,7 @@ impl Connection {
         if version? == 0 && files::size(path) == 1 {
             return Err(not_a_store("it is not a SQLite database"));
         }
+        connection.tx(WaitPolicy::Full).script("PRAGMA secure_delete = ON")?;
         if options.read_only {
             connection.tx(WaitPolicy::Full).script("PRAGMA query_only = ON")?;
         } else {

@@ -94,6 +94,10 @@ impl<'c> Transaction<'c> {
         self.value("SELECT value FROM facts WHERE name = ?1", [name])
     }
 
+    pub fn remove_fact(&self, name: &str) -> Result<()> {
+        self.run("DELETE FROM facts WHERE name = ?1", [name]).map(drop)
+    }
+
     pub fn set_fact(&self, name: &str, value: i64) -> Result<()> {
         self.run("INSERT OR REPLACE INTO facts VALUES (?1, ?2)", (name, value)).map(drop)
     }

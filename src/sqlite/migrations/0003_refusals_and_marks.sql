@@ -1,7 +1,31 @@
--- No table changes, but rows may now hold what an earlier release misreads: the journal's transition `refuseTool`,
--- the mark of an entry that is too large for the search index, and that of a removed session in its header.
+-- Rows may now hold what an earlier release misreads: the journal's transition `refuseTool`, the mark of an entry that is
+-- too large for the search index, that of a removed session in its header, and that of a redacted entry.
 
--- The search index now has the text of edits, and marks what a search leaves out. The next search refills it.
-INSERT INTO search (search) VALUES ('delete-all');
+-- The search index now has the text of edits, and marks what a search leaves out. It also takes a deleted entry's words out
+-- of its pages, for which it has to be told them. The next search refills it.
+DROP TABLE search;
+CREATE VIRTUAL TABLE search USING fts5 (words, content = '', tokenize = 'ascii');
+INSERT INTO search (search, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32), ('secure-delete', 1);
 DELETE FROM search_profiles;
-UPDATE logs SET searched = 0;
+
+-- How often a redaction has changed its entries or its journal. What was read before that must not be packed or indexed.
+ALTER TABLE logs ADD COLUMN rewrites INTEGER NOT NULL DEFAULT 0;
+-- The entries before this seq are missing from `copies`.
+ALTER TABLE logs ADD COLUMN copies_from INTEGER NOT NULL DEFAULT 0;
+UPDATE logs SET searched = 0, copies_from = length;
+
+-- The entries that repeat a message or an edit, by a hash of that.
+CREATE TABLE copies (
+  log  INTEGER NOT NULL,
+  hash INTEGER NOT NULL,
+  seq  INTEGER NOT NULL,
+  PRIMARY KEY (log, hash, seq)
+) WITHOUT ROWID;
+
+-- Hashes of what has been redacted in a session, so that no import or summary brings it back.
+CREATE TABLE redactions (
+  id        TEXT NOT NULL,  -- the session's, or its id in a file
+  number    INTEGER NOT NULL,
+  redaction TEXT NOT NULL,  -- checksummed
+  PRIMARY KEY (id, number)
+) WITHOUT ROWID;

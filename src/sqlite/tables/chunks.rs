@@ -59,9 +59,26 @@ impl ChunkHeader {
 }
 
 pub(crate) fn insert_loose(tx: &Transaction, pos: Pos, entry: &Entry) -> Result<()> {
-    let json = entry.as_json().as_bytes();
+    let json = entry.stored();
     ChunkHeader { pos, count: 1, kinds: kind_bit(entry.kind()), size: int(json.len()), packed: false }
-        .insert(tx, json)
+        .insert(tx, &json)
+}
+
+/// Replaces a row with one or more that have these entries.
+pub(crate) fn replace(tx: &Transaction, old: ChunkHeader, entries: &[(Pos, Entry)]) -> Result<()> {
+    tx.run("DELETE FROM chunks WHERE pos = ?1", [old.pos])?;
+    if !old.packed {
+        return entries.iter().try_for_each(|(pos, entry)| insert_loose(tx, *pos, entry));
+    }
+    insert_packed(tx, entries)
+}
+
+pub(crate) fn insert_packed(tx: &Transaction, entries: &[(Pos, Entry)]) -> Result<()> {
+    let mut blocks = Vec::new();
+    for (pos, entry) in entries {
+        Block::gather(&mut blocks, *pos, entry);
+    }
+    blocks.into_iter().try_for_each(|block| block.pack(compression::FAST_LEVEL)?.insert(tx))
 }
 
 /// Consecutive entries on their way into one row.
@@ -73,19 +90,19 @@ pub(crate) struct Block {
 impl Block {
     /// Adds an entry to the last of `blocks`, or to a new one if that is full or ends elsewhere.
     pub fn gather(blocks: &mut Vec<Self>, pos: Pos, entry: &Entry) {
-        let (json, kinds) = (entry.as_json().as_bytes(), kind_bit(entry.kind()));
+        let (json, kinds) = (entry.stored(), kind_bit(entry.kind()));
         match blocks.last_mut() {
             Some(Self { header, data })
                 if header.range().end == pos && data.len() + json.len() < BLOCK_BYTES =>
             {
                 data.push(b'\n');
-                data.extend_from_slice(json);
+                data.extend_from_slice(&json);
                 (header.count, header.kinds, header.size) =
                     (header.count + 1, header.kinds | kinds, int(data.len()));
             }
             _ => blocks.push(Self {
                 header: ChunkHeader { pos, count: 1, kinds, size: int(json.len()), packed: false },
-                data: json.to_vec(),
+                data: json.into_owned(),
             }),
         }
     }
@@ -168,7 +185,11 @@ impl Chunk {
                 index.checked_sub(1).map_or(Some(0), |previous| Some(self.ends.get(previous)? + 1))?;
             self.text.get(start..*self.ends.get(index)?)
         });
-        json.and_then(|json| Entry::of_valid(json.to_owned()).ok()).ok_or_else(|| damaged(pos))
+        json.and_then(Entry::of_stored).ok_or_else(|| damaged(pos))
+    }
+
+    pub fn entries(&self, range: Range<Pos>) -> Result<Vec<(Pos, Entry)>> {
+        range.map(|pos| Ok((pos, self.entry(pos)?))).collect()
     }
 }
 
@@ -193,9 +214,7 @@ pub(crate) fn next_page(tx: &Transaction, range: &mut Range<Pos>) -> Result<Vec<
             continue;
         };
         let end = chunk.header.range().end.min(range.end);
-        for pos in range.start..end {
-            page.push((pos, chunk.entry(pos)?));
-        }
+        page.extend(chunk.entries(range.start..end)?);
         (range.start, bytes) = (end, bytes + chunk.header.size);
     }
     Ok(page)

@@ -20,6 +20,16 @@ impl EntryMap {
         Ok(map)
     }
 
+    pub fn save(&self, tx: &Transaction) -> Result<()> {
+        tx.run("DELETE FROM loans WHERE session = ?1", [self.key])?;
+        self.shared.iter().try_for_each(|range| self.save_range(tx, range))
+    }
+
+    pub fn save_range(&self, tx: &Transaction, range: &SharedRange) -> Result<()> {
+        tx.run("INSERT INTO loans VALUES (?1, ?2, ?3, ?4)", (self.key, range.seq, range.length, range.pos))
+            .map(drop)
+    }
+
     /// Kept with the header, so that a damaged range cannot pass another session's entries off as these.
     pub fn checksum(&self) -> u64 {
         let fields = self.shared.iter().flat_map(|range| [range.seq.into(), range.length.into(), range.pos]);

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::sessions;
 use crate::base::{Error, Micros, Result, Text};
-use crate::engine::{SessionKey, SessionRef};
-use crate::model::{Seq, State};
+use crate::engine::{SessionKey, SessionRef, source_was_redacted};
+use crate::model::{Edition, Seq, State};
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::{Checksummed, checksum, seed, seq_of};
 
@@ -95,13 +95,16 @@ impl Head {
     }
 
     /// Lets a fork find every entry that the session has now, even after it is deleted.
-    pub fn prepare_to_share(tx: &Transaction, session: &SessionRef) -> Result<()> {
+    pub fn prepare_to_share(tx: &Transaction, session: &SessionRef, edition: Edition) -> Result<()> {
         let mut head = Self::load(tx, session)?;
+        if head.state.edition != edition {
+            return Err(source_was_redacted());
+        }
         head.index_recent_ids(tx, session.key)?;
         head.save(tx, session)
     }
 
-    /// Takes the hints of `state`, unless the session has grown or gone since.
+    /// Takes the hints of `state`, unless the session has changed or gone since.
     pub fn save_hints(tx: &Transaction, session: &SessionRef, state: &State) -> Result<()> {
         if !sessions::exists(tx, session)? {
             return Ok(());
@@ -111,7 +114,7 @@ impl Head {
         if head.state.digest == state.digest { head.save(tx, session) } else { Ok(()) }
     }
 
-    fn save(&self, tx: &Transaction, session: &SessionRef) -> Result<()> {
+    pub fn save(&self, tx: &Transaction, session: &SessionRef) -> Result<()> {
         tx.run("UPDATE logs SET head = ?2 WHERE key = ?1", (session.key, self.encode(session)?)).map(drop)
     }
 }

@@ -29,10 +29,8 @@ pub(crate) fn state(tx: &Transaction, session: SessionKey) -> Result<Option<Json
 pub(crate) fn apply(tx: &Transaction, session: SessionKey, change: &HostValueChange) -> Result<()> {
     match change {
         HostValueChange::AddEvent(event) => {
-            let pos = pos(session, event.seq);
-            tx.run("INSERT OR REPLACE INTO event_counters VALUES (?1, ?2)", (session, event.seq))?;
-            let row = (pos, &event.turn_id, Checksummed::compressed(event, pos)?);
-            tx.run("INSERT INTO turn_events VALUES (?1, ?2, ?3)", row)?
+            put_event(tx, session, event)?;
+            tx.run("INSERT OR REPLACE INTO event_counters VALUES (?1, ?2)", (session, event.seq))?
         }
         HostValueChange::ClearEvents(filter) => {
             let (sql, params) = select("pos", session, filter);
@@ -45,6 +43,12 @@ pub(crate) fn apply(tx: &Transaction, session: SessionKey, change: &HostValueCha
         HostValueChange::SetState(None) => tx.run("DELETE FROM host_state WHERE session = ?1", [session])?,
     };
     Ok(())
+}
+
+pub(crate) fn put_event(tx: &Transaction, session: SessionKey, event: &TurnEvent) -> Result<()> {
+    let pos = pos(session, event.seq);
+    let row = (pos, &event.turn_id, Checksummed::compressed(event, pos)?);
+    tx.run("INSERT OR REPLACE INTO turn_events VALUES (?1, ?2, ?3)", row).map(drop)
 }
 
 pub(crate) fn restore(tx: &Transaction, session: SessionKey, belongings: &Belongings) -> Result<()> {

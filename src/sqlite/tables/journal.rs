@@ -1,5 +1,6 @@
 //! A journal's transitions, and the runs, turns and tool calls that result from them.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use rusqlite::Row;
@@ -62,14 +63,8 @@ impl JournalRows<'_> {
         Ok(())
     }
 
-    /// A result is left out: the transition that finished the call holds it.
-    fn save(&self, record: &Record, pos: Pos) -> Result<()> {
-        let stored = match record {
-            Record::Call(call) => {
-                Checksummed::compressed(&Record::Call(ToolCall { result: None, ..call.clone() }), pos)?
-            }
-            other => Checksummed::compressed(other, pos)?,
-        };
+    pub(super) fn save(&self, record: &Record, pos: Pos) -> Result<()> {
+        let stored = Checksummed::compressed(&record.without_result(), pos)?;
         let (kind, id, scope) = columns(record.key());
         let sql = "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?5, NULL, NULL, ?6)
                    ON CONFLICT DO UPDATE SET changed = ?5, record = ?6";
@@ -107,7 +102,7 @@ impl JournalRows<'_> {
         Ok(record)
     }
 
-    fn block_from(&self, pos: Pos) -> Result<Option<JournalBlock>> {
+    pub(super) fn block_from(&self, pos: Pos) -> Result<Option<JournalBlock>> {
         JournalBlock::load(self.tx, pos, whole(self.session).end)
     }
 
@@ -171,19 +166,36 @@ impl JournalRows<'_> {
     }
 
     pub fn transitions(&self) -> Result<Vec<(Pos, StoredTransition)>> {
-        let (mut rest, mut all) = (whole(self.session), Vec::new());
-        while let Some(block) = self.block_from(rest.start)? {
-            for pos in block.first..block.end() {
-                all.push((pos, block.transition(self.tx, pos)?));
+        let mut all: Vec<(Pos, StoredTransition)> = Vec::new();
+        loop {
+            let page = self.first_transitions(all.last().map_or(0, |(pos, _)| pos + 1)..Pos::MAX)?;
+            if page.is_empty() {
+                return Ok(all);
             }
-            rest.start = block.end().max(rest.start + 1);
+            all.extend(page);
         }
-        all.extend(self.tx.rows(
-            "SELECT pos, transition FROM transitions WHERE pos >= ?1 AND pos < ?2 ORDER BY pos",
-            [rest.start, rest.end],
-            |row| Ok((row.get(0)?, row.get::<_, Checksummed>(1)?.open(row.get(0)?, "its journal")?)),
-        )?);
-        Ok(all)
+    }
+
+    /// Those in the first block that has any of the positions, or else the first loose ones.
+    pub fn first_transitions(&self, range: Range<Pos>) -> Result<Vec<(Pos, StoredTransition)>> {
+        const LOOSE: &str =
+            "SELECT pos, transition FROM transitions WHERE pos >= ?1 AND pos < ?2 ORDER BY pos LIMIT 64";
+        let (start, end) =
+            (range.start.max(whole(self.session).start), range.end.min(whole(self.session).end));
+        if let Some(block) = self.block_from(start)? {
+            return (block.first.max(start)..block.end().min(end))
+                .map(|pos| Ok((pos, block.transition(self.tx, pos)?)))
+                .collect();
+        }
+        self.tx.rows(LOOSE, [start, end], |row| {
+            Ok((row.get(0)?, row.get::<_, Checksummed>(1)?.open(row.get(0)?, "its journal")?))
+        })
+    }
+
+    pub fn span(&self, key: RecordKey) -> Result<Option<Range<Pos>>> {
+        const SQL: &str = "SELECT born, changed + 1 FROM records WHERE session = ?1 AND kind = ?2 AND id = ?3 AND scope = ?4";
+        let (kind, id, scope) = columns(key);
+        self.tx.row(SQL, (self.session, kind, id, scope), |row| Ok(row.get(0)?..row.get(1)?))
     }
 
     pub fn all_records(&self) -> Result<Vec<Record>> {
@@ -206,7 +218,7 @@ impl Records for JournalRows<'_> {
     }
 }
 
-fn columns(key: RecordKey) -> (&'static str, Text, Text) {
+pub(super) fn columns(key: RecordKey) -> (&'static str, Text, Text) {
     match key {
         RecordKey::Run(id) => ("run", id, Text::default()),
         RecordKey::Turn(id) => ("turn", id, Text::default()),

@@ -54,6 +54,23 @@ impl JournalBlock {
         Ok(())
     }
 
+    pub fn replace_transition(&mut self, pos: Pos, stored: StoredTransition) -> Result<()> {
+        let index = self.index_of(pos)?;
+        *self.transitions.get_mut(index).ok_or_else(damaged)? = stored;
+        self.results.remove(&index);
+        Ok(())
+    }
+
+    pub fn replace_record(&mut self, changed: Pos, record: Record) -> Result<()> {
+        self.records.insert(self.index_of(changed)?, record);
+        Ok(())
+    }
+
+    /// Follows the entries that have moved, and tells whether it names any.
+    pub fn follow(&mut self, moves: &BTreeMap<Pos, Pos>) -> bool {
+        self.results.values_mut().filter_map(|entry| moves.get(entry).map(|new| *entry = *new)).count() > 0
+    }
+
     pub fn records(&self) -> impl Iterator<Item = (Pos, &Record)> {
         self.records.iter().map(|(&index, record)| (self.first + int(index), record))
     }

@@ -41,21 +41,21 @@ pub(crate) fn condition(
     })
 }
 
-pub(crate) fn replace(tx: &Transaction, session: SessionKey, metadata: Option<&str>) -> Result<()> {
+pub(crate) fn replace(tx: &Transaction, session: SessionKey, terms: &[Term]) -> Result<()> {
     tx.run("DELETE FROM metadata_terms WHERE session = ?1", [session])?;
-    add(tx, session, metadata)
+    add(tx, session, terms)
 }
 
-pub(crate) fn add(tx: &Transaction, session: SessionKey, metadata: Option<&str>) -> Result<()> {
-    MetadataFilter::terms_of(metadata).into_iter().try_for_each(|term| {
+pub(crate) fn add(tx: &Transaction, session: SessionKey, terms: &[Term]) -> Result<()> {
+    terms.iter().try_for_each(|&term| {
         tx.run("INSERT OR IGNORE INTO metadata_terms VALUES (?1, ?2)", [term, session]).map(drop)
     })
 }
 
-/// Whether every filter that matches this metadata finds the session.
-pub(crate) fn is_complete(tx: &Transaction, session: SessionKey, metadata: Option<&str>) -> Result<bool> {
+/// Whether the session is found by each of its terms.
+pub(crate) fn is_complete(tx: &Transaction, session: SessionKey, terms: &[Term]) -> Result<bool> {
     const SQL: &str = "SELECT 1 FROM metadata_terms WHERE term = ?1 AND session = ?2";
-    for term in MetadataFilter::terms_of(metadata) {
+    for &term in terms {
         if tx.value::<bool>(SQL, [term, session])?.is_none() {
             return Ok(false);
         }

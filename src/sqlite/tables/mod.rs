@@ -1,6 +1,7 @@
 //! The rows of each table, read and written within a transaction that the caller holds.
 
 pub(crate) mod chunks;
+pub(crate) mod copies;
 pub(crate) mod derived;
 mod entry_map;
 mod heads;
@@ -8,10 +9,14 @@ pub(crate) mod holdings;
 pub(crate) mod host_values;
 mod journal;
 mod journal_blocks;
+mod journal_revision;
 pub(crate) mod kept_spend;
 pub(crate) mod metadata_terms;
 pub(crate) mod payers;
 pub(crate) mod progress;
+pub(crate) mod redactions;
+pub(crate) mod rewrites;
+pub(crate) mod search_erasure;
 pub(crate) mod search_index;
 pub(crate) mod sessions;
 pub(crate) mod sources;

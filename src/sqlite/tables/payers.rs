@@ -2,7 +2,7 @@
 
 use super::{kept_spend, metadata_terms};
 use crate::base::Result;
-use crate::engine::{DeletedSession, KEPT_SPEND, Payer, SessionKey, Which};
+use crate::engine::{DeletedSession, KEPT_SPEND, SessionKey, Which};
 use crate::model::MetadataFilter;
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::{Checksummed, pos};
@@ -31,7 +31,7 @@ pub(crate) fn save(
 ) -> Result<()> {
     let stored = payer.as_ref().map(|payer| Checksummed::new(payer, pos(*key, (*keeps_spend).into())));
     tx.run("INSERT OR REPLACE INTO payers VALUES (?1, ?2, ?3)", (key, keeps_spend, stored.transpose()?))?;
-    metadata_terms::replace(tx, *key, payer.as_ref().and_then(Payer::metadata))
+    metadata_terms::replace(tx, *key, &payer.as_ref().map(|payer| payer.metadata.terms()).unwrap_or_default())
 }
 
 /// The logs whose payer may match.
@@ -46,7 +46,7 @@ pub(crate) fn candidates(tx: &Transaction, filter: &MetadataFilter) -> Result<Ve
 /// Leaves only a mark that nobody pays for the log, and that only while there is a log.
 pub(crate) fn forget(tx: &Transaction, key: SessionKey) -> Result<()> {
     if tx.run("UPDATE payers SET is_kept = 0, payer = NULL WHERE session = ?1", [key])? > 0 {
-        metadata_terms::replace(tx, key, None)?;
+        metadata_terms::replace(tx, key, &[])?;
     }
     tx.run(
         "DELETE FROM payers WHERE session = ?1 AND NOT EXISTS (SELECT 1 FROM logs WHERE key = ?1)",

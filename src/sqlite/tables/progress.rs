@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rusqlite::Row;
 
-use super::{search_index, tallies};
+use super::{chunks, rewrites, search_index, tallies};
 use crate::base::Result;
 use crate::engine::{Cache, SessionKey, Step};
 use crate::sqlite::connection::Transaction;
@@ -24,9 +24,10 @@ pub(crate) fn advance(tx: &Transaction, cache: Cache, steps: &[Step]) -> Result<
                           WHERE pos >= coalesce((SELECT max(pos) FROM chunks WHERE pos <= ?1), ?1)
                             AND pos < ?2 AND pos + count > ?1";
     let is_due = format!("SELECT {} = ?2 AND length >= ?3 FROM logs WHERE key = ?1", cache.column());
-    for Step { range, count, .. } in steps {
+    for step @ Step { range, count, .. } in steps {
         if tx.value(&is_due, (log_of(range.start), seq_of(range.start), seq_of(range.end)))? != Some(true)
             || tx.value(STORED, [range.start, range.end])? < Some(*count)
+            || (rewrites::count(tx, log_of(range.start))? > 0 && !is_unchanged(tx, step)?)
         {
             return Ok(false);
         }
@@ -38,4 +39,16 @@ pub(crate) fn advance(tx: &Transaction, cache: Cache, steps: &[Step]) -> Result<
         tx.run(&set, (log_of(step.range.start), seq_of(step.range.end)))?;
     }
     Ok(true)
+}
+
+fn is_unchanged(tx: &Transaction, step: &Step) -> Result<bool> {
+    let (mut rest, mut stored) = (step.range.clone(), Step::default());
+    while !rest.is_empty() {
+        stored.note(&chunks::next_page(tx, &mut rest)?);
+    }
+    Ok(stored.digest == step.digest)
+}
+
+pub(crate) fn is_searched(tx: &Transaction, pos: Pos) -> Result<bool> {
+    Ok(tx.value("SELECT searched > ?2 FROM logs WHERE key = ?1", (log_of(pos), seq_of(pos)))? == Some(true))
 }

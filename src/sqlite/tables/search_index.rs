@@ -1,10 +1,10 @@
 //! The full-text index, and the profiles of the entries in it.
 
 use crate::base::{Result, abort};
-use crate::engine::{ProfileRow, SessionKey, Step, TakeScores};
+use crate::engine::{ProfileRow, Rewritten, SessionKey, Step, TakeScores};
 use crate::model::{Clause, Lookup};
 use crate::sqlite::connection::Transaction;
-use crate::sqlite::encoding::{Pos, whole};
+use crate::sqlite::encoding::{Pos, int, seq_of, whole};
 
 pub(crate) fn add(tx: &Transaction, step: &Step) -> Result<()> {
     for (pos, tokens) in &step.documents {
@@ -14,6 +14,18 @@ pub(crate) fn add(tx: &Transaction, step: &Step) -> Result<()> {
         tx.run("INSERT OR REPLACE INTO search_profiles VALUES (?1, ?2, ?3)", (pos, profiles, times))?;
     }
     Ok(())
+}
+
+/// For an entry that the index has passed, and has none of the words of.
+pub(crate) fn put(tx: &Transaction, Rewritten { pos, entry, document, .. }: &Rewritten) -> Result<()> {
+    const ROW: &str = "SELECT pos, CAST(profiles AS BLOB), CAST(times AS BLOB) FROM search_profiles WHERE pos <= ?1 ORDER BY pos DESC LIMIT 1";
+    let mut row: ProfileRow = tx
+        .row(ROW, [pos], |row| Ok((row.get(0)?, row.get::<_, Vec<u8>>(1)?, row.get(2)?)))?
+        .filter(|(start, profiles, _)| pos - start < int(profiles.len()))
+        .unwrap_or_else(|| (*pos, vec![0], entry.time().unwrap_or_default().to_le_bytes().into()));
+    row.1[seq_of(pos - row.0) as usize] = document.as_ref().map_or(0, |(_, profile)| profile.0);
+    let documents = document.iter().map(|(tokens, _)| (*pos, tokens.clone())).collect();
+    add(tx, &Step { documents, profiles: vec![row], ..Step::default() })
 }
 
 pub(crate) fn matches(

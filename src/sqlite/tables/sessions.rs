@@ -116,7 +116,7 @@ pub(crate) fn publish(tx: &Transaction, map: &EntryMap, publication: &Publicatio
         return Err(Error::session_exists(&header.id));
     }
     let stored = StoredHeader::encode(map, header, given_name.as_ref(), *is_removed)?;
-    metadata_terms::add(tx, map.key, header.host_metadata())?;
+    metadata_terms::add(tx, map.key, &header.terms())?;
     tx.run(
         "UPDATE sessions SET id = ?2, builder = NULL, cwd = ?3, created_at = ?4, active_at = ?5,
                              parent_file = ?6, header = ?7 WHERE key = ?1",
@@ -131,7 +131,7 @@ pub(crate) fn replace_record(tx: &Transaction, map: &EntryMap, record: &SessionR
         "UPDATE sessions SET header = ?2, cwd = ?3 WHERE key = ?1",
         (map.key, stored, &record.header.cwd),
     )?;
-    metadata_terms::replace(tx, map.key, record.header.host_metadata())
+    metadata_terms::replace(tx, map.key, &record.header.terms())
 }
 
 /// Indexes the metadata of the sessions that version 1 stored.
@@ -141,7 +141,7 @@ pub(crate) fn backfill(tx: &Transaction, from_version: usize) -> Result<()> {
     }
     tx.each("SELECT key, header, NULL FROM sessions NOT INDEXED WHERE id IS NOT NULL", [], |row| {
         if let Some(SessionRow { record, .. }) = unless_damaged(SessionRow::read(row))? {
-            metadata_terms::add(tx, record.key, record.header.host_metadata())?;
+            metadata_terms::add(tx, record.key, &record.header.terms())?;
         }
         Ok(true)
     })
@@ -153,7 +153,7 @@ pub(crate) fn hide(tx: &Transaction, key: SessionKey) -> Result<()> {
         "UPDATE sessions SET id = NULL, cwd = NULL, active_at = NULL, parent_file = NULL, header = NULL
                        WHERE key = ?1";
     tx.run(SQL, [key])?;
-    metadata_terms::replace(tx, key, None)?;
+    metadata_terms::replace(tx, key, &[])?;
     tx.run("UPDATE logs SET head = NULL WHERE key = ?1", [key])?;
     tx.run("UPDATE sources SET session = NULL WHERE session = ?1", [key])?;
     Ok(())

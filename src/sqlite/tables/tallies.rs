@@ -14,6 +14,13 @@ pub(crate) fn add(tx: &Transaction, Group { pos, entries }: &Group) -> Result<()
     tx.run("INSERT OR REPLACE INTO spend VALUES (?1, ?2, ?3)", (pos, tally, fingerprints)).map(drop)
 }
 
+/// Removes the tally that has this entry. Reports then read its entries.
+pub(crate) fn remove_at(tx: &Transaction, pos: Pos) -> Result<()> {
+    const SQL: &str =
+        "DELETE FROM spend WHERE pos = (SELECT max(pos) FROM spend WHERE pos BETWEEN ?1 >> 32 << 32 AND ?1)";
+    tx.run(SQL, [pos]).map(drop)
+}
+
 /// Of this table or of `kept_spend`.
 pub(crate) fn within(
     tx: &Transaction,

@@ -1,6 +1,6 @@
 //! Deleting sessions. One short transaction hides a session and settles its spend, and many more remove its rows.
 
-use super::{gc, optimize};
+use super::wiping;
 use crate::base::Result;
 use crate::engine::{Group, PlanRemoval, SessionKey, SessionRef, WaitPolicy};
 use crate::sqlite::connection::Database;
@@ -26,22 +26,17 @@ pub(crate) fn delete(
             sources::forget(tx, session.key)?;
         }
         sessions::hide(tx, session.key)?;
+        removal.sources.iter().try_for_each(|source| sources::save(tx, source, None))?;
         removal.others.iter().chain([&removal.session]).try_for_each(|deleted| payers::save(tx, deleted))?;
         Ok(true)
     })
-}
-
-/// Whatever fails here is left to the sweep that follows a process's first write.
-pub(crate) fn collect(database: &Database, keys: &[SessionKey]) {
-    if !keys.is_empty() && gc::collect(database, WaitPolicy::Full, keys).is_ok() {
-        _ = optimize::return_space(database, WaitPolicy::Full, 0);
-    }
 }
 
 pub(crate) fn forget(database: &Database, keys: &[SessionKey]) -> Result<()> {
     let mut keys = keys.iter();
     database.write_in_steps(WaitPolicy::Full, |tx| {
         let Some(&key) = keys.next() else { return Ok(false) };
-        payers::forget(tx, key).and_then(|()| gc::note_deletion(tx)).map(|()| true)
-    })
+        payers::forget(tx, key).map(|()| true)
+    })?;
+    wiping::empty_wal(database)
 }

@@ -3,15 +3,12 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
-use crate::base::{Result, compression, unless_damaged};
+use crate::base::{Result, unless_damaged};
 use crate::engine::{SessionKey, WaitPolicy};
-use crate::model::OwnerId;
+use crate::model::{OwnerId, Tokenizer};
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{Pos, whole};
-use crate::sqlite::tables::{ANY_KIND, Block, Chunk, holdings, sessions};
-
-/// Counts the deletions whose bytes may still lie in free space.
-pub(crate) const UNSCRUBBED: &str = "unscrubbed";
+use crate::sqlite::tables::{ANY_KIND, Chunk, chunks, holdings, search_erasure, sessions};
 
 /// Each removes a few rows of the session `?1`, whose positions run from `?2` to `?3`.
 const OWN_ROWS: [&str; 10] = [
@@ -27,14 +24,17 @@ const OWN_ROWS: [&str; 10] = [
     "DELETE FROM waiters WHERE session = ?1",
 ];
 
+const ENTRIES: &str =
+    "DELETE FROM chunks WHERE pos IN (SELECT pos FROM chunks WHERE pos >= ?2 AND pos < ?3 LIMIT 8)";
+
 /// Each removes a few rows about the entries from `?2` to `?3`.
-const ENTRY_ROWS: [&str; 3] = [
-    "DELETE FROM chunks WHERE pos IN (SELECT pos FROM chunks WHERE pos >= ?2 AND pos < ?3 LIMIT 8)",
-    "DELETE FROM search WHERE rowid IN (SELECT id FROM search_docsize WHERE id >= ?2 AND id < ?3 LIMIT 128)",
+const ENTRY_ROWS: [&str; 2] = [
+    ENTRIES,
     "DELETE FROM spend WHERE pos IN (SELECT pos FROM spend WHERE pos >= ?2 AND pos < ?3 LIMIT 256)",
 ];
 
-const LOG_ROWS: [&str; 5] = [
+const LOG_ROWS: [&str; 6] = [
+    "DELETE FROM copies WHERE log = ?1 AND hash IN (SELECT hash FROM copies WHERE log = ?1 LIMIT 1024)",
     "DELETE FROM search_profiles WHERE pos IN (SELECT pos FROM search_profiles WHERE pos >= ?2 AND pos < ?3 LIMIT 64)",
     "DELETE FROM payers WHERE session = ?1 AND NOT is_kept",
     "DELETE FROM metadata_terms WHERE session = ?1 AND NOT EXISTS (SELECT 1 FROM payers WHERE session = ?1)",
@@ -55,10 +55,13 @@ impl Removal {
     }
 
     /// True once nothing is left to remove.
-    fn step(&self, tx: &Transaction) -> Result<bool> {
+    fn step(&self, tx: &Transaction, tokenizer: &mut Tokenizer) -> Result<bool> {
         // A restore may have undone the deletion meanwhile.
         let removed = if sessions::is_visible(tx, self.key)? {
             Ok(0)
+        } else if self.sql == ENTRIES && search_erasure::erase_some(tx, &self.range, tokenizer)? {
+            // The index has to be told an entry's words, so no entry goes before them.
+            Ok(1)
         } else if self.sql.contains("?3") {
             tx.run(self.sql, [self.key, self.range.start, self.range.end])
         } else {
@@ -105,7 +108,7 @@ pub(crate) fn sweep(database: &Database, wait: WaitPolicy) -> Result<()> {
 /// however many of them share from it.
 ///
 /// Safe to repeat, to kill, and to run in two processes at once: what no session needs, none ever will.
-pub(crate) fn collect(database: &Database, wait: WaitPolicy, keys: &[SessionKey]) -> Result<()> {
+fn collect(database: &Database, wait: WaitPolicy, keys: &[SessionKey]) -> Result<()> {
     const SHARED_LOGS: &str = "SELECT pos >> 32 FROM loans WHERE session = ?1";
     if keys.is_empty() {
         return Ok(());
@@ -127,12 +130,12 @@ pub(crate) fn collect(database: &Database, wait: WaitPolicy, keys: &[SessionKey]
             }
         }
     }
-    let mut removals = removals.iter().peekable();
+    let (mut removals, mut tokenizer) = (removals.iter().peekable(), Tokenizer::default());
     database.write_in_steps(wait, |tx| {
         if let Some(edge) = edges.pop() {
             split_block(tx, edge)?;
         } else if let Some(removal) = removals.peek()
-            && removal.step(tx)?
+            && removal.step(tx, &mut tokenizer)?
         {
             removals.next();
         }
@@ -155,14 +158,9 @@ fn remove_sessions(database: &Database, wait: WaitPolicy, keys: &[SessionKey]) -
             turns.push_back(key);
         } else {
             tx.run("DELETE FROM sessions WHERE key = ?1", [key])?;
-            note_deletion(tx)?;
         }
         Ok(true)
     })
-}
-
-pub(crate) fn note_deletion(tx: &Transaction) -> Result<()> {
-    tx.set_fact(UNSCRUBBED, tx.fact(UNSCRUBBED)?.unwrap_or_default().wrapping_add(1))
 }
 
 /// Makes a chunk start at `edge`, so that the entries on one side can go and those on the other stay.
@@ -170,12 +168,7 @@ fn split_block(tx: &Transaction, edge: Pos) -> Result<()> {
     let chunk = unless_damaged(Chunk::holding(tx, edge, ANY_KIND))?.flatten();
     let Some(chunk) = chunk.filter(|chunk| chunk.header.pos < edge) else { return Ok(()) };
     tx.run("DELETE FROM chunks WHERE pos = ?1", [chunk.header.pos])?;
-    for part in [chunk.header.pos..edge, edge..chunk.header.range().end] {
-        let mut blocks = Vec::new();
-        for pos in part {
-            Block::gather(&mut blocks, pos, &chunk.entry(pos)?);
-        }
-        blocks.into_iter().try_for_each(|block| block.pack(compression::FAST_LEVEL)?.insert(tx))?;
-    }
-    Ok(())
+    [chunk.header.pos..edge, edge..chunk.header.range().end]
+        .into_iter()
+        .try_for_each(|part| chunks::insert_packed(tx, &chunk.entries(part)?))
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::base::{Result, abort, time, unless_damaged};
 use crate::engine::{EntryMap, Inspection, SessionKey, SessionRef, WaitPolicy};
-use crate::model::{Derived, Entry, JournalStep, Record, Seq, StoredTransition};
+use crate::model::{Derived, Entry, JournalStep, Record, Seq, State, StoredTransition};
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{Pos, log_of, seq_of, whole};
 use crate::sqlite::tables::{
@@ -20,6 +20,8 @@ pub(crate) struct SqliteInspection<'a> {
     session: SessionRef,
     map: EntryMap,
     unread: Range<Seq>,
+    /// None if the head is damaged.
+    state: Option<State>,
     /// What the index of ids must hold for the entries read so far.
     expected_ids: Vec<IndexedId>,
     /// None if any of it is damaged.
@@ -35,6 +37,7 @@ impl<'a> SqliteInspection<'a> {
         let length = tx.value::<Seq>("SELECT length FROM logs WHERE key = ?1", [key]).unwrap_or_default();
         let counted = head.as_ref().map_or(length.unwrap_or_default(), |head| head.state.count);
         let count = counted.max(entries_present(tx, &map)?);
+        let state = head.as_ref().ok().map(|head| head.state.clone());
         let stored = head.and_then(|head| {
             let mut ids: HashSet<IndexedId> = head.recent().map(|(hash, seq)| (key, hash, seq)).collect();
             for &log in &map.logs {
@@ -45,13 +48,17 @@ impl<'a> SqliteInspection<'a> {
             Ok((derived::load(tx, key, head.state)?, ids))
         });
         abort::check()?;
-        let is_findable = metadata_terms::is_complete(tx, key, row.record.header.host_metadata())?;
+        let is_findable = metadata_terms::is_complete(tx, key, &row.record.header.terms())?;
         let stored = stored.ok().filter(|_| length == Some(count) && is_findable);
-        Ok(Some(Self { database, session, map, unread: 0..count, expected_ids: Vec::new(), stored }))
+        Ok(Some(Self { database, session, map, unread: 0..count, state, expected_ids: Vec::new(), stored }))
     }
 }
 
 impl Inspection for SqliteInspection<'_> {
+    fn state(&self) -> Option<&State> {
+        self.state.as_ref()
+    }
+
     fn next_page(&mut self) -> Result<Vec<Entry>> {
         let first = self.unread.start;
         let page =
@@ -75,13 +82,17 @@ impl Inspection for SqliteInspection<'_> {
             if !sessions::is_visible(tx, key)? || entries_present(tx, &self.map)? != self.unread.end {
                 return Ok(false);
             }
+            let edition = unless_damaged(Head::load(tx, &self.session))?.map(|head| head.state.edition);
+            if edition != self.state.as_ref().map(|state| state.edition) {
+                return Ok(false);
+            }
             tx.run("DELETE FROM labels WHERE session = ?1", [key])?;
             tx.run("DELETE FROM marks WHERE pos >= ?1 AND pos < ?2", [range.start, range.end])?;
             let mut write_next = derived::writer(key, rebuilt);
             while write_next(tx)? {}
             self.expected_ids.iter().try_for_each(|&(log, hash, seq)| index_id(tx, log, (hash, seq)))?;
             if let Some(row) = SessionRow::by_key(tx, key)? {
-                metadata_terms::replace(tx, key, row.record.header.host_metadata())?;
+                metadata_terms::replace(tx, key, &row.record.header.terms())?;
             }
             Head::reset(tx, &self.session, rebuilt.state.clone(), time::now())?;
             Ok(true)

@@ -7,7 +7,7 @@ use crate::model::{CallRef, Entry, Message, RecordKey, Transition, Tree};
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{Pos, int, whole};
 use crate::sqlite::snapshot::SqliteSnapshot;
-use crate::sqlite::tables::{BLOCK_BYTES, Head, JournalBlock, JournalRows, SessionRow};
+use crate::sqlite::tables::{BLOCK_BYTES, Head, JournalBlock, JournalRows, SessionRow, rewrites};
 
 /// Reading one record unpacks this many transitions at most.
 const BLOCK_LENGTH: i64 = 512;
@@ -18,10 +18,16 @@ const MAX_RESULTS: u32 = 64;
 
 pub(super) fn pack(database: &Database, session: SessionKey, effort: Effort) -> Result<()> {
     let wait = effort.wait();
-    while let Some(block) = database.read(wait, |tx| next_block(database, tx, session, effort))? {
+    let read = |tx: &Transaction| {
+        Ok(next_block(database, tx, session, effort)?.zip(Some(rewrites::count(tx, session)?)))
+    };
+    while let Some((block, seen)) = database.read(wait, read)? {
         abort::check()?;
         let encoded = block.encode()?;
-        database.write(wait, |tx| JournalRows { tx, session }.replace_with(&block, &encoded))?;
+        database.write(wait, |tx| {
+            let is_current = rewrites::count(tx, session)? == seen;
+            if is_current { JournalRows { tx, session }.replace_with(&block, &encoded) } else { Ok(()) }
+        })?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::inspection::SqliteInspection;
 use super::{backup, optimize};
 use crate::base::{OnProgress, Result, unless_damaged};
-use crate::engine::{Inspection, Maintenance, Payer, SessionKey, SessionRef, WaitPolicy};
+use crate::engine::{Inspection, Maintenance, SessionKey, SessionRef, WaitPolicy};
 use crate::model::{MetadataFilter, Optimized, Problem, Seq};
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::whole;
@@ -61,7 +61,7 @@ fn check_payers(database: &Database, repair: bool) -> Result<Vec<Problem>> {
     let verify = |tx: &Transaction, log| {
         let payer = payers::load(tx, log)?.and_then(|deleted| deleted.payer);
         kept_spend::entries(tx, whole(log))?;
-        metadata_terms::is_complete(tx, log, payer.as_ref().and_then(Payer::metadata))
+        metadata_terms::is_complete(tx, log, &payer.map(|payer| payer.metadata.terms()).unwrap_or_default())
     };
     let mut problems = Vec::new();
     for log in database.read(WaitPolicy::Full, |tx| payers::candidates(tx, &MetadataFilter::ANY))? {

@@ -9,4 +9,6 @@ mod journal_packing;
 mod maintenance;
 mod optimize;
 pub(crate) mod packing;
+mod space;
 pub(crate) mod tasks;
+pub(crate) mod wiping;

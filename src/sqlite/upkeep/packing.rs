@@ -7,7 +7,7 @@ use crate::engine::{SessionKey, WaitPolicy};
 use crate::model::Seq;
 use crate::sqlite::connection::{Database, Transaction};
 use crate::sqlite::encoding::{pos, seq_of};
-use crate::sqlite::tables::{Block, chunks};
+use crate::sqlite::tables::{Block, chunks, rewrites};
 
 const LIVE_THRESHOLD: i64 = 4 << 20;
 const IDLE_THRESHOLD: i64 = 16 << 10;
@@ -38,7 +38,9 @@ pub(crate) fn pack(database: &Database, log: SessionKey, effort: Effort) -> Resu
     let mut range = database.read(wait, loose)?.unwrap_or_default();
     while !range.is_empty() {
         let mut blocks = Vec::new();
-        for (pos, entry) in database.read(wait, |tx| chunks::next_page(tx, &mut range))? {
+        let (page, seen) =
+            database.read(wait, |tx| Ok((chunks::next_page(tx, &mut range)?, rewrites::count(tx, log)?)))?;
+        for (pos, entry) in page {
             Block::gather(&mut blocks, pos, &entry);
         }
         let is_last_page = range.is_empty();
@@ -46,14 +48,18 @@ pub(crate) fn pack(database: &Database, log: SessionKey, effort: Effort) -> Resu
             range.start = blocks.pop().map_or(range.start, |unfilled| unfilled.header.pos);
         }
         let blocks = blocks.into_iter().map(|block| block.pack(level)).collect::<Result<Vec<_>>>()?;
-        database.write(wait, |tx| {
+        let is_current = database.write(wait, |tx| {
+            if rewrites::count(tx, log)? != seen {
+                return Ok(false);
+            }
             blocks.iter().try_for_each(|block| swap(tx, log, block))?;
             tx.run(
                 "UPDATE logs SET loose_from = max(loose_from, ?2) WHERE key = ?1",
                 (log, seq_of(range.start)),
             )
+            .map(|_| true)
         })?;
-        if is_last_page {
+        if is_last_page || !is_current {
             break;
         }
     }

@@ -1,7 +1,7 @@
 //! What each background task does.
 
 use super::effort::Effort;
-use super::{gc, optimize, packing};
+use super::{gc, packing, space, wiping};
 use crate::base::Result;
 use crate::engine::WaitPolicy;
 use crate::sqlite::connection::{Database, Task};
@@ -14,14 +14,16 @@ pub(crate) fn perform(database: &Database, task: Task) -> Result<()> {
         }
         Task::Pack(log) => packing::pack(database, log, Effort::Live)?,
         Task::MergeIndex => {
-            return optimize::merge_segments(database, WaitPolicy::Brief, optimize::MERGE_PAGES);
+            return space::merge_segments(database, WaitPolicy::Brief, space::MERGE_PAGES);
         }
+        Task::EmptyWal => return wiping::empty_wal_later(database),
         Task::Tidy => {
             gc::sweep(database, WaitPolicy::Brief)?;
+            wiping::merge_marked_words(database, WaitPolicy::Brief)?;
             for log in packing::idle_logs(database)? {
                 packing::pack(database, log, Effort::Idle)?;
             }
         }
     }
-    optimize::return_space(database, WaitPolicy::Brief, optimize::SPARE_PAGES)
+    space::return_space(database, WaitPolicy::Brief, space::SPARE_PAGES)
 }

@@ -141,11 +141,11 @@ pub(super) fn finish((source, target): (&Store, &Store), stand_ins: Vec<StandIn>
             (pos(session.key, 0)..).zip(kept).map(|(pos, entries)| Group { pos, entries }).collect();
         target.ask(|engine| {
             engine.delete(&session, &tallies, &mut |_| Ok(Some(Removal::of(record.clone()))))?;
-            engine.collect(&[session.key])
+            engine.collect()
         })?;
     }
     for known in source.sources(SourceQuery::Below(""))?.into_iter().filter(|known| known.session.is_none()) {
-        let record = target.adopt_source(source, known.record);
+        let record = target.adopt_source(source, known.record.without_text());
         if target
             .sources(SourceQuery::File(&record.file))?
             .iter()
@@ -154,6 +154,7 @@ pub(super) fn finish((source, target): (&Store, &Store), stand_ins: Vec<StandIn>
             for tombstone in source.ask(|engine| engine.tombstones(&record.origin))? {
                 target.ask(|engine| engine.save_tombstone(&record.origin, &tombstone))?;
             }
+            target.take_redactions(source, std::slice::from_ref(&record.origin))?;
             target.ask(|engine| engine.save_deleted_source(&record))?;
         }
     }

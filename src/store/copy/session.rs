@@ -3,7 +3,7 @@
 use super::placements::Placements;
 use crate::base::{Error, ErrorKind, ProgressReporter, Result, Text};
 use crate::engine::{Belongings, ListedSession, Publication, SessionRecord, SourceQuery};
-use crate::model::{EventFilter, State, journal};
+use crate::model::{EventFilter, State, extend_digest, journal};
 use crate::store::builder::Builder;
 use crate::store::session::Session;
 use crate::store::store_handle::Store;
@@ -50,9 +50,10 @@ impl Contents {
         Err(ErrorKind::Conflict.because("It kept changing while it was read. Copy it again when it is idle"))
     }
 
+    /// Apart from what the entries say.
     fn is_same_as(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.belongings, &other.belongings);
-        (self.state.count, self.state.digest) == (other.state.count, other.state.digest)
+        self.state.count == other.state.count
             && self.record.header.fields == other.record.header.fields
             && self.record.given_name == other.record.given_name
             && ours
@@ -78,7 +79,11 @@ pub(super) fn copy(
     let contents = Contents::read(source, &session)?;
     let count = contents.state.count;
     if target.find(id)?.is_some() {
-        if !contents.is_same_as(&Contents::read(target, &target.session_even_if_removed(id)?)?) {
+        let twin = target.session_even_if_removed(id)?;
+        let theirs = Contents::read(target, &twin)?;
+        if !contents.is_same_as(&theirs)
+            || digest_of(&session, &contents.state)? != digest_of(&twin, &theirs.state)?
+        {
             return Err(ErrorKind::AlreadyExists.because(
                 "The target has a session with this id that differs. To replace it, delete it there and copy again",
             ));
@@ -101,6 +106,7 @@ pub(super) fn copy(
     belongings.sources =
         belongings.sources.into_iter().map(|record| target.adopt_source(source, record)).collect();
     builder.restore(source.ask(|engine| engine.unreadable(&record.reference()))?)?;
+    target.take_redactions(source, &source.ids_of(&record.reference())?)?;
     let SessionRecord { header, given_name, is_removed, .. } = record;
     builder.publish(&Publication {
         header,
@@ -113,4 +119,28 @@ pub(super) fn copy(
     })?;
     placements.note(id, map.ranges(0..count));
     Ok(true)
+}
+
+/// Of the entries as they are now. After a redaction the state no longer has that.
+fn digest_of(session: &Session, state: &State) -> Result<u64> {
+    if state.edition == 0 {
+        return Ok(state.digest);
+    }
+    let mut digest = 0;
+    session.for_each_page(0..state.count, None, |page| {
+        digest = page.iter().fold(digest, |digest, entry| extend_digest(digest, entry.as_json()));
+        Ok(())
+    })?;
+    Ok(digest)
+}
+
+impl Store {
+    pub(super) fn take_redactions(&self, source: &Self, ids: &[Text]) -> Result<()> {
+        let redactions = source.ask(|engine| engine.redactions(ids))?;
+        if redactions.is_empty() {
+            Ok(())
+        } else {
+            self.ask(|engine| engine.save_redactions(ids, &redactions))
+        }
+    }
 }

@@ -10,7 +10,7 @@ use super::stand_ins;
 use crate::base::{ErrorKind, Object, Result, Text, json};
 use crate::engine::{Change, ImportChange, ImportCursor, SessionRecord, Snapshot};
 use crate::jsonl::{Mended, Outline};
-use crate::model::{CompressedUnreadable, Entry, Imported, State, View, identity, short_id};
+use crate::model::{CompressedUnreadable, Entry, Imported, Redactions, State, View, identity, short_id};
 use crate::store::appender::Appender;
 use crate::store::session::Session;
 use crate::store::update;
@@ -24,6 +24,7 @@ pub(super) struct IncrementalImport {
     merge: Merge,
     /// What the cursor will say of the file once all of it has been read.
     at_end: ImportCursor,
+    redactions: Redactions,
     /// The file's last line at the earlier import, which may have been torn then.
     first_new_line: u32,
     /// If so, whatever the store keeps of that line came from this file.
@@ -45,6 +46,7 @@ impl IncrementalImport {
         file: &SourceFile,
         mut merge: Merge,
         at_end: ImportCursor,
+        redactions: Redactions,
         has_one_file: bool,
         is_last_attempt: bool,
     ) -> Self {
@@ -55,6 +57,7 @@ impl IncrementalImport {
             first_new_line: merge.cursor.last_line,
             merge,
             at_end,
+            redactions,
             has_one_file,
             is_last_attempt,
             batch: Vec::new(),
@@ -69,7 +72,7 @@ impl IncrementalImport {
     pub fn take(&mut self, outline: &mut Outline, piece: Mended) -> Result<()> {
         let (at, record) = match piece {
             Mended::Record { at, record } => (at, record),
-            Mended::Unreadable { line, bytes } => return self.keep_bytes(line, &bytes),
+            Mended::Unreadable { line, bytes } => return self.keep_bytes(line, bytes),
         };
         match self.merge.action(at) {
             Action::Add => {}
@@ -79,7 +82,7 @@ impl IncrementalImport {
                 let id = outline.id(at);
                 outline.warn_at(at, format!("Entry {id} was changed after it was imported; the stored one stays, and these bytes are kept"));
                 self.has_changed |= outline.line(at) >= self.first_new_line;
-                return self.keep_bytes(outline.line(at), record.as_str().as_bytes());
+                return self.keep_bytes(outline.line(at), record.into_source().into_bytes());
             }
             Action::Known(_) | Action::Bypass | Action::Omit => return Ok(()),
         }
@@ -98,9 +101,9 @@ impl IncrementalImport {
         Ok((report, self.has_changed))
     }
 
-    fn keep_bytes(&mut self, line: u32, bytes: &[u8]) -> Result<()> {
+    fn keep_bytes(&mut self, line: u32, bytes: Vec<u8>) -> Result<()> {
         if line >= self.first_new_line {
-            self.unreadable.push(CompressedUnreadable::new(line, bytes)?);
+            self.unreadable.push(CompressedUnreadable::new(line, &self.redactions.bytes(bytes))?);
         }
         Ok(())
     }
@@ -124,7 +127,7 @@ impl IncrementalImport {
                 if let Action::AddWithTail(length) = self.merge.action(*at) {
                     entry = with_tail(appender.snapshot, &entry, *length)?;
                 }
-                added += usize::from(appender.push(Cow::Owned(entry))?);
+                added += usize::from(appender.push(Cow::Owned(self.redactions.entry(entry)?))?);
             }
             let leaf = match self.merge.leaf {
                 _ if cursor.diverged => stored_leaf,

@@ -6,6 +6,7 @@ mod mode;
 mod new_session;
 mod reading;
 mod recognition;
+mod redactions;
 mod review;
 mod run;
 mod sources;

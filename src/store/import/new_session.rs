@@ -1,11 +1,12 @@
 //! Imports a session that the store does not have.
 
+use super::redactions;
 use super::sources::SourceFile;
 use crate::base::{Micros, Result, Text, time};
 use crate::engine::{Belongings, ImportCursor, Publication};
 use crate::jsonl;
 use crate::jsonl::{Mended, Outline};
-use crate::model::{Entry, Header, Imported};
+use crate::model::{Entry, Header, Imported, Redactions};
 use crate::store::builder::Builder;
 use crate::store::session::Session;
 use crate::store::store_handle::Store;
@@ -21,6 +22,7 @@ pub(super) struct NewSessionImport {
     parent_alias: Option<String>,
     /// The session's parent, forks and siblings, which it may have entries in common with.
     relatives: Vec<Session>,
+    redactions: Redactions,
     /// How many entries in a row no relative had.
     misses: usize,
     updated: Micros,
@@ -30,7 +32,7 @@ impl NewSessionImport {
     pub fn begin(
         store: &Store,
         file: &SourceFile,
-        outline: &Outline,
+        outline: &mut Outline,
         id: &Text,
         cursor: ImportCursor,
     ) -> Result<Self> {
@@ -39,13 +41,17 @@ impl NewSessionImport {
             parent_file.or_else(|| outline.header.parent_id().map(|id| id.escaped().to_owned()));
         let source = file.record(outline, 0, ImportCursor::default());
         let relatives = store.ask(|engine| engine.relatives(&source, parent_alias.as_deref()))?;
+        let relatives: Vec<Session> = relatives.iter().filter_map(|id| store.session(id).ok()).collect();
+        let redactions = redactions::inherit(store, &outline.header, parent_alias.as_deref(), &relatives)?;
+        let cursor = redactions::redact_header(&redactions, outline, cursor)?;
         Ok(Self {
             builder: Builder::begin(store)?,
             file: file.clone(),
             header: outline.header.with_id(id)?,
             cursor,
             parent_alias,
-            relatives: relatives.iter().filter_map(|id| store.session(id).ok()).collect(),
+            relatives,
+            redactions,
             misses: 0,
             updated: outline.header.created(),
         })
@@ -53,8 +59,10 @@ impl NewSessionImport {
 
     pub fn take(&mut self, outline: &Outline, piece: Mended) -> Result<()> {
         match piece {
-            Mended::Record { at, record } => self.add(&outline.entry(at, record)?),
-            Mended::Unreadable { line, bytes } => self.builder.keep_unreadable(line, &bytes),
+            Mended::Record { at, record } => self.add(&self.redactions.entry(outline.entry(at, record)?)?),
+            Mended::Unreadable { line, bytes } => {
+                self.builder.keep_unreadable(line, &self.redactions.bytes(bytes))
+            }
         }
     }
 

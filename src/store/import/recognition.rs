@@ -107,7 +107,8 @@ impl<'a> Recognizer<'a> {
             return Ok(None);
         }
         let file = self.reading.contents(self.index)?;
-        let Some(stored) = unless_damaged(session.contents())? else { return Ok(None) };
+        let Some(mut stored) = unless_damaged(session.contents())? else { return Ok(None) };
+        stored.face(file);
         let own = sources.iter().filter(|source| source.record.file == self.reading.file.recorded);
         let own =
             own.max_by_key(|source| source.record.origin == header.id).map(|source| &source.record.cursor);

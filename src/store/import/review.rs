@@ -143,6 +143,7 @@ fn is_held(session: &Session, files: &[Contents]) -> Result<bool> {
         return Ok(true);
     }
     for file in files {
+        stored.face(file);
         Alignment::new(file, &stored).intact().for_each(|at| is_held[at] = true);
     }
     Ok(stored

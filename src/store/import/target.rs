@@ -5,6 +5,7 @@ use super::mode::Mode;
 use super::new_session::NewSessionImport;
 use super::reading::Reading;
 use super::recognition::Recognizer;
+use super::redactions::redact_header;
 use super::survey::Survey;
 use crate::base::{Result, Text};
 use crate::engine::{ImportCursor, SourceQuery};
@@ -47,15 +48,25 @@ impl Target {
             }
             let has_one_file = store.sources(SourceQuery::Session(&session.record.reference()))?.len() == 1;
             merge.relink(&mut reading.outlines[index]);
-            let import =
-                IncrementalImport::begin(session, file, merge, at_end, has_one_file, is_last_attempt);
+            let redactions =
+                store.ask(|engine| engine.redactions(&[session.metadata.id.clone(), origin]))?.into();
+            let at_end = redact_header(&redactions, &mut reading.outlines[index], at_end)?;
+            let import = IncrementalImport::begin(
+                session,
+                file,
+                merge,
+                at_end,
+                redactions,
+                has_one_file,
+                is_last_attempt,
+            );
             return Ok(Self::Existing(Box::new(import)));
         }
         let restores = mode.options.restore_deleted || mode.is_fresh;
         if !restores && mode.sync.is_some() && recognizer.was_deleted() {
             let outline = &reading.outlines[index];
             let record = file.record(outline, outline.len(), at_end);
-            store.ask(|engine| engine.save_deleted_source(&record))?;
+            store.ask(|engine| engine.save_deleted_source(&record.without_text()))?;
             return Ok(Self::Deleted(Unchanged { id: origin, file: file.name.clone() }));
         }
         if !restores
@@ -67,7 +78,13 @@ impl Target {
         }
         // The session that loses this file to the new one is for the next review.
         let at_end = ImportCursor { tie: tie.checked_at(known.is_none().then_some(file.stamp)), ..at_end };
-        Ok(Self::New(Box::new(NewSessionImport::begin(store, file, &reading.outlines[index], &id, at_end)?)))
+        Ok(Self::New(Box::new(NewSessionImport::begin(
+            store,
+            file,
+            &mut reading.outlines[index],
+            &id,
+            at_end,
+        )?)))
     }
 
     pub fn take(&mut self, outline: &mut Outline, piece: Mended) -> Result<()> {

@@ -5,15 +5,14 @@ use std::path::Path;
 
 use super::reading::Reading;
 use crate::base::{ErrorKind, FileStamp, Result, Text};
-use crate::engine::{SessionRef, Source, SourceQuery, SourceRecord};
+use crate::engine::{SessionRef, Source, SourceRecord};
 use crate::jsonl::Plan;
 use crate::model::Tombstone;
 use crate::store::store_handle::Store;
 
 impl Store {
     /// Remembers what a session that is about to be deleted contains, if it was imported.
-    pub(crate) fn save_tombstones(&self, session: &SessionRef) -> Result<()> {
-        let sources = self.sources(SourceQuery::Session(session))?;
+    pub(crate) fn save_tombstones(&self, session: &SessionRef, sources: &[Source]) -> Result<()> {
         if sources.is_empty() {
             return Ok(());
         }
@@ -61,7 +60,7 @@ impl Store {
             {
                 engine.save_tombstone(&record.origin, &Tombstone::of_file(&outline.header, contents))?;
             }
-            engine.save_deleted_source(&record)
+            engine.save_deleted_source(&record.without_text())
         })
     }
 

@@ -74,16 +74,23 @@ export function maskCredentials(text: string): string {
   return masked;
 }
 
+export function findCredentials(text: string): string[] {
+  const plain = text.replace(COLOUR, "");
+  return spansIn(plain).map(([start, end]) => plain.slice(start, end));
+}
+
+function spansIn(plain: string): Span[] {
+  const spans = [providerKeys, placedSecrets, privateKeys, namedValues].flatMap((find) => [...find(plain)]);
+  return merged(spans.sort(([a], [b]) => a - b));
+}
+
 function maskOnce(text: string): string {
   // grep colours part of a name, so secrets are looked for in the text without its colours.
   const plain = text.replace(COLOUR, "");
-  const spans = [providerKeys, placedSecrets, privateKeys, namedValues]
-    .flatMap((find) => [...find(plain)])
-    .sort(([a], [b]) => a - b);
   const withColours = offsetsIn(text);
   const parts: string[] = [];
   let copied = 0;
-  for (const [start, end] of merged(spans)) {
+  for (const [start, end] of spansIn(plain)) {
     parts.push(text.slice(copied, withColours(start)), MASK);
     copied = withColours(end - 1) + 1;
   }

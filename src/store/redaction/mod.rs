@@ -1,0 +1,14 @@
+//! Redacting a text, or the whole of an entry.
+
+mod asides;
+mod derived;
+mod entry;
+mod job;
+mod reach;
+mod rewrite;
+mod text;
+mod traces;
+
+pub(crate) use job::Findings;
+#[cfg(feature = "node")]
+pub(crate) use traces::Aside;
