@@ -5,6 +5,7 @@ import { cpus, totalmem } from "node:os";
 import { loop, transfer } from "./bulk.js";
 import { crowd } from "./crowd.js";
 import { corpus } from "./data.js";
+import { erasing } from "./erasing.js";
 import { fleet } from "./fleet.js";
 import { huge } from "./huge.js";
 import { locks } from "./locks.js";
@@ -27,6 +28,7 @@ const sections: Record<string, () => Promise<void>> = {
   size,
   prune,
   scale,
+  erasing,
   users,
   crowd,
   loop,

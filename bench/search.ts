@@ -109,12 +109,5 @@ export async function search(): Promise<void> {
   row("Size of the index", `${figure(share * 100)}% of the JSONL`, "", verdict("under 25%", share < 0.25));
   row("The first search, which builds the index (one run)", `${figure(indexing / 1000)} s`, "", "");
   row("The first report (one run)", `${figure(tallying / 1000)} s`, "", "");
-  await store.delete("session-1");
-  row(
-    "`optimize()` after a delete (one run)",
-    `${figure((await time(() => store.optimize())) / 1000)} s`,
-    "",
-    "",
-  );
   await store.close();
 }

@@ -34,8 +34,8 @@ async function withHistory(store) {
     await store.fork(`${id} fork`, { id: `${id} fork of fork` });
     await spend(source, 4 * cost);
   }
-  await store.delete("kept", { keepUsage: true });
-  await store.delete("dropped");
+  await store.delete("kept");
+  await store.delete("dropped", { keepUsage: false });
   await store.prune({ metadata: { user: "forgotten" } });
   return store;
 }

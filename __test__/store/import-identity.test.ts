@@ -232,7 +232,7 @@ describe("a fork of a fork whose middle file is gone", () => {
         { key: lastId, costTotal: 24, messageCount: 4 },
       ]);
       expect(await store.search("one")).toMatchObject([{ sessionId: id }, { sessionId: id }]);
-      await store.delete(id);
+      await store.delete(id, { keepUsage: false });
       expect(await spentBySession(store)).toEqual({ [lastId]: 31 });
     }
   });

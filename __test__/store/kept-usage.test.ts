@@ -33,7 +33,7 @@ function costs(store) {
   return Promise.all([ADA, BERT, undefined].map(of));
 }
 
-test("keepUsage removes the text and changes no report", async () => {
+test("a delete removes the text and changes no report", async () => {
   const store = await openStore();
   const session = await store.create({ cwd: "/shop", id: "a", metadata: { user: "nobody" } });
   for (const [cost, time] of [
@@ -52,7 +52,7 @@ test("keepUsage removes the text and changes no report", async () => {
   const reports = () => Promise.all(questions.map((options) => store.usage(options)));
   const before = await reports();
   expect(before[2]).toMatchObject([{ costTotal: 10 }]);
-  await store.delete("a", { keepUsage: true });
+  await store.delete("a");
   await store.optimize();
   expect(await reports()).toEqual(before);
   expect([await store.list(), await store.search("secret"), await store.usage({ metadata: BERT })]).toEqual([
@@ -66,34 +66,34 @@ test("keepUsage removes the text and changes no report", async () => {
   expect(await store.check()).toMatchObject({ ok: true });
 });
 
-test("inherited entries stay with who paid, as sessions are deleted with keepUsage", async () => {
+test("inherited entries stay with who paid, as sessions are deleted", async () => {
   const store = await forked();
   const expected = [{ a: 101 }, { b: 10 }, { a: 101, b: 10 }];
   expect(await costs(store)).toEqual(expected);
   for (const id of ["a", "b"]) {
-    await store.delete(id, { keepUsage: true });
+    await store.delete(id);
     expect(await costs(store)).toEqual(expected);
   }
 });
 
-test("after a plain delete, what a fork still has is not charged to the fork's user", async () => {
+test("without keepUsage, what a fork still has is not charged to the fork's user", async () => {
   const store = await forked();
-  await store.delete("a");
+  await store.delete("a", { keepUsage: false });
   expect(await costs(store)).toEqual([{ a: 1 }, { b: 10 }, { b: 11 }]);
-  await store.delete("b");
+  await store.delete("b", { keepUsage: false });
   expect(await costs(store)).toEqual([{}, {}, {}]);
 });
 
-test("keepUsage on the last fork of a deleted session lowers nobody's total", async () => {
+test("deleting the last fork of a deleted session lowers nobody's total", async () => {
   const store = await forked();
-  await store.delete("a");
-  await store.delete("b", { keepUsage: true });
+  await store.delete("a", { keepUsage: false });
+  await store.delete("b");
   expect(await costs(store)).toEqual([{ a: 1 }, { b: 10 }, { a: 1, b: 10 }]);
 });
 
 test.each([true, false])("prune removes a user and their spend, deleted before: %s", async (isDeleted) => {
   const store = await forked();
-  if (isDeleted) await store.delete("a", { keepUsage: true });
+  if (isDeleted) await store.delete("a");
   await store.prune({ metadata: ADA, dryRun: true });
   expect((await costs(store))[0]).toEqual({ a: 101 });
   expect(ids(await store.prune({ metadata: ADA }))).toEqual(isDeleted ? [] : ["a"]);
@@ -104,12 +104,41 @@ test.each([true, false])("prune removes a user and their spend, deleted before: 
 
 test("an age alone prunes no kept spend, and with a filter only what is that old", async () => {
   const store = await forked();
-  await store.delete("a", { keepUsage: true });
-  await store.prune({ olderThan: 0 });
+  await store.delete("a");
+  await store.prune({ olderThan: 0, keepUsage: false });
   await store.prune({ metadata: ADA, olderThan: "1d" });
   expect(await costs(store)).toEqual([{ a: 101 }, {}, { a: 101 }]);
   await store.prune({ metadata: ADA, olderThan: 0 });
   expect(await costs(store)).toEqual([{}, {}, {}]);
+});
+
+test.each([
+  ["by age", (store) => store.prune({ olderThan: new Date(Date.now() + 1000) })],
+  ["of a user, if asked to,", (store) => store.prune({ metadata: ADA, keepUsage: true })],
+  ["of a scope, if asked to,", (store) => store.scope(ADA).prune({ keepUsage: true })],
+])("a prune %s keeps the spend", async (_, prune) => {
+  const store = await forked();
+  const before = await costs(store);
+  expect(ids(await prune(store))).toContain("a");
+  expect(await costs(store)).toEqual(before);
+});
+
+test("kept spend passes every filter that its session did, and no other", async () => {
+  const store = await openStore();
+  await spend(await store.create({ cwd: "/", metadata: { user: "7", plan: 7, trial: null, tags: [] } }), 1);
+  const filters = [
+    { user: "7" },
+    { user: 7 },
+    { plan: 7.0, user: "7" },
+    { trial: null },
+    { other: null },
+    { tags: null },
+    { plan: null },
+  ];
+  const passed = () => Promise.all(filters.map(async (metadata) => (await store.usage({ metadata })).length));
+  expect(await passed()).toEqual([1, 0, 1, 1, 1, 0, 0]);
+  await store.prune({ olderThan: new Date(Date.now() + 1000) });
+  expect(await passed()).toEqual([1, 0, 1, 1, 1, 0, 0]);
 });
 
 test("what is appended while the delete is under way is kept too", async () => {
@@ -119,7 +148,7 @@ test("what is appended while the delete is under way is kept too", async () => {
   await expect(async () => {
     for (;;) {
       await spend(session, 1);
-      if (++paid === 3000) deleting = store.delete("a", { keepUsage: true });
+      if (++paid === 3000) deleting = store.delete("a");
     }
   }).rejects.toMatchObject({ code: "not_found" });
   await deleting;
@@ -134,5 +163,5 @@ test("delete and backup refuse options that are no object, and an aborted delete
   await expect(store.prune({ olderThan: 0, signal })).rejects.toBe(signal.reason);
   expect(await store.list()).toHaveLength(2);
   await Promise.all(["a", "b"].map((id) => store.delete(id)));
-  expect([await store.list(), await store.usage()]).toEqual([[], []]);
+  expect([await store.list(), await store.usage()]).toMatchObject([[], [{ costTotal: 111 }]]);
 });

@@ -95,7 +95,7 @@ test("usage groups spend between dates, and counts what forks share once", async
     "/shop": 6,
   });
   await expect(store.usage({ since: "01/02/2026" })).rejects.toThrow("`since`");
-  await store.delete("s");
+  await store.delete("s", { keepUsage: false });
   expect(await costs({ by: "session" })).toEqual({ f: 10 });
 });
 

@@ -109,13 +109,13 @@ test("no option gives a session away, and no scope is wider than meant", async (
 test("prune takes only its own, and all of them only if it is given no condition", async () => {
   const { store, ada } = await twoUsers();
   await chat(ada, "gone", "more", 2);
-  await ada.delete("gone", { keepUsage: true });
+  await ada.delete("gone");
   for (const options of [{ olderThan: undefined }, { metadata: undefined }, { removed: false }])
     await expect(ada.prune(options)).rejects.toEqual(code("invalid_argument"));
   await expect(store.prune({})).rejects.toEqual(code("invalid_argument"));
   expect(await ada.prune({ metadata: { user: "bert" } })).toEqual([]);
   expect(ids(await ada.prune({ olderThan: new Date(Date.now() + 60_000) }))).toEqual(["a"]);
-  expect(await ada.usage({ by: "session" })).toMatchObject([{ key: "gone" }]);
+  expect(await ada.usage({ by: "session" })).toMatchObject([{ key: "a" }, { key: "gone" }]);
   await chat(ada, "c", "again");
   expect(ids(await ada.prune({}))).toEqual(["c"]);
   expect(await store.usage({ by: "session" })).toMatchObject([{ key: "b" }]);
@@ -156,6 +156,12 @@ const DRIVERS = {
     g.fill(scope.fork(g.id(), { id: g.newId(), metadata: g.patch(), only: g.maybe(() => "branch") })),
   update: (scope, g) => scope.update(g.id(), { name: g.word, metadata: g.patch() }),
   delete: (scope, g) => scope.delete(g.id(), { keepUsage: g.flag() }),
+  redact: (scope, g) =>
+    scope.redact(g.pick(["tea albatross", "tea bittern"]), {
+      sessionId: g.maybe(g.id),
+      metadata: g.maybe(g.filter),
+      replacement: `tea, ${g.word}`,
+    }),
   restore: (scope, g) => scope.restore(g.id()),
   prune: (scope, g) =>
     scope.prune(

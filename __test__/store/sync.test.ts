@@ -208,7 +208,7 @@ test("a session that was pruned while its folder was away comes back with it", a
   const { store, folder, state } = await synced();
   renameSync(folder, `${folder}-away`);
   await state();
-  expect([ids(await store.prune({ removed: true })), await spent(store)]).toEqual([["s"], 0]);
+  expect([ids(await store.prune({ removed: true })), await spent(store)]).toEqual([["s"], 3]);
   renameSync(`${folder}-away`, folder);
   expect([await state(), await spent(store)]).toEqual([[["s"], []], 3]);
 });

@@ -34,8 +34,8 @@ pub(super) struct Item {
 }
 
 impl Item {
-    pub fn is_deleted_import(&self) -> bool {
-        self.is_imported && matches!(self.source, Source::Kept)
+    pub fn is_kept(&self) -> bool {
+        matches!(self.source, Source::Kept)
     }
 }
 

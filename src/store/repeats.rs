@@ -41,9 +41,7 @@ impl Finder<'_> {
         }
         let mut suspects = self.with_common_entries(slot)?;
         for &(item, _) in &suspects {
-            if let hash_map::Entry::Vacant(unknown) = self.lineages.entry(items[item].session) {
-                unknown.insert(self.spend.lineage(items[item].session)?);
-            }
+            self.lineage(items[item].session)?;
         }
         // What was appended to the store was paid for. Among imports, the oldest session is the original.
         suspects.sort_by_cached_key(|&(item, _)| {
@@ -66,18 +64,12 @@ impl Finder<'_> {
         Ok(())
     }
 
-    /// A masked entry has another fingerprint than it had in the session's earlier version, but the same time and cost. A deleted
-    /// import is such a version of whatever has its id since.
+    /// A masked entry has another fingerprint than it had in the session's earlier version, but the same time and cost.
     fn compare_versions(&mut self, slot: &[usize]) -> Result<()> {
         let items = &self.spend.items;
         let id_of = |item: usize| &items[item].holder.id;
-        let replaced: BTreeSet<Text> = slot
-            .iter()
-            .filter_map(|&item| {
-                versions::session_of(id_of(item))
-                    .or_else(|| items[item].is_deleted_import().then(|| id_of(item).clone()))
-            })
-            .collect();
+        let mut replaced = self.revived(slot)?;
+        replaced.extend(slot.iter().filter_map(|&item| versions::session_of(id_of(item))));
         let mut counted: HashMap<(Text, String), usize> = HashMap::new();
         for of_session in slot.chunk_by(|&left, &right| items[left].session == items[right].session) {
             let id =
@@ -96,6 +88,34 @@ impl Finder<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The ids of the sessions that were deleted with their spend kept, and then imported or copied again. Each is a version of itself.
+    fn revived(&mut self, slot: &[usize]) -> Result<BTreeSet<Text>> {
+        let all = &self.spend.items;
+        let items = || slot.iter().map(|&item| &all[item]);
+        let mut by_id: HashMap<&Text, BTreeSet<SessionKey>> =
+            items().filter(|item| item.is_kept()).map(|item| (&item.holder.id, BTreeSet::new())).collect();
+        for item in items() {
+            by_id.entry(&item.holder.id).and_modify(|sessions| _ = sessions.insert(item.session));
+        }
+        let mut revived = BTreeSet::new();
+        for (id, sessions) in by_id.into_iter().filter(|(_, sessions)| sessions.len() > 1) {
+            let mut births = BTreeSet::new();
+            for session in sessions {
+                if self.lineage(session)?.is_some_and(|lineage| !births.insert(lineage.created)) {
+                    revived.insert(id.clone());
+                }
+            }
+        }
+        Ok(revived)
+    }
+
+    fn lineage(&mut self, session: SessionKey) -> Result<Option<&Lineage>> {
+        Ok(match self.lineages.entry(session) {
+            hash_map::Entry::Occupied(known) => known.into_mut().as_ref(),
+            hash_map::Entry::Vacant(unknown) => unknown.insert(self.spend.lineage(session)?).as_ref(),
+        })
     }
 
     /// The items, with their fingerprints, of the sessions that have one in common with another.

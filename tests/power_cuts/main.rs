@@ -11,6 +11,7 @@
 mod disk;
 mod model;
 mod moments;
+mod redactions;
 mod reruns;
 mod tally;
 mod tape;

@@ -59,7 +59,6 @@ impl Trial {
                     Kind::ForkAt,
                     Kind::Delete,
                     Kind::Pack,
-                    Kind::Vacuum,
                     Kind::Transitions,
                     Kind::ToolStart,
                     Kind::Step,

@@ -34,8 +34,6 @@ pub enum Kind {
     ForkAt,
     Delete,
     Pack,
-    /// `optimize` after a deletion.
-    Vacuum,
     Transitions,
     /// The record after which a tool may have its effect.
     ToolStart,
@@ -63,7 +61,6 @@ impl Kind {
             Self::ForkAt => "in forks at an entry",
             Self::Delete => "in deletes",
             Self::Pack => "in packing",
-            Self::Vacuum => "in vacuums",
             Self::Transitions => "in journal transitions",
             Self::ToolStart => "in starts of tools",
             Self::Step => "in steps of a run",
@@ -116,7 +113,6 @@ struct Workload<'a> {
     store: Store,
     rng: Rng,
     ids: u32,
-    has_deleted: bool,
     operations: Vec<Kind>,
     history: Vec<Contents>,
 }
@@ -130,7 +126,6 @@ impl<'a> Workload<'a> {
             tape,
             rng: Rng::with_seed(seed),
             ids: 0,
-            has_deleted: false,
             operations: vec![Kind::CreateStore],
             history: vec![Contents::new(); 2],
         }
@@ -155,7 +150,6 @@ impl<'a> Workload<'a> {
         ];
         let mut deck: Vec<_> = deck.into_iter().flat_map(|(copies, card)| vec![card; copies]).collect();
         self.rng.shuffle(&mut deck);
-        // The fixed ends make sure of one `optimize` that vacuums, and one that does not.
         let start = [Self::create, Self::batch, Self::optimize, Self::call_tool];
         let end = [Self::group, Self::delete, Self::optimize, Self::append];
         start.into_iter().chain(deck).chain(end).for_each(|operation| operation(self));
@@ -310,12 +304,10 @@ impl<'a> Workload<'a> {
             |store| store.delete(&id, &DeleteOptions::default()),
             |all| _ = all.remove(&id),
         );
-        self.has_deleted = true;
     }
 
     fn optimize(&mut self) {
-        let kind = if std::mem::take(&mut self.has_deleted) { Kind::Vacuum } else { Kind::Pack };
-        self.perform(kind, |store| store.optimize(&mut |_| Continue(())), |_| {});
+        self.perform(Kind::Pack, |store| store.optimize(&mut |_| Continue(())), |_| {});
     }
 
     fn search(&mut self) {

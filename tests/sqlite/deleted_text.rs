@@ -1,4 +1,4 @@
-//! What was deleted can be wiped from every file.
+//! What was deleted is in no file.
 
 use std::fs;
 use std::ops::ControlFlow::Continue;
@@ -11,7 +11,7 @@ use crate::files::{open, tampered};
 use crate::support::{create, said};
 
 #[test]
-fn deleted_text_is_in_no_file_raw_or_unpacked_once_optimized() {
+fn deleted_text_is_in_no_file_raw_or_unpacked() {
     const MARKER: &str = "hunter2secret";
     let (folder, path) = tampered("");
     let store = open(&path);
@@ -53,7 +53,6 @@ fn deleted_text_is_in_no_file_raw_or_unpacked_once_optimized() {
     };
     assert_eq!(holds_marker(), (true, true));
     store.delete(&"doomed".into(), &DeleteOptions::default()).unwrap();
-    store.optimize(&mut |_| Continue(())).unwrap();
     assert_eq!(holds_marker(), (false, false));
     assert_eq!(
         fork.entries(Cursor::default()).unwrap(),

@@ -2,7 +2,7 @@
 //!
 //! A *stand-in* takes a deleted session's place in the target, lends its entries to the forks, and is then deleted.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::placements::Placements;
 use crate::base::{Result, Text, json, time};
@@ -22,6 +22,8 @@ pub(super) struct StandIn {
     deleted: DeletedSession,
     /// Whether the target counts its spend already.
     is_counted: bool,
+    /// Whether it does so in tallies of their own.
+    is_kept: bool,
 }
 
 /// A session that shares entries of a log, and which.
@@ -41,8 +43,10 @@ pub(super) fn stand_ins(
         return Ok(Vec::new());
     }
     let known = deleted_in(target)?;
-    let known: HashSet<String> =
-        known.iter().filter_map(|known| json::encode(known.payer.as_ref()?).ok()).collect();
+    let known: HashMap<String, bool> = known
+        .iter()
+        .filter_map(|known| Some((json::encode(known.payer.as_ref()?).ok()?, known.keeps_spend)))
+        .collect();
     let mut loans: BTreeMap<SessionKey, Vec<Loan>> = BTreeMap::new();
     for ListedSession { record, .. } in sessions {
         for range in source.provenance(record.key)?.into_iter().flat_map(|(map, _)| map.shared) {
@@ -54,7 +58,7 @@ pub(super) fn stand_ins(
         let payer = json::encode(&deleted.payer)?;
         let id: Text = format!("copy-in-progress-{}-{:016x}", deleted.key, json::fingerprint(&payer)).into();
         let survivor = survivor_of(&deleted, (source, target))?;
-        let is_counted = deleted.payer.is_none() || known.contains(&payer) || survivor.is_some();
+        let is_counted = deleted.payer.is_none() || known.contains_key(&payer) || survivor.is_some();
         report.failed.extend(survivor.map(|id| Uncopied { id, message: SURVIVOR.to_owned() }));
         let parts = distinct_parts(loans.remove(&deleted.key).unwrap_or_default());
         let session = match target.find(&id)? {
@@ -66,7 +70,7 @@ pub(super) fn stand_ins(
         };
         let seqs = parts.iter().scan(0, |next, (_, part)| Some(std::mem::replace(next, *next + part.length)));
         placements.note(&id, parts.iter().zip(seqs).map(|((_, part), seq)| SharedRange { seq, ..*part }));
-        stand_ins.push(StandIn { session, deleted, is_counted });
+        stand_ins.push(StandIn { session, deleted, is_counted, is_kept: known.get(&payer) == Some(&true) });
     }
     Ok(stand_ins)
 }
@@ -129,10 +133,10 @@ fn build(
 }
 
 pub(super) fn finish((source, target): (&Store, &Store), stand_ins: Vec<StandIn>) -> Result<()> {
-    for StandIn { session, deleted, is_counted } in stand_ins {
+    for StandIn { session, deleted, is_counted, is_kept } in stand_ins {
         let mut kept =
             source.ask(|_| source.survey(Consistency::Loose, |survey| survey.kept(whole(deleted.key))))?;
-        if is_counted && !kept.is_empty() {
+        if is_kept || (is_counted && !kept.is_empty()) {
             // An empty tally, since with none the entries themselves would count.
             kept = vec![Vec::new()];
         }
