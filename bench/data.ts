@@ -66,8 +66,8 @@ export function isCompaction(index: number): boolean {
   return index > 0 && index % COMPACT_EVERY === 0;
 }
 
-export function tailBefore(index: number): AgentMessage[] {
-  return Array.from({ length: 10 }, (_, offset) => messageAt(index - 10 + offset));
+export function tailBefore(index: number, messageOf = messageAt): AgentMessage[] {
+  return Array.from({ length: 10 }, (_, offset) => messageOf(index - 10 + offset));
 }
 
 const messageTexts = messages.map((message) => JSON.stringify(message));
@@ -78,7 +78,7 @@ export function writeSessionFile(
   id: string,
   entries: number,
   start = Date.UTC(2026, 0, 1),
-  marker?: string,
+  { marker, messageOf }: { marker?: string; messageOf?: typeof messageAt } = {},
 ): void {
   mkdirSync(dirname(file), { recursive: true });
   const output = openSync(file, "w");
@@ -91,9 +91,11 @@ export function writeSessionFile(
     const message =
       marker && index === (entries >> 1) + 1
         ? `{"role":"user","content":"${marker}"}`
-        : messageTexts[index % messages.length];
+        : messageOf
+          ? JSON.stringify(messageOf(index))
+          : messageTexts[index % messages.length];
     lines += isCompaction(index)
-      ? `{"type":"compaction",${common},"summary":"${SUMMARY}","tokensBefore":1,"retainedTail":${JSON.stringify(tailBefore(index))}}\n`
+      ? `{"type":"compaction",${common},"summary":"${SUMMARY}","tokensBefore":1,"retainedTail":${JSON.stringify(tailBefore(index, messageOf))}}\n`
       : `{"type":"message",${common},"message":${message}}\n`;
     if (lines.length > 1 << 20) {
       writeSync(output, lines);

@@ -2,7 +2,7 @@
 
 import { rmSync } from "node:fs";
 import { SessionStore } from "pi-session-sqlite/store";
-import { appendTo, writeSessionFile } from "./data.js";
+import { appendTo, messageAt, writeSessionFile } from "./data.js";
 import {
   bytesIn,
   figure,
@@ -21,14 +21,16 @@ const ROUNDS = 3;
 
 async function withEntries(count: number): Promise<SessionStore> {
   const folder = newFolder();
-  writeSessionFile(`${folder}/long.jsonl`, "long", count);
+  // Each has its own time, as in a real session. Equal ones would be taken for copies of each other.
+  const messageOf: typeof messageAt = (index) => ({ ...messageAt(index), timestamp: index });
+  writeSessionFile(`${folder}/long.jsonl`, "long", count, undefined, { messageOf });
   const store = await SessionStore.open(`${folder}/sessions.db`);
   await store.importJsonl(`${folder}/long.jsonl`);
   rmSync(`${folder}/long.jsonl`);
   return store;
 }
 
-/** The same early entries in each, which no retained tail has. */
+/** The same early entries in each, some of which a retained tail has. */
 async function redactEntries(stores: SessionStore[], first: number): Promise<number[][]> {
   const subjects = [];
   for (const store of stores) {
@@ -59,10 +61,10 @@ async function growth(): Promise<void> {
     "Ratio",
     "Target",
   );
-  reportGrowth("Redacting one entry", await redactEntries(stores, 100));
+  reportGrowth("Redacting one entry", await redactEntries(stores, 300));
   reportGrowth("Deleting a session of 20 entries", await deleteSmall(stores, false));
   for (const store of stores) await store.search(SECRET).then(() => store.optimize());
-  reportGrowth("Redacting one entry that is in the search index", await redactEntries(stores, 200));
+  reportGrowth("Redacting one entry that is in the search index", await redactEntries(stores, 700));
   reportGrowth("Deleting a session of 20 that is in the search index", await deleteSmall(stores, true));
   for (const store of stores) await store.close();
 }
@@ -70,13 +72,9 @@ async function growth(): Promise<void> {
 async function throughEverything(): Promise<void> {
   const source = newFolder();
   for (let index = 0; index < 280; index++)
-    writeSessionFile(
-      `${source}/${index}.jsonl`,
-      `session-${index}`,
-      2000,
-      Date.UTC(2026, 0, 1 + index),
-      index % 10 === 0 ? SECRET : undefined,
-    );
+    writeSessionFile(`${source}/${index}.jsonl`, `session-${index}`, 2000, Date.UTC(2026, 0, 1 + index), {
+      marker: index % 10 === 0 ? SECRET : undefined,
+    });
   const [importing, redacting]: [number[], number[]] = [[], []];
   for (let round = 0; round < ROUNDS; round++) {
     const folder = newFolder();

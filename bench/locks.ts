@@ -16,7 +16,8 @@ export async function locks(): Promise<void> {
   const works: Record<string, () => Promise<unknown>> = {
     Import: () => store.importJsonl(`${folder}/huge.jsonl`),
     Fork: () => store.fork("huge", { id: "fork" }),
-    "Redaction of a text in one entry of ten": () => store.redact("packages/coding-agent"),
+    "First search": () => store.search("the"),
+    "Redaction of a text in four entries of ten": () => store.redact("packages/coding-agent"),
     "Delete of both": () => store.delete("huge").then(() => store.delete("fork")),
   };
   heading(

@@ -49,13 +49,9 @@ async function questions(store: SessionStore, source: string): Promise<void> {
 export async function search(): Promise<void> {
   const [source, folder] = [newFolder(), newFolder()];
   for (let index = 0; index < 280; index++) {
-    writeSessionFile(
-      `${source}/${index}.jsonl`,
-      `session-${index}`,
-      2000,
-      Date.UTC(2026, 0, 1 + index),
-      index % 100 === 0 ? RARE_WORD : undefined,
-    );
+    writeSessionFile(`${source}/${index}.jsonl`, `session-${index}`, 2000, Date.UTC(2026, 0, 1 + index), {
+      marker: index % 100 === 0 ? RARE_WORD : undefined,
+    });
   }
   const store = await SessionStore.open(`${folder}/sessions.db`);
   await store.importJsonl(source);

@@ -30,6 +30,26 @@ describe.skipIf(!hasNewerNode)("a program on pi's SDK (needs Node 22)", () => {
     };
   }
 
+  test("sends no redacted text again, neither in a run nor after it, and keeps its entries", async () => {
+    const program = await newProgram();
+    const [{ requests, entries }] = await program.run(`
+      const other = await engine.open(args[0]);
+      const tools = { forget: () => other.redact("first-made-up") };
+      const { session, requests, flush } = await open([calling("forget"), reply("Done"), reply("Again")], { tools });
+      await session.prompt("Use first-made-up and second-made-up");
+      await other.redact("second-made-up");
+      await session.prompt("Go on");
+      await flush();
+      say({ requests, entries: session.sessionManager.getEntries() });`);
+    expect(requests.map(([prompt]) => prompt)).toEqual([
+      "Use first-made-up and second-made-up",
+      "Use [redacted] and second-made-up",
+      "Use [redacted] and [redacted]",
+    ]);
+    expect(requests[2].slice(1)).toEqual(["forget", "forget done", "Done", "Go on"]);
+    expect(entries).toEqual(await program.entries());
+  });
+
   test("is killed mid-tool, and resumes with no tool run twice and the entries of its manager", async () => {
     const program = await newProgram();
     const killed = program.start(`

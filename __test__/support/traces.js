@@ -62,7 +62,7 @@ function readDump() {
     ["--data-only", `--schema=${schema}`, process.env.TEST_POSTGRES],
     { encoding: "utf8", maxBuffer: 1 << 30 },
   );
-  for (const [, table, rows] of dump.matchAll(/^COPY \w+\.(\w+) .*\n([^]*?)^\\\.$/gm)) {
+  for (const [, table, rows] of dump.matchAll(/^COPY \w+\.(\w+) .*\n([\s\S]*?)^\\\.$/gm)) {
     for (const value of rows.split(/[\t\n]/))
       readValue(table, value.startsWith("\\\\x") ? Buffer.from(value.slice(3), "hex") : Buffer.from(value));
   }

@@ -22,7 +22,7 @@ const WORDS_PER_STEP: [usize; 2] = [1000, 50_000];
 /// So many words are erased whatever the size of the index, and no entry with more is.
 const FEW_WORDS: i64 = 30_000;
 /// Erasing a word takes as long as merging so many.
-const COST_OF_ERASING: i64 = 500;
+const COST_OF_ERASING: i64 = 2000;
 
 /// Takes out the first few entries of `range`, which must still be stored. False if the index has none there.
 pub(crate) fn erase_some(tx: &Transaction, range: &Range<Pos>, tokenizer: &mut Tokenizer) -> Result<bool> {
