@@ -108,7 +108,7 @@ describe("what pi sends to a provider", () => {
       maxTokens: 100,
     };
     async function payload() {
-      let built;
+      let built = {};
       function onPayload(request) {
         built = request;
         throw new Error("It is not to be sent");

@@ -210,7 +210,7 @@ export type Failure = { code: ErrorKind; message: string };
 export type FileStatus =
   { status: "notImported" } | { status: "imported"; id: string; origin: string } | { status: "deleted" };
 
-export type Findings = { sessions: Array<[string, number]>; entries: number };
+export type Findings = { sessions: Array<[string, number]>; entries: number; damaged: Array<string> };
 
 export type ForkOptions = {
   cwd?: string | null;

@@ -6,6 +6,8 @@
 export type Span = [start: number, end: number];
 
 export const MASK = "[masked]";
+/** What stands where a secret was: a mask, or what a redaction leaves by default. */
+export const GAP = /^\[(?:masked|redacted)\]/;
 
 /** A word may also start right after an escape such as `\n` or `%20`. */
 const WORD_START = /(?<=^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2})/;
@@ -42,7 +44,7 @@ const PROVIDER_KEY = new RegExp(`${WORD_START.source}(?:${PROVIDER_KEYS.source})
 /** In each, the first group is the secret. */
 const PLACES = [
   // A URL's password may hold an `@`, or a `/` unless it then reads as a port and a path.
-  /:\\?\/\\?\/(?:\[masked\]|[^\s:/"'`[]{0,128}):([^\s/"`]{1,256}|(?!\d+[/?#,])[^\s"'`@]{1,256})@(?=[\w[$<{/%])/dg,
+  /:\\?\/\\?\/(?:\[(?:masked|redacted)\]|[^\s:/"'`[]{0,128}):([^\s/"`]{1,256}|(?!\d+[/?#,])[^\s"'`@]{1,256})@(?=[\w[$<{/%])/dg,
   /https?:\/\/((?=[a-z]{0,32}[A-Z\d])\w{20,256}):?@/dg,
   /hooks\.slack\.com\/(?:services|workflows|triggers)\/[A-Z0-9/]{1,64}\/(\w{20}\w*)/dg,
   /discord(?:app)?\.com\/api\/webhooks\/\d{1,24}\/([\w-]{20}[\w-]*)/dg,

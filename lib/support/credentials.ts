@@ -3,6 +3,7 @@
 // To stay linear, a value is judged by a bounded look around it, and read to its end only to be masked.
 
 import {
+  GAP,
   isStandIn,
   MASK,
   placedSecrets,
@@ -275,7 +276,7 @@ function* listValues(name: Name, text: string, start: number): Generator<Span> {
     const end = closingQuote(text, from, Math.min(from + 16 * LOOK, text.length), quote, false);
     const value = text.slice(from, Math.min(end, from + LOOK));
     if (isSecret(name, value)) yield [from, end];
-    else if (value !== MASK) return;
+    else if (!isGap(value)) return;
     item.lastIndex = end + quote.length;
   }
 }
@@ -310,9 +311,13 @@ function bareValue(name: Name, text: string, start: number): Span | undefined {
   return [start, firstMatch(isPhrase && startsLine && kind === "password" ? PHRASE_END : stop, text, start)];
 }
 
+function isGap(value: string): boolean {
+  return GAP.exec(value)?.[0] === value;
+}
+
 /** As in `NAME= OTHER=1`, `--token --verbose` and `--token TOKEN`. */
 function hasNoValue({ kind, separator }: Name, head: string): boolean {
-  if (/^(?:\[masked\]|<[\w .-]*>)/.test(head)) return true;
+  if (GAP.test(head) || /^<[\w .-]*>/.test(head)) return true;
   if (/^(?:\{|=?>|\/\/)/.test(head)) return !looksGenerated(head);
   if (/^= +$/.test(separator)) return /^[A-Za-z_]+=[^=\s]/.test(head);
   if (!/^ +$/.test(separator)) return false;
@@ -376,9 +381,9 @@ function* blockValue(name: Name, text: string, start: number): Generator<Span> {
     // Without `|` or `>`, what is below is a mapping or code unless it looks random.
     const bullet = isScalar ? "" : (/^(?:- )?["']?/.exec(line.slice(indent))?.[0] ?? "");
     const value = line.slice(indent + bullet.length).replace(isScalar ? /^$/ : /["'],?$/, "");
-    if (!isScalar && value !== MASK && !looksRandom(value)) return;
+    if (!isScalar && !isGap(value) && !looksRandom(value)) return;
     const end = firstMatch(lineEnd, text, from);
-    if (!isBlank && value !== MASK && !/^-----(?:BEGIN|END) [A-Z\d ]+-----$/.test(value)) {
+    if (!isBlank && !isGap(value) && !/^-----(?:BEGIN|END) [A-Z\d ]+-----$/.test(value)) {
       // The first line decides for the whole value.
       if (!isMasking && !isSecret(name, value)) return;
       isMasking = true;

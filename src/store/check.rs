@@ -54,22 +54,22 @@ impl Checker<'_> {
     }
 
     fn session(&mut self, session: &SessionRef) -> Result<()> {
-        let Some(mut inspection) = self.store.engine.inspect(session.key)? else { return Ok(()) };
-        let (entries, rebuilt) = (self.report.entries, self.rebuild(&mut *inspection));
-        let mut is_derived_right = rebuilt.as_ref().is_ok_and(|rebuilt| inspection.matches(rebuilt));
         let edition_of = |inspection: &dyn Inspection| inspection.state().map(|state| state.edition);
-        if !is_derived_right
-            && self
-                .store
-                .engine
-                .inspect(session.key)?
-                .is_some_and(|now| edition_of(&*now) != edition_of(&*inspection))
-        {
+        let (engine, entries) = (&self.store.engine, self.report.entries);
+        let (inspection, rebuilt, mut is_derived_right) = loop {
+            let Some(mut inspection) = engine.inspect(session.key)? else { return Ok(()) };
+            let rebuilt = self.rebuild(&mut *inspection);
+            let is_right = rebuilt.as_ref().is_ok_and(|rebuilt| inspection.matches(rebuilt));
+            if is_right
+                || engine
+                    .inspect(session.key)?
+                    .is_none_or(|now| edition_of(&*now) == edition_of(&*inspection))
+            {
+                break (inspection, rebuilt?, is_right);
+            }
             // It was redacted while it was read.
             self.report.entries = entries;
-            return self.session(session);
-        }
-        let rebuilt = rebuilt?;
+        };
         if !is_derived_right {
             is_derived_right = self.repair && self.store.ask(|_| inspection.replace_derived(&rebuilt))?;
             self.note(

@@ -6,6 +6,7 @@ import type { Redacted, RedactOptions, SessionStore } from "../../store.js";
 import { askUnseen, confirm, openTerminal } from "../ask.js";
 import { withStore } from "../context.js";
 import { examples } from "../options.js";
+import { warn } from "../output.js";
 import { counted, serverNote, table } from "../render/format.js";
 import { oneLine } from "../render/printable.js";
 import { withProgress } from "../render/progress.js";
@@ -44,6 +45,8 @@ export function addRedact(program: Command): void {
         const options = { sessionId: session === undefined ? undefined : await idOf(session), replacement };
         const found = yes && !dryRun ? [] : await find(store, forms, options);
         const [plan, wanted] = [found.flatMap(({ sessions }) => sessions), total(found.map(counts))];
+        for (const id of new Set(found.flatMap(({ damaged }) => damaged)))
+          warn(`Session ${id} is damaged, so the text may be where it cannot be read`);
         if (!dryRun && plan.length > 0)
           await confirm(
             [...planTable(plan), `Redact ${described(wanted)}?`].join("\n"),

@@ -291,15 +291,21 @@ impl Database {
 
     /// Leaves the WAL's file with nothing in it. It holds no writer up while a reader needs what the WAL has replaced.
     pub fn empty_wal(&self) -> Result<()> {
-        let is_folded = |connection: &Connection| {
-            let sql = "PRAGMA wal_checkpoint(PASSIVE)";
-            connection
-                .tx(WaitPolicy::Brief)
-                .row(sql, [], |row| Ok(row.get::<_, i64>(1)? == row.get::<_, i64>(2)?))
+        // Writers may add frames all the time, but only a reader keeps a second pass from those that the first one saw.
+        let is_unhindered = |connection: &Connection| {
+            let pass = || {
+                let tx = connection.tx(WaitPolicy::Brief);
+                tx.row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| {
+                    Ok((row.get::<_, i64>(1)?, row.get::<_, i64>(2)?))
+                })
+            };
+            let (first, second) = (pass()?, pass()?);
+            Ok(first.zip(second).is_some_and(|((seen, _), (frames, folded))| folded >= seen.min(frames)))
         };
-        match self.with_connection(WaitPolicy::Brief, is_folded)? {
-            Some(true) => self.checkpoint(AfterCheckpoint::Truncate),
-            _ => Err(busy()),
+        if self.with_connection(WaitPolicy::Brief, is_unhindered)? {
+            self.checkpoint(AfterCheckpoint::Truncate)
+        } else {
+            Err(busy())
         }
     }
 

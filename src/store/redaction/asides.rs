@@ -122,6 +122,17 @@ impl Job<'_> {
         }
     }
 
+    /// The record of a deleted session's file has its header and its name if an earlier format stored it.
+    pub fn redact_deleted_sources(&self) -> Result<()> {
+        let sources = self.store.engine.sources(SourceQuery::Below(""))?.into_iter();
+        for source in sources.filter(|source| source.session.is_none()) {
+            if let Some(record) = redacted_source(&self.redaction, source.record)? {
+                self.store.engine.save_deleted_source(&record.without_text())?;
+            }
+        }
+        Ok(())
+    }
+
     /// Reads first, so that a session which needs no change is not locked.
     fn amend<T>(
         &mut self,

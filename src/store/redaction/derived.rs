@@ -7,9 +7,6 @@ use crate::engine::Snapshot;
 use crate::model::title::{self, Title};
 use crate::model::{Entry, Seq, State, label_of, name_of};
 
-/// The first user message is nearly always among so many entries.
-const STRIDE: Seq = 32;
-
 pub(super) struct Change<'a> {
     pub old: &'a Entry,
     pub new: &'a Entry,
@@ -49,10 +46,11 @@ fn title_of(entry: &Entry) -> Option<Text> {
     title::of_message(&entry.message()?)
 }
 
+/// It reads little further than it must, since what follows may be large or damaged.
 fn first_message(snapshot: &mut dyn Snapshot, changes: &BTreeMap<Seq, Change>) -> Result<Option<Text>> {
     let (count, mut first) = (snapshot.state().count, 0);
     while first < count {
-        let mut some = first..count.min(first.saturating_mul(2).max(STRIDE));
+        let mut some = first..count.min(first.saturating_mul(2).max(1));
         for (seq, entry) in (first..).zip(snapshot.next_page(&mut some, None)?) {
             if let Some(title) = title_of(changes.get(&seq).map_or(&entry, |change| change.new)) {
                 return Ok(Some(title));

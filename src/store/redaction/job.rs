@@ -17,12 +17,14 @@ use crate::store::store_handle::Store;
 #[cfg_attr(feature = "node", derive(ts_rs::TS))]
 pub(crate) struct Findings {
     /// Each with the number of its entries.
-    sessions: Vec<(Text, u64)>,
-    entries: u64,
+    pub sessions: Vec<(Text, u64)>,
+    pub entries: u64,
+    /// The sessions that could not be read in full.
+    pub damaged: Vec<Text>,
 }
 
 impl From<Findings> for Redacted {
-    fn from(Findings { sessions, entries }: Findings) -> Self {
+    fn from(Findings { sessions, entries, .. }: Findings) -> Self {
         Self { sessions: sessions.len() as u64, entries }
     }
 }
@@ -106,7 +108,11 @@ impl<'a> Job<'a> {
         if !self.is_dry_run {
             self.store.engine.collect()?;
         }
-        Ok(Findings { sessions: self.sessions.into_values().collect(), entries: self.entries })
+        Ok(Findings {
+            sessions: self.sessions.into_values().collect(),
+            entries: self.entries,
+            damaged: Vec::new(),
+        })
     }
 }
 

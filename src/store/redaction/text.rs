@@ -95,7 +95,7 @@ impl Scan<'_> {
     /// Each with its number of entries, by key.
     fn sessions(&self) -> Result<Vec<(SessionRef, Seq)>> {
         let (store, RedactOptions { session_id, metadata, .. }) = (self.job.store, self.options);
-        if session_id.is_none() && metadata.is_none() {
+        if self.options.is_store_wide() {
             let mut all = store.engine.all_sessions()?;
             all.sort_by_key(|(session, _)| session.key);
             return Ok(all);
@@ -145,7 +145,7 @@ impl Scan<'_> {
     fn redact_entries(&mut self, session: &SessionRef, mut rest: Range<Pos>) -> Result<()> {
         while !rest.is_empty() {
             let start = rest.start;
-            let outcome = self.redact_page(&mut rest);
+            let outcome = self.redact_page(session, &mut rest);
             self.go_past_damage(session, outcome)?;
             rest.start = rest.start.max(start + 1);
             self.reporter.advance(length(&(start..rest.start)))?;
@@ -153,7 +153,7 @@ impl Scan<'_> {
         Ok(())
     }
 
-    fn redact_page(&mut self, rest: &mut Range<Pos>) -> Result<()> {
+    fn redact_page(&mut self, session: &SessionRef, rest: &mut Range<Pos>) -> Result<()> {
         let (mut step, mut bytes) = (Vec::new(), 0);
         for (pos, entry) in self.job.store.survey(Consistency::Loose, |survey| survey.next_page(rest))? {
             if self.job.redaction.entry(&entry)?.is_some() {
@@ -161,16 +161,16 @@ impl Scan<'_> {
                 bytes += entry.as_json().len();
             }
             if bytes >= self.step_bytes {
-                self.rewrite(&std::mem::take(&mut step))?;
+                self.rewrite(session, &std::mem::take(&mut step))?;
                 bytes = 0;
             }
         }
         self.job.rewrite(&step)
     }
 
-    fn rewrite(&mut self, step: &[Pos]) -> Result<()> {
-        let start = Instant::now();
-        self.job.rewrite(step)?;
+    fn rewrite(&mut self, session: &SessionRef, step: &[Pos]) -> Result<()> {
+        let (start, outcome) = (Instant::now(), self.job.rewrite(step));
+        self.go_past_damage(session, outcome)?;
         let bytes = if start.elapsed() < STEP_TIME { self.step_bytes * 2 } else { self.step_bytes / 2 };
         self.step_bytes = bytes.clamp(STEP_BYTES.start, STEP_BYTES.end);
         self.reporter.advance(0)
@@ -189,16 +189,25 @@ impl Scan<'_> {
 
     fn finish(self) -> Result<Findings> {
         let is_dry_run = self.job.is_dry_run;
+        if !is_dry_run && self.options.is_store_wide() {
+            self.job.redact_deleted_sources()?;
+        }
         let findings = self.job.finish()?;
         if self.damaged.is_empty() || is_dry_run {
-            return Ok(findings);
+            return Ok(Findings { damaged: Vec::from_iter(self.damaged), ..findings });
         }
         let ids: Vec<String> = self.damaged.iter().take(5).map(Text::to_string).collect();
         Err(ErrorKind::Corrupt.because(format!(
-            "the text is redacted wherever it could be read, but may remain in {} damaged session(s) or their forks: {}. Run check(), and repair or delete them",
+            "the text is redacted elsewhere, but may remain in {} damaged session(s) or their forks: {}. Run check(), and repair or delete them",
             self.damaged.len(),
             ids.join(", ")
         )))
+    }
+}
+
+impl RedactOptions {
+    fn is_store_wide(&self) -> bool {
+        self.session_id.is_none() && self.metadata.is_none()
     }
 }
 
