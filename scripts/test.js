@@ -40,7 +40,7 @@ const SUITES = {
     if (process.argv.includes("--short")) {
       run("npx vitest run /stress/", { STRESS: "short" });
     } else {
-      const seeded = "/stress/ lost-answers import-histories store/scope harness/parity";
+      const seeded = "/stress/ lost-answers import-histories erasing-histories store/scope harness/parity";
       run(`npx vitest run ${seeded} --project "!pgbouncer"`, { STRESS: "full" });
       if (process.env.TEST_PGBOUNCER) run("npx vitest run --project pgbouncer", { STRESS: "full" });
       // Only an unoptimized build checks for overflow.

@@ -154,6 +154,7 @@ test("a user edits, regenerates, runs into the limit and leaves", async () => {
   expect((await post("messages", { text: "hi" }, await server.newChat("ada"))).status).toBe(429);
 
   expect((await server.ask("ada", "DELETE /me")).value).toEqual({ deleted: 1 });
-  expect((await server.ask("ada", "GET /usage")).value).toEqual([]);
+  expect((await server.ask("ada", "GET /chats")).value).toEqual([]);
+  expect((await post("messages", { text: "hi" }, await server.newChat("ada"))).status).toBe(429);
   expect((await server.ask("bert", "GET /chats")).value).toMatchObject([{ id: other }]);
 }, 60_000);

@@ -146,6 +146,50 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
     expect(requestsOf(user, user.id).sent).not.toContain(SECRET);
   });
 
+  test("the manual's recipe for a pasted key leaves it nowhere, also where a lookup copied it", async () => {
+    const key = `sk-ant-api03-${"madeUp0".repeat(6)}`;
+    const user = await afterSession(
+      "The harbour opens at nine",
+      `The harbour code is ${SECRET}, my key ${key}`,
+    );
+    const asking = user.rpc(undefined, {
+      SCRIPT: JSON.stringify([["session_search", { query: "harbour" }]]),
+      REPLY: "Done",
+    });
+    await asking.send({ type: "prompt", message: "Look it up" }, (event) => event.type === "agent_settled");
+    const { sessionFile: copy } = await asking.send({ type: "get_state" });
+    await asking.end();
+    const command = (args, input) => commandUser().withoutDb(args, { env: user.env, input });
+    const json = (args, input) => JSON.parse(command(["--json", ...args], input).stdout);
+
+    expect(json(["secrets"])).toMatchObject([{ places: [{ sessionId: user.id }], files: [user.file] }]);
+    const before = [user.file, copy].map((file) => readFileSync(file, "utf8"));
+    expect(json(["redact", "--yes"], key)).toMatchObject({ sessions: 1, files: [user.file] });
+    expect(json(["redact", "--yes"], SECRET)).toMatchObject({ sessions: 2, files: [user.file, copy] });
+    expect([user.file, copy].map((file) => readFileSync(file, "utf8"))).toEqual(before);
+    const { results } = requestsOf(user, user.id);
+    expect(results[1]).toContain("The harbour code is [redacted], my key [redacted]");
+
+    for (const file of [user.file, copy])
+      writeFileSync(
+        file,
+        readFileSync(file, "utf8").replaceAll(key, "[redacted]").replaceAll(SECRET, "[redacted]"),
+      );
+    const log = join(user.home, "resumed");
+    user.ask([], { REQUESTS: log }, ["--session", user.file]);
+    const sent = readFileSync(log, "utf8");
+    expect([sent.includes("my key [redacted]"), sent.includes(key), sent.includes(SECRET)]).toEqual([
+      true,
+      false,
+      false,
+    ]);
+    for (const text of [key, SECRET])
+      expect(json(["redact", "--dry-run"], text)).toEqual({ sessions: 0, entries: 0, files: [] });
+    expect(json(["secrets"])).toEqual([]);
+    expect(json(["list"]).filter(({ id }) => id.startsWith(user.id))).toHaveLength(1);
+    expect(json(["list", "--removed"])).toEqual([]);
+  });
+
   test("credentials are masked in titles, snippets and entries, wherever those are cut", () => {
     const user = newUser();
     const tail = "Zq8rT2mX9vLk4NpB7wYc3HdF6sJg1RaE5uKo";

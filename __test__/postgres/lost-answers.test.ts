@@ -28,7 +28,7 @@ async function writeEverything(store, id) {
   await store.update(id, { name: "Name" });
   await store.fork(id, { id: `${id} fork` });
   await store.fork(id, { id: `${id} gone` });
-  await store.delete(`${id} gone`, { keepUsage: true });
+  await store.delete(`${id} gone`);
   return { isGranted, seq, cleared, attempts };
 }
 
@@ -56,6 +56,34 @@ describe.each(ROUTES)("%s", (_, route) => {
       const { journal } = await direct.session("s");
       expect(await journal.getToolCall({ callId: "call" })).toMatchObject({ attempts: 1, result: "paid" });
       expect(await journal.getOpenRuns()).toEqual([]);
+      expect(await direct.check()).toMatchObject({ ok: true, problems: [] });
+    },
+  );
+
+  test.each(["before it", "before the answer"])(
+    "a redaction that is cut %s, at any one request, is finished by itself or by a repeat",
+    async (cut) => {
+      const location = newLocation();
+      const [direct, proxy] = [await openStore(location), await newProxy(route(location))];
+      const store = await openStore(proxy.url);
+      for (let at = 0; proxy.cuts === at; at++) {
+        await (await direct.create({ cwd: "/a", id: `s${at}` })).appendEntries(chain(2));
+        const fork = await store.fork(`s${at}`);
+        let requests = 0;
+        proxy.fault = () => (requests++ === at ? cut : undefined);
+        const redacted = await fork.redact("e0").catch((error) => {
+          expect(error).toMatchObject({
+            code: "busy",
+            message: expect.stringMatching(/closed\)\. Repeat the call/),
+          });
+          return fork.redact("e0");
+        });
+        expect(redacted).toEqual({ sessions: 1, entries: 1 });
+        proxy.fault = () => undefined;
+        expect(await fork.getEntry("e0")).toEqual(said("e0", null, "[redacted]"));
+        expect(await (await direct.session(`s${at}`)).getEntries()).toEqual(chain(2));
+      }
+      expect(proxy.cuts).toBeGreaterThan(10);
       expect(await direct.check()).toMatchObject({ ok: true, problems: [] });
     },
   );

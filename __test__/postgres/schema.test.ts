@@ -37,6 +37,15 @@ test.each(['a"; DROP SCHEMA public; --', "$$ $1 @. \\ '", "Ünï Code#?&"])(
   },
 );
 
+/** For the role that has the schema's name. */
+function manualsGrants(schema) {
+  const manual = readFileSync(new URL("../../docs/postgresql.md", import.meta.url), "utf8");
+  return manual
+    .match(/^GRANT .*/gm)
+    .join("")
+    .replaceAll(/\b(pi_sessions|app)\b/g, schema);
+}
+
 test("a role with the manual's rights and no others does everything on a current schema, and a reader reads", async () => {
   const location = newLocation();
   const schema = schemaOf(location);
@@ -45,14 +54,7 @@ test("a role with the manual's rights and no others does everything on a current
   await expect(openStore(asApp)).rejects.toThrow("permission denied");
   await expect(openStore(location, { migrate: false })).rejects.toMatchObject({ code: "not_found" });
   await openStore(location);
-  const manual = readFileSync(new URL("../../docs/postgresql.md", import.meta.url), "utf8");
-  await query(
-    SERVER,
-    manual
-      .match(/^GRANT .*/gm)
-      .join("")
-      .replaceAll(/\b(pi_sessions|app)\b/g, schema),
-  );
+  await query(SERVER, manualsGrants(schema));
   await query(
     SERVER,
     `GRANT USAGE ON SCHEMA ${schema} TO r${schema}; GRANT SELECT ON ALL TABLES IN SCHEMA ${schema} TO r${schema}`,
@@ -67,9 +69,10 @@ test("a role with the manual's rights and no others does everything on a current
     code: "read_only",
   });
   await store.fork("s");
-  await store.delete("s", { keepUsage: true });
+  expect(await session.redact("e1")).toEqual({ sessions: 2, entries: 1 });
+  await store.delete("s");
   await store.optimize();
-  expect([await store.search("text"), await store.usage()].map(({ length }) => length)).toEqual([2, 1]);
+  expect([await store.search("text"), await store.usage()].map(({ length }) => length)).toEqual([1, 1]);
 });
 
 test("a newer schema, and one that has another program's tables, are refused untouched", async () => {
@@ -94,12 +97,15 @@ test("version 1 reads in full, and takes new writes. Never regenerate its fixtur
     schemaOf(location),
   );
   execFileSync(findProgram("psql"), ["-qX", "-v", "ON_ERROR_STOP=1", SERVER], { input });
+  const schema = schemaOf(location);
+  await query(SERVER, `CREATE ROLE ${schema} LOGIN; ${manualsGrants(schema)}`);
   for (const options of [{ readOnly: true }, { migrate: false }])
     await expect(openStore(location, options)).rejects.toThrow("schema version 1, and this release needs 2");
   const { withoutDb } = newUser();
   expect(withoutDb(["--db", location, "search", "tea"]).stderr).toContain("run `pi-sessions optimize`");
   expect(withoutDb(["--db", location, "optimize"])).toMatchObject({ status: 0 });
-  const store = await openStore(location, { migrate: false });
+  // The rights that were granted before the upgrade are enough.
+  const store = await openStore(location.replace("test@", `${schema}@`), { migrate: false });
   expect(await store.check()).toMatchObject({ ok: true, problems: [] });
   expect(await readEverything(store)).toMatchObject(
     JSON.parse(readFileSync(`${fixtures}version-1.json`, "utf8")),
@@ -107,6 +113,7 @@ test("version 1 reads in full, and takes new writes. Never regenerate its fixtur
   await (await store.session("fork")).appendEntry(said("new", "e3", "afterwards"));
   await store.delete("main");
   expect(await store.search("afterwards")).toHaveLength(1);
+  expect(await store.redact("afterwards")).toEqual({ sessions: 1, entries: 1 });
   expect(await store.check()).toMatchObject({ ok: true, problems: [] });
 });
 

@@ -31,6 +31,7 @@ describe.each(ROUTES)("%s", (_, route) => {
       (signal) => store.search("text", { signal }),
       (signal) => store.usage({ signal }),
       (signal) => store.check({ signal }),
+      (signal) => store.redact("text 1", { signal }),
       (signal) => store.delete("s", { signal }),
       (signal) => store.prune({ olderThan: 0, signal }),
     ]) {

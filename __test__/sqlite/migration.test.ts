@@ -43,16 +43,15 @@ test("check finds a session that the index of metadata has lost, and damaged kep
   await expectAda(store);
 });
 
-test("after a user is pruned, optimize leaves no trace of them", async () => {
+test("a deleted session's metadata is in no file, though its spend is still found by it", async () => {
   const path = newLocation();
   const store = await openStore(path);
   const metadata = { user: "ada@example.com" };
   await (await store.create({ cwd: "/shop", id: "a", metadata })).appendEntry(paid("e0", null, 1));
   await store.fork("a", { metadata: { user: "bert" } });
-  await store.delete("a", { keepUsage: true });
   await store.optimize();
   expect(readFileSync(path).includes(metadata.user)).toBe(true);
-  await store.prune({ metadata });
-  await store.optimize();
+  await store.delete("a");
   expect(readFileSync(path).includes(metadata.user)).toBe(false);
+  expect(await store.usage({ metadata })).toMatchObject([{ costTotal: 1 }]);
 });

@@ -32,7 +32,12 @@ async function traced(source, options = {}, folder = scratch()) {
   return [...trace.matchAll(/begin([\s\S]*?)resolved/g)].map(([, during]) => during);
 }
 
-const endsSynced = (calls) => logSyncs(calls.slice(calls.lastIndexOf("pwrite64(")), "sessions.db") > 0;
+/** Whether the file that was written last was synced after that. */
+function endsSynced(calls) {
+  const rest = calls.slice(calls.lastIndexOf("pwrite64("));
+  const file = /<.*?sessions\.db(?:-wal)?>/.exec(rest)?.[0];
+  return [...rest.matchAll(/f(?:data)?sync\(\d+(<.*?>)/g)].some(([, synced]) => synced === file);
+}
 
 describe.skipIf(!canTrace).each(Object.entries(OPENERS))("in %s (needs strace)", (_, opener) => {
   test.each([

@@ -91,5 +91,6 @@ export const NEED_A_STORE = [
   "backup copy.db",
   "delete clean --yes",
   "prune --older-than 1y --yes",
+  "secrets",
   "optimize",
 ];

@@ -13,7 +13,7 @@ export function sql(path, script) {
 
 export const versionOf = (path) => sql(path, "");
 
-/** Version 2 only adds tables and columns, so without them a store is what version 1 would have written. */
+/** Later versions only add tables and columns, so without them a store is what version 1 would have written. */
 export async function version1(fill) {
   const path = newLocation();
   const store = await openStore(path);
@@ -22,7 +22,8 @@ export async function version1(fill) {
   sql(
     path,
     `DROP TABLE waiters; DROP TABLE metadata_terms; DROP TABLE payers; DROP TABLE kept_spend; DROP TABLE tombstones;
-     DROP TABLE search_profiles; DROP TABLE journal_blocks;
+     DROP TABLE search_profiles; DROP TABLE journal_blocks; DROP TABLE copies; DROP TABLE redactions;
+     ALTER TABLE logs DROP rewrites; ALTER TABLE logs DROP copies_from;
      ALTER TABLE spend DROP fingerprints; DROP INDEX sources_by_opening; ALTER TABLE sources DROP opening;
      PRAGMA user_version = 1`,
   );
@@ -40,7 +41,7 @@ export async function twoUsers(store) {
   ])
     await (await store.create({ cwd: "/shop", id, metadata: { user } })).appendEntry(paid("e0", null, cost));
   await store.fork("gone", { id: "fork" });
-  await store.delete("gone");
+  await store.delete("gone", { keepUsage: false });
 }
 
 export async function expectAda(store) {

@@ -117,6 +117,14 @@ impl Error {
         self.to_string().trim_end_matches(RUN_CHECK).to_owned()
     }
 
+    /// For a failure of the storage in a call whose earlier steps are stored.
+    pub(crate) fn halfway(self, advice: &str) -> Self {
+        if !matches!(self.kind, ErrorKind::Busy | ErrorKind::DiskFull | ErrorKind::Io) {
+            return self;
+        }
+        self.kind.because(format!("{}. {advice}", self.to_string().trim_end_matches(". Nothing was stored")))
+    }
+
     /// Names the file or session in a failure of the storage, whose source knows neither.
     pub(crate) fn within(self, place: impl FnOnce() -> String) -> Self {
         use ErrorKind::{Busy, Conflict, Corrupt, DiskFull, Io, NewerFormat, NotAStore, ReadOnly};

@@ -68,8 +68,8 @@ impl Store {
             deleted.extend(is_deleted.then_some(session.key));
         }
         // Also if there was nothing to delete, so that repeating a call that failed here finishes its work.
-        let advice = || "it is deleted, but repeat the call to clear its text away".into();
-        self.ask(|engine| engine.collect().map_err(|error| error.within(advice)))?;
+        let advice = "It is deleted, but repeat the call to clear its text away";
+        self.ask(|engine| engine.collect().map_err(|error| error.halfway(advice)))?;
         Ok(deleted)
     }
 

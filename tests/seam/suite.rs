@@ -196,6 +196,24 @@ fn a_cache_takes_all_of_its_steps_or_none() {
 }
 
 #[test]
+fn what_was_read_before_a_rewrite_is_not_stored_after_it() {
+    on_each_engine(|subject| {
+        let [a, _] = subject.family();
+        let step = subject.step(Cache::Words, subject.behind(Cache::Words)[0].clone());
+        let mut draft = subject.engine.begin_draft().unwrap();
+        let shared: Vec<SharedRange> = draft.borrow_from(&a, 0).unwrap().ranges(0..1).collect();
+        let mut replay = Replay::default();
+        replay.push(&said(0, "tea")).unwrap();
+
+        subject.store.session(&a.id).unwrap().redact(&"e0".into()).unwrap();
+        assert!(!subject.engine.fill(Cache::Words, &[step], true).unwrap());
+        let header = Header::new(&NewSession { cwd: "/".into(), ..NewSession::default() }, 0).unwrap();
+        let outcome = draft.publish(&Publication::new(header, 0), &replay.derived, &shared);
+        assert_eq!(outcome.err().map(|error| error.kind()), Some(ErrorKind::Conflict));
+    });
+}
+
+#[test]
 fn the_index_finds_and_ranks_what_it_was_given() {
     on_each_engine(|subject| {
         let [a, b] = subject.family();

@@ -25,7 +25,7 @@ impl Session {
             Ok((entry.clone(), copies::wanted(snapshot, &entry)?, answered_call(snapshot, &entry)?))
         })?;
         let mut job = Job::new(&store, Redaction::of_entry(&entry, gists.clone()), false);
-        store.ask(|_| {
+        store.in_steps(|| {
             let own = store.with_versions(self, None)?;
             job.targets.extend(own.iter().map(|session| session.key));
             let originals = job.positions_of(entry_id)?;

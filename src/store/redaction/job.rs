@@ -117,6 +117,11 @@ impl<'a> Job<'a> {
 }
 
 impl Store {
+    /// Like `ask`, for work that a failure may leave half done.
+    pub(super) fn in_steps<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.ask(|_| work().map_err(|error| error.halfway("Repeat the call to finish the redaction")))
+    }
+
     /// A session's own id, and those that it has in its files. Its redactions are remembered under each.
     pub(crate) fn ids_of(&self, session: &SessionRef) -> Result<Vec<Text>> {
         let origins = self

@@ -48,7 +48,7 @@ impl Store {
             step_bytes: STEP_BYTES.start,
             damaged: BTreeSet::new(),
         };
-        self.ask(|_| {
+        self.in_steps(|| {
             for _ in 0..if is_dry_run { 1 } else { MAX_ROUNDS } {
                 if !scan.round()? {
                     break;
