@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use super::imports::SourceRecord;
 use super::record::SessionRecord;
-use super::rewrite::Revision;
 use crate::base::Json;
 use crate::model::{
-    CompressedUnreadable, Effects, Entry, EventFilter, JournalStep, OwnerId, State, TurnEvent,
+    CompressedUnreadable, Effects, Entry, EventFilter, JournalStep, OwnerId, Record, State, StoredTransition,
+    TurnEvent,
 };
 
 #[derive(Default)]
@@ -77,4 +77,16 @@ pub(crate) struct ImportChange<'e> {
     pub reread_line: Option<u32>,
     /// To be kept, except those that are already.
     pub unreadable: &'e [CompressedUnreadable],
+}
+
+/// New forms of what a session has besides its entries and its record.
+#[derive(Default)]
+pub(crate) struct Revision {
+    /// By their numbers.
+    pub transitions: Vec<(i64, StoredTransition)>,
+    pub records: Vec<Record>,
+    pub events: Vec<TurnEvent>,
+    pub host_state: Option<Json>,
+    /// All the pieces of some lines, by line.
+    pub unreadable: Vec<CompressedUnreadable>,
 }

@@ -32,18 +32,18 @@ mod survey;
 
 pub(crate) use caches::{Cache, ProfileRow, Step};
 pub(crate) use catalog::{Catalog, EngineInfo, ListQuery, ListedSession, PlanRemoval, Presence};
-pub(crate) use change::{Append, Change, HostValueChange, ImportChange};
+pub(crate) use change::{Append, Change, HostValueChange, ImportChange, Revision};
 pub(crate) use draft::{Belongings, Draft, Publication, source_was_redacted};
 pub(crate) use imports::{ImportCursor, Imports, Source, SourceQuery, SourceRecord, Tie};
 pub(crate) use journal::{JournalSnapshot, Owner};
 pub(crate) use maintenance::{Inspection, Maintenance};
 pub(crate) use record::{SessionKey, SessionRecord, SessionRef};
-pub(crate) use rewrite::{Copies, PlanRewrite, Revision, Rewrite, Rewriting, Rewritten, RewrittenSession};
+pub(crate) use rewrite::{PlanRewrite, Rewrite, Rewriting, Rewritten, RewrittenSession};
 pub(crate) use session::{Commit, OpenedSession, Reach, SessionAccess, Snapshot, WaitPolicy};
 pub(crate) use sharing::{EntryMap, Holder, Holding, SharedRange};
 pub(crate) use spend::{DeletedSession, Group, KEPT_SPEND, Payer, Removal};
 pub(crate) use supertrait::Engine;
-pub(crate) use survey::{Consistency, Provenance, Survey, TakeEntry, TakeScores, Which, Within};
+pub(crate) use survey::{Consistency, Copies, Provenance, Survey, TakeEntry, TakeScores, Which, Within};
 
 #[cfg(test)]
 #[path = "../../tests/seam/suite.rs"]

@@ -1,15 +1,11 @@
 //! Changing what is stored, which only a redaction does.
 
-use std::ops::Range;
-
 use super::position::Pos;
 use super::record::SessionRef;
 use super::sharing::EntryMap;
 use super::survey::Survey;
-use crate::base::{Json, Result, Text};
-use crate::model::{
-    CompressedUnreadable, Edition, Entry, Profile, Record, Redaction, State, StoredTransition, TurnEvent,
-};
+use crate::base::{Result, Text};
+use crate::model::{Edition, Entry, Profile, Redaction, State};
 
 /// Decides what to rewrite. As in a write, it may be called again.
 pub(crate) type PlanRewrite<'a> = &'a mut dyn FnMut(&dyn Survey) -> Result<Rewrite>;
@@ -42,26 +38,6 @@ pub(crate) struct RewrittenSession {
     pub map: Option<EntryMap>,
     /// Each of those that it no longer shares: where it was, and where it is.
     pub moves: Vec<(Pos, Pos)>,
-}
-
-/// New forms of what a session has besides its entries and its record.
-#[derive(Default)]
-pub(crate) struct Revision {
-    /// By their numbers.
-    pub transitions: Vec<(i64, StoredTransition)>,
-    pub records: Vec<Record>,
-    pub events: Vec<TurnEvent>,
-    pub host_state: Option<Json>,
-    /// All the pieces of some lines, by line.
-    pub unreadable: Vec<CompressedUnreadable>,
-}
-
-/// Where a log may have [copies](crate::model::redaction::copies) of something.
-#[derive(Default)]
-pub(crate) struct Copies {
-    pub indexed: Vec<Pos>,
-    /// What an earlier format stored, which had no such index.
-    pub unindexed: Vec<Range<Pos>>,
 }
 
 pub(crate) trait Rewriting {

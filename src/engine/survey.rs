@@ -5,7 +5,6 @@ use std::ops::Range;
 use super::caches::{Cache, ProfileRow};
 use super::position::Pos;
 use super::record::{SessionKey, SessionRecord};
-use super::rewrite::Copies;
 use super::session::Snapshot;
 use super::sharing::{EntryMap, Holding};
 use super::spend::DeletedSession;
@@ -62,6 +61,14 @@ pub(crate) struct Provenance {
 /// Each of these returns whether to go on.
 pub(crate) type TakeEntry<'a> = &'a mut dyn FnMut(Pos, Result<Entry>) -> Result<bool>;
 pub(crate) type TakeScores<'a> = &'a mut dyn FnMut(&[(Pos, f64)]) -> Result<bool>;
+
+/// Where a log may have [copies](crate::model::redaction::copies) of something.
+#[derive(Default)]
+pub(crate) struct Copies {
+    pub indexed: Vec<Pos>,
+    /// What an earlier format stored, which had no such index.
+    pub unindexed: Vec<Range<Pos>>,
+}
 
 pub(crate) trait Survey {
     /// The ranges that visible sessions have, in any order: each one's own log, and what it shares. With a filter,
