@@ -40,14 +40,14 @@ describe.each(HOSTS)("%s", (kind) => {
 
   test.each(guards)("while a tool runs, %s", async (_, options) => {
     const { store, session, redactElsewhere } = await newSession();
-    const tools = [tool("pay", async () => text(`${redactElsewhere()}paid`))];
+    const tools = [tool("pay", async () => text(`${redactElsewhere()}paid ${SECRET}`))];
     const { agent, requests, guard } = await createHost(kind, session, {
       tools,
       calls: [call("pay", "a", { order: SECRET })],
     });
     if (options) await guard(options);
     await agent.prompt(`My key is ${SECRET}`);
-    expect(wordsOf(requests[1])).toEqual([`My key is ${MARK}`, "calls", "paid"]);
+    expect(wordsOf(requests[1])).toEqual([`My key is ${MARK}`, "calls", `paid ${MARK}`]);
     expect([
       JSON.stringify(requests[1]).includes(SECRET),
       faultsOf(requests[1]),

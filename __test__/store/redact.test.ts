@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { assistant, chain, entry, ids, said, usage, user } from "../support/entries.js";
 import { entriesOf, MARK, SECRET, spendOf, withMark } from "../support/erasing.js";
 import { run } from "../support/processes.js";
-import { newLocation, openStore } from "../support/scratch.js";
+import { newLocation, openStore, scratch } from "../support/scratch.js";
 
 const code = (code) => expect.objectContaining({ code });
 const text = (text) => ({ type: "text", text });
@@ -217,6 +217,61 @@ test("once the source is deleted, a redaction in one fork leaves the other alone
   await store.delete("s");
   await store.redact(SECRET, { sessionId: "f" });
   expect(await haveIt()).toEqual(["g"]);
+});
+
+test("a user whose id is redacted keeps their sessions, their spend and the means to delete both", async () => {
+  const store = await openStore();
+  const [ada, bert] = ["ada", "bert"].map((name) => store.scope({ user: `${name}@${SECRET}` }));
+  for (const id of ["a", "given", "gone"])
+    await (await ada.create({ cwd: "/", id })).appendEntry(
+      message("x", null, assistant("Hello", { usage: usage(1, 2) })),
+    );
+  await bert.create({ cwd: "/", id: "b" });
+  await store.redact(SECRET);
+  await store.redact("ada@[redacted]");
+  await ada.delete("gone");
+  await store.update("given", { metadata: { user: "cleo" } });
+  expect(await ada.list()).toMatchObject([{ id: "a", metadata: { user: MARK } }]);
+  expect([ids(await bert.list()), await ada.search("hello")]).toMatchObject([["b"], [{ sessionId: "a" }]]);
+  expect(await ada.usage()).toMatchObject([{ costTotal: 4 }]);
+  expect((await store.check()).problems).toEqual([]);
+  expect([ids(await ada.prune({})), await ada.usage()]).toEqual([["a"], []]);
+});
+
+test.each([
+  ["Unix", "Windows", "first\nsecond", "first\r\nsecond"],
+  ["Windows", "Unix", "first\r\nsecond", "first\nsecond"],
+  ["Linux", "macOS", "pässwört", "pässwört".normalize("NFD")],
+])("a text from %s is found as %s spells it", async (_, __, given, stored) => {
+  expect(await redacted(user(`<${stored}> <${given}>`), given)).toEqual(user(`<${MARK}> <${MARK}>`));
+});
+
+test("what was under way loses the text until the handle's next prompt, which keeps it", async () => {
+  const { store, session } = await storeWith([said("a", null, SECRET)]);
+  const ref = { entryId: "b", callId: "c" };
+  await store.redact(SECRET);
+  await session.appendEntry(message("b", "a", assistant(SECRET)));
+  await session.journal.requestTool({ ...ref, toolName: "pay" });
+  await session.journal.startTool(ref);
+  await session.journal.finishTool(ref, SECRET);
+  expect([await session.getEntry("b"), (await session.journal.getToolCall(ref)).result]).toEqual([
+    message("b", "a", assistant(MARK)),
+    MARK,
+  ]);
+  const anew = [said("c", "b", SECRET), message("d", "c", assistant(SECRET))];
+  for (const one of anew) await session.appendEntry(one);
+  expect([(await session.getEntries()).slice(2), (await store.check()).problems]).toEqual([anew, []]);
+});
+
+test("an entry that an export has written out is redacted with its original", async () => {
+  const { store, session } = await storeWith([said("a", null, SECRET)]);
+  await session.replaceHistory({ summary: "So far", retainedTail: [{ ...user(SECRET) }] });
+  const { file } = await store.exportJsonl("s", `${scratch()}/s.jsonl`, { dialect: "cli" });
+  const other = await openStore();
+  await other.importJsonl(file);
+  const copy = await other.session("s");
+  await copy.redact((await copy.getContext()).at(-1).entryId);
+  expect(JSON.stringify(await copy.getEntries())).not.toContain(SECRET);
 });
 
 test("a scope redacts only its own sessions, which stay its own", async () => {

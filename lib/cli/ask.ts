@@ -24,10 +24,11 @@ export async function askUnseen(prompt: string): Promise<string> {
   const output = new Writable({ write: (_chunk, _encoding, done) => done() });
   const lines = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
   process.stderr.write(prompt);
-  let answer = "";
+  let answer: string | undefined;
   for await (answer of lines) break;
   lines.close();
   process.stderr.write("\n");
+  if (answer === undefined) throw new Error("Cancelled");
   return answer;
 }
 

@@ -77,7 +77,9 @@ export function maskCredentials(text: string): string {
 
 export function findCredentials(text: string): string[] {
   const plain = text.replace(COLOUR, "");
-  return spansIn(plain).map(([start, end]) => plain.slice(start, end));
+  return spansIn(plain)
+    .map(([start, end]) => plain.slice(start, end))
+    .filter((found) => !GAP.test(found));
 }
 
 function spansIn(plain: string): Span[] {

@@ -85,7 +85,7 @@ impl ListQuery<'_> {
     /// The conditions that only a record can tell.
     pub fn admits(&self, record: &SessionRecord) -> bool {
         self.presence != if record.is_removed { Presence::Shown } else { Presence::Removed }
-            && self.metadata.is_none_or(|filter| filter.matches(record.header.host_metadata()))
+            && self.metadata.is_none_or(|filter| record.header.matches(filter))
     }
 }
 

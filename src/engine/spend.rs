@@ -51,7 +51,7 @@ pub(crate) struct Payer {
 
 impl Payer {
     pub fn new(header: &Header, updated: Micros, is_imported: bool, lineage: Option<Lineage>) -> Self {
-        let metadata = HashedMetadata::of(header.host_metadata());
+        let metadata = header.hashed_metadata();
         Self { id: header.id.clone(), cwd: header.cwd.clone(), metadata, updated, is_imported, lineage }
     }
 }

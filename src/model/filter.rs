@@ -62,17 +62,21 @@ impl MetadataFilter {
         Json::parse(given.edited(&added))
     }
 
-    pub(crate) fn matches(&self, metadata: Option<&str>) -> bool {
+    /// `former` is what redactions have replaced in the metadata.
+    pub(super) fn matches(&self, metadata: Option<&str>, former: &HashedMetadata) -> bool {
         let stored = members(metadata);
-        self.wanted
-            .iter()
-            .all(|(key, wanted)| scalar(stored.get(key).unwrap_or(&"null")).as_ref() == Some(wanted))
+        self.wanted.iter().all(|(key, wanted)| {
+            scalar(stored.get(key).unwrap_or(&"null")).as_ref() == Some(wanted) || former.has(key, wanted)
+        })
     }
 
     pub(crate) fn matches_hashed(&self, metadata: &HashedMetadata) -> bool {
         self.wanted.iter().all(|(key, wanted)| {
-            let stored = metadata.0.iter().find(|(hashed, ..)| *hashed == hash(key.escaped()));
-            stored.map_or(wanted == "null", |(_, value, _)| *value == hash(wanted))
+            if wanted == "null" {
+                metadata.values_of(key).next().is_none()
+            } else {
+                metadata.has(key, wanted)
+            }
         })
     }
 
@@ -113,7 +117,7 @@ impl TryFrom<Json> for MetadataFilter {
 }
 
 /// All that a filter needs of metadata, without its text: for each member a hash of its key and of its value, and its term.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(try_from = "Json")]
 pub(crate) struct HashedMetadata(Vec<(String, String, Option<Term>)>);
 
@@ -129,6 +133,37 @@ impl HashedMetadata {
                 )
             });
         Self(hashed.collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn and(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
+    /// The members that a filter can go by, and that `other` lacks.
+    pub fn without(mut self, other: &Self) -> Self {
+        self.0.retain(|member| member.2.is_some() && !other.0.contains(member));
+        self
+    }
+
+    /// The members whose keys an object lacks.
+    pub fn without_keys_of(mut self, object: &str) -> Self {
+        let keys: Vec<String> = members(Some(object)).keys().map(|key| hash(key.escaped())).collect();
+        self.0.retain(|(key, ..)| !keys.contains(key));
+        self
+    }
+
+    fn has(&self, key: &Text, value: &str) -> bool {
+        !self.is_empty() && self.values_of(key).any(|stored| *stored == hash(value))
+    }
+
+    fn values_of(&self, key: &Text) -> impl Iterator<Item = &String> {
+        let wanted = hash(key.escaped());
+        self.0.iter().filter(move |(key, ..)| *key == wanted).map(|(_, value, _)| value)
     }
 
     pub fn terms(&self) -> Vec<Term> {

@@ -2,9 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::filter::{MetadataFilter, Term};
+use super::filter::{HashedMetadata, MetadataFilter, Term};
 use super::limits;
 use crate::base::{ErrorKind, Json, Micros, Object, Result, Text, json, time};
+
+/// The member of a header that has hashes of what redactions have replaced in its metadata.
+pub(super) const FORMER_METADATA: &str = "formerMetadata";
 
 /// What to create a session with.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -104,7 +107,31 @@ impl Header {
         let stored = Object::of_valid(self.host_metadata().unwrap_or("{}"));
         let merged = stored.map(|stored| stored.merged(&patch));
         let merged = merged.filter(|merged| merged != "{}" || self.host_metadata().is_some());
-        Self::parse(self.fields.edited(&[("metadata", merged)]))
+        Self::parse(self.fields.edited(&[("metadata", merged)]))?
+            .with_former(&self.former().without_keys_of(patch.as_str()))
+    }
+
+    /// Filters go on finding a session by the metadata that it had `before` a redaction. Otherwise its user would lose it,
+    /// along with its spend and the means to delete it.
+    pub fn still_matching(&self, before: &Self) -> Result<Self> {
+        self.with_former(&before.hashed_metadata().without(&HashedMetadata::of(self.host_metadata())))
+    }
+
+    pub fn matches(&self, filter: &MetadataFilter) -> bool {
+        filter.matches(self.host_metadata(), &self.former())
+    }
+
+    pub fn hashed_metadata(&self) -> HashedMetadata {
+        HashedMetadata::of(self.host_metadata()).and(self.former())
+    }
+
+    fn former(&self) -> HashedMetadata {
+        self.fields.get(FORMER_METADATA).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+
+    fn with_former(&self, former: &HashedMetadata) -> Result<Self> {
+        let json = (!former.is_empty()).then(|| json::encode(former)).transpose()?;
+        Self::parse(self.fields.edited(&[(FORMER_METADATA, json)]))
     }
 
     /// The text of the host's own object.
@@ -113,7 +140,7 @@ impl Header {
     }
 
     pub fn terms(&self) -> Vec<Term> {
-        MetadataFilter::terms_of(self.host_metadata())
+        [MetadataFilter::terms_of(self.host_metadata()), self.former().terms()].concat()
     }
 
     pub fn created(&self) -> Micros {

@@ -94,6 +94,7 @@ impl Session {
                 return Err(placement::hiding());
             }
             let mut appender = Appender::new(snapshot, session.leaf.clone());
+            appender.prompted_edition = session.prompted_edition;
             appender.skip(entries.len() - new.len());
             for (index, &entry) in new.iter().enumerate() {
                 if is_moved && index == 0 {
@@ -165,6 +166,7 @@ impl Session {
         self.commit_append(terms, role, |session, snapshot| {
             let spot = session.place(snapshot, terms.placement, session.leaf.as_ref(), role)?;
             let mut appender = Appender::new(snapshot, spot.parent.clone());
+            appender.prompted_edition = session.prompted_edition;
             fill(&mut appender)?;
             Ok((appender, spot))
         })
@@ -195,7 +197,7 @@ impl Session {
             if outcome.branched && self.on_conflict == OnConflict::Reject {
                 return Err(conflict(self.seen, count));
             }
-            outcome.gains_context = outcome.added > 0 && spot.gains.has_context;
+            outcome.gains_context |= outcome.added > 0 && spot.gains.has_context;
             let record = update::record_after(snapshot, append.as_ref())?;
             let journal = match terms.step {
                 Some(step) => step.journal(snapshot, append.as_ref())?,
@@ -206,6 +208,9 @@ impl Session {
             Ok((Change { append, record, journal, ..Change::default() }, (outcome, spot)))
         })?;
         recording.finish(self);
+        if role == Role::Prompt {
+            self.prompted_edition = outcome.edition;
+        }
         if outcome.added > 0 {
             (self.leaf, self.seen) = (outcome.leaf_id.clone(), outcome.count);
             // A message takes up what lies before it, but a remark says nothing of what its writer has seen.

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::lookup;
+use super::{echoes, lookup};
 use crate::base::{ErrorKind, Result, Text, json};
 use crate::engine::{Append, Snapshot};
 use crate::model::{
-    Edition, Effects, Entry, Node, Redactions, Seq, SettingsSnapshot, State, Tree, id_or_null, identity, tree,
+    Edition, Effects, Entry, Node, Seq, SettingsSnapshot, State, Tree, id_or_null, identity, tree,
 };
 
 /// What an append did.
@@ -57,6 +57,8 @@ pub(super) struct Appender<'s, 'e> {
     pub snapshot: &'s mut dyn Snapshot,
     /// The session's state after the entries so far.
     pub state: State,
+    /// The session's edition at the writer's last prompt. By default the present one.
+    pub prompted_edition: Edition,
     entries: Vec<(Cow<'e, Entry>, Effects)>,
     by_id: HashMap<Text, Pending>,
     /// The last of `entries` that changed the settings.
@@ -77,6 +79,7 @@ impl<'s, 'e> Appender<'s, 'e> {
     pub fn new(snapshot: &'s mut dyn Snapshot, leaf_id: Option<Text>) -> Self {
         Self {
             state: snapshot.state().clone(),
+            prompted_edition: snapshot.state().edition,
             snapshot,
             entries: Vec::new(),
             by_id: HashMap::new(),
@@ -208,15 +211,13 @@ impl<'s, 'e> Appender<'s, 'e> {
         Ok((append, outcome))
     }
 
-    /// A summary may have been made of what its writer read before a redaction.
     fn without_redacted_text(&mut self, entry: Cow<'e, Entry>) -> Result<Cow<'e, Entry>> {
-        if self.state.edition == 0 || !(entry.is("compaction") || entry.is("branch_summary")) {
+        let Some(redacted) = echoes::of_entry(self.snapshot, self.prompted_edition, &entry)? else {
             return Ok(entry);
-        }
-        let id = self.snapshot.record()?.header.id;
-        let redacted = Redactions::from(self.snapshot.redactions(&id)?).of_entry(&entry)?;
-        self.outcome.extends_path &= redacted.is_none();
-        Ok(redacted.map_or(entry, Cow::Owned))
+        };
+        // Its writer has to read the context again.
+        (self.outcome.extends_path, self.outcome.gains_context) = (false, true);
+        Ok(Cow::Owned(redacted))
     }
 
     fn settings_of(&mut self, id: &Text) -> Result<Option<SettingsSnapshot>> {

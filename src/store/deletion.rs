@@ -155,7 +155,7 @@ impl Deletion<'_> {
     fn admits(&self, Provenance { record, updated, .. }: &Provenance) -> bool {
         (record.is_removed || !self.only_removed)
             && self.idle_since.is_none_or(|cutoff| *updated < cutoff)
-            && self.metadata.is_none_or(|filter| filter.matches(record.header.host_metadata()))
+            && self.metadata.is_none_or(|filter| record.header.matches(filter))
     }
 }
 

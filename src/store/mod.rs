@@ -15,6 +15,7 @@ mod coverage;
 mod crowd;
 mod delete;
 mod deletion;
+mod echoes;
 mod export;
 mod folder;
 mod fork;

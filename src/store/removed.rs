@@ -57,11 +57,7 @@ impl Store {
     ) -> Result<Vec<SessionRef>> {
         let SessionRecord { header, .. } = &session.record;
         let mut all = self.versions_of(&header.id, metadata)?;
-        all.extend(
-            metadata
-                .is_none_or(|filter| filter.matches(header.host_metadata()))
-                .then(|| session.record.reference()),
-        );
+        all.extend(metadata.is_none_or(|filter| header.matches(filter)).then(|| session.record.reference()));
         Ok(all)
     }
 

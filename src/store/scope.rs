@@ -180,7 +180,7 @@ impl Scope {
 
     fn own(&self, session: Session) -> Result<Session> {
         let header = &session.record.header;
-        if self.filter.as_ref().is_some_and(|own| !own.matches(header.host_metadata())) {
+        if self.filter.as_ref().is_some_and(|own| !header.matches(own)) {
             return Err(Error::session_not_found(&header.id));
         }
         Ok(session)

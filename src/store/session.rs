@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::echoes;
 use super::losses::{self, Loss, Witness};
 use crate::base::{Error, ErrorKind, Result, Text};
 use crate::engine::{
@@ -61,6 +62,8 @@ pub struct Session {
     pub(super) answered: Option<Text>,
     /// The edition at its last attach or take.
     pub(super) landed_edition: Edition,
+    /// The edition when it was opened, or last stored a prompt.
+    pub(super) prompted_edition: Edition,
     pub(super) on_conflict: OnConflict,
     /// By run id, the proof of life of each run that this handle has started or queued and not yet ended.
     pub(super) owners: HashMap<Text, Arc<dyn Owner>>,
@@ -82,6 +85,7 @@ impl Session {
             carried_to: None,
             answered: None,
             landed_edition: opened.state.edition,
+            prompted_edition: opened.state.edition,
             on_conflict: engine.info().options.on_conflict,
             owners: HashMap::new(),
             access: opened.access,
@@ -216,7 +220,8 @@ impl Session {
         let (before, mut now, mut next, mut answer) = (self.witness.lock().clone(), None, None, None);
         let outcome = self.access.write(self.wait, commit, &mut |snapshot| {
             let now = now.insert(before.after(snapshot)?);
-            let (change, value) = prepare(snapshot).map_err(|error| now.explain(error))?;
+            let (mut change, value) = prepare(snapshot).map_err(|error| now.explain(error))?;
+            echoes::remove_from_journal(snapshot, self.prompted_edition, &mut change)?;
             change.append.as_ref().map_or(Ok(()), |append| now.check(snapshot, append))?;
             next = change.append.as_ref().map(|append| Witness::of(&append.state, now.loss));
             answer = Some(value);

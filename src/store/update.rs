@@ -20,7 +20,7 @@ impl Session {
         update.name.as_ref().map_or(Ok(()), limits::check_name)?;
         self.write(|snapshot| {
             let mut record = snapshot.record()?;
-            if !owner.matches(record.header.host_metadata()) {
+            if !record.header.matches(owner) {
                 return Err(Error::session_not_found(&record.header.id));
             }
             if let Some(patch) = &update.metadata {

@@ -131,5 +131,5 @@ function* describe(secrets: Secret[]): Iterable<string> {
   if (secrets.length === 0)
     yield "Found no credentials in the store. One that has no known format or name is not found.";
   else
-    yield `Found ${counted(secrets.length, "credential")}. \`show <session> <entry>\` prints an entry, and \`redact\` takes a text out.`;
+    yield `Found ${counted(secrets.length, "credential")}. \`show <session> --at <entry>\` prints an entry, and \`redact\` takes a text out.`;
 }

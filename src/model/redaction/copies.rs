@@ -10,7 +10,7 @@ use crate::model::entry::Entry;
 use crate::model::identity::{fingerprint, written_tail};
 use crate::model::message::Message;
 use crate::model::tree::Tree;
-use crate::model::{context, edits};
+use crate::model::{context, edits, tree};
 
 /// A hash of what a message says, and when.
 pub(crate) type Gist = u64;
@@ -35,6 +35,20 @@ pub(crate) fn keys(entry: &Entry) -> BTreeSet<u32> {
         _ => Vec::new(),
     };
     gists.into_iter().map(key).collect()
+}
+
+/// The message that an export has written out as this entry, or else the entry itself.
+pub(crate) fn original(tree: &mut dyn Tree, entry: Entry) -> Result<Entry> {
+    if !entry.is("message") || keys(&entry).is_empty() {
+        return Ok(entry);
+    }
+    let (gists, mut found) = (of_entry(&entry), None);
+    tree::visit_up(tree, entry.parent_id(), |above| {
+        found = (above.is("message") && keys(above).is_empty() && of_entry(above) == gists)
+            .then(|| above.clone());
+        found.is_some()
+    })?;
+    Ok(found.unwrap_or(entry))
 }
 
 /// The gists of an entry's copies. For an edit, they include the message that it makes of its target.

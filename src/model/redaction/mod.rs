@@ -7,6 +7,6 @@ mod remembered;
 mod replace;
 mod shape;
 
-pub(crate) use needle::Needle;
+pub(crate) use needle::{Needle, spellings};
 pub(crate) use remembered::{Redaction, Redactions};
 pub(crate) use replace::Replacer;

@@ -6,6 +6,8 @@ use memchr::memmem::{self, Finder};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::base::Text;
 use crate::base::json::escapes::Unescaped;
 
@@ -117,6 +119,24 @@ fn roll(hash: u64, byte: u8, salt: u64) -> u64 {
 
 fn digest(bytes: &[u8], salt: u64) -> String {
     const_hex::encode(Sha256::new().chain_update(salt.to_le_bytes()).chain_update(bytes).finalize())
+}
+
+/// A text, and what becomes of it in a file with other line breaks, or whose accents are composed in the other way.
+pub(crate) fn spellings(text: &Text) -> Vec<Text> {
+    let (mut all, given) = (vec![text.clone()], text.to_string_lossy());
+    // It has a lone surrogate.
+    if Text::from(&*given) != *text {
+        return all;
+    }
+    let unix = given.replace("\r\n", "\n");
+    for lines in [unix.replace('\n', "\r\n"), unix] {
+        for spelling in
+            [lines.nfc().collect(), lines.nfd().collect(), lines].map(|spelling: String| Text::from(spelling))
+        {
+            all.extend((!all.contains(&spelling)).then_some(spelling));
+        }
+    }
+    all
 }
 
 #[cfg(test)]

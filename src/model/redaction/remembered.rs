@@ -12,7 +12,7 @@ use crate::base::{Json, Micros, Result, Text, json, time};
 use crate::model::entry::Entry;
 use crate::model::header::Header;
 use crate::model::identity::{Fingerprint, fingerprint};
-use crate::model::journal::{Record, Transition};
+use crate::model::journal::{JournalStep, Record, Transition};
 
 /// Each method returns none, or false, if it has changed nothing.
 #[derive(Deserialize)]
@@ -152,7 +152,9 @@ impl Redaction {
     /// The keys of its metadata for which `is_kept` holds stay, with their values.
     pub fn header(&self, header: &mut Header, is_kept: impl Fn(&Text) -> bool) -> Result<bool> {
         let changed = self.replacer().and_then(|replacer| replacer.header(header.fields.as_str(), is_kept));
-        changed.map_or(Ok(false), |json| Header::parse(json).map(|changed| *header = changed).map(|()| true))
+        let Some(changed) = changed else { return Ok(false) };
+        *header = Header::parse(changed)?.still_matching(header)?;
+        Ok(true)
     }
 
     fn result(&self, result: &mut Json) -> bool {
@@ -208,6 +210,21 @@ impl Redactions {
 
     pub fn entry(&self, entry: Entry) -> Result<Entry> {
         Ok(self.of_entry(&entry)?.unwrap_or(entry))
+    }
+
+    /// Only those of texts count here.
+    pub fn journal(&self, steps: &mut [JournalStep], mut event: Option<&mut Json>) {
+        for redaction in self.0.iter().filter(|redaction| redaction.replacer.is_some()) {
+            for JournalStep { stored, records } in &mut *steps {
+                redaction.transition(&mut stored.transition);
+                for record in records {
+                    redaction.record(record);
+                }
+            }
+            if let Some(event) = &mut event {
+                redaction.value(event);
+            }
+        }
     }
 
     pub fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {

@@ -34,8 +34,9 @@ impl Replacer {
                 "The text to redact must have at least {MIN_CHARS} characters, since a shorter one is part of too many others. Give more of it"
             )));
         } else if !needle.places(replacement.escaped().as_bytes(), true).is_empty() {
-            return Err(ErrorKind::InvalidArgument
-                .because("The replacement contains the text. Give another `replacement`"));
+            return Err(
+                ErrorKind::InvalidArgument.because("The replacement contains the text. Give another one")
+            );
         }
         Ok(Self { needle, replacement })
     }

@@ -2,6 +2,7 @@
 
 use crate::base::{Object, json};
 use crate::model::context;
+use crate::model::header::FORMER_METADATA;
 
 /// What stands where text was, unless the caller names something else.
 pub(super) const MARK: &str = "[redacted]";
@@ -51,7 +52,7 @@ pub(super) const OF_RESULT: &[&str] = &["addedToolNames", "usage"];
 pub(super) const OF_BLOCK: &[&str] = &["type", "id", "name", "namespace", "mimeType"];
 
 pub(super) const OF_HEADER: &[&str] =
-    &["type", "version", "id", "timestamp", "cwd", "parentSession", "parentSessionId"];
+    &["type", "version", "id", "timestamp", "cwd", "parentSession", "parentSessionId", FORMER_METADATA];
 
 /// A provider refuses a block that does not fit its signature, which may also hold the old text, encrypted.
 pub(super) fn without_signature(block: &Object<&str>) -> String {

@@ -173,9 +173,7 @@ pub(crate) fn matching(sql: &dyn Sql, filter: &MetadataFilter) -> Result<Vec<Ses
     let mut keys = Vec::new();
     for row in sql.rows(query.then(may_match(Some(filter))).slow())? {
         let found = unless_damaged(record(&row))?.map(|(record, _)| record);
-        keys.extend(
-            found.filter(|record| filter.matches(record.header.host_metadata())).map(|record| record.key),
-        );
+        keys.extend(found.filter(|record| record.header.matches(filter)).map(|record| record.key));
     }
     Ok(keys)
 }

@@ -52,7 +52,7 @@ fn of_matching(tx: &Transaction, filter: &MetadataFilter) -> Result<Vec<Holding>
     let mut found = Vec::new();
     tx.each(&sql, [term], |row| {
         let record = unless_damaged(SessionRow::read(row))?.map(|row| row.record);
-        if let Some(record) = record.filter(|record| filter.matches(record.header.host_metadata())) {
+        if let Some(record) = record.filter(|record| record.header.matches(filter)) {
             let (session, range) = (record.key, pos(record.key, 0)..pos(record.key, row.get(3)?));
             let own = Holding {
                 range,

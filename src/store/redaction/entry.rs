@@ -22,13 +22,14 @@ impl Session {
         let (entry, gists, call) = self.read(|snapshot| {
             let (_, entry) =
                 snapshot.find(entry_id)?.ok_or_else(|| ErrorKind::NotFound.missing_entry(entry_id))?;
+            let entry = copies::original(snapshot, entry)?;
             Ok((entry.clone(), copies::wanted(snapshot, &entry)?, answered_call(snapshot, &entry)?))
         })?;
         let mut job = Job::new(&store, Redaction::of_entry(&entry, gists.clone()), false);
         store.in_steps(|| {
             let own = store.with_versions(self, None)?;
             job.targets.extend(own.iter().map(|session| session.key));
-            let originals = job.positions_of(entry_id)?;
+            let originals = job.positions_of(entry.id())?;
             let sessions: Vec<SessionRef> = job.reached(&originals)?.concat();
             job.targets.extend(sessions.iter().map(|session| session.key));
             // Whatever compaction comes from now on leaves the content out by itself, so the list of copies is complete.

@@ -56,6 +56,12 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// What it has found so far still counts.
+    pub fn go_on_with(&mut self, redaction: Redaction) {
+        self.redaction = redaction;
+        self.remembered.clear();
+    }
+
     /// The sessions in which it reaches each of these entries.
     pub fn reached(&self, positions: &[Pos]) -> Result<Vec<Vec<SessionRef>>> {
         let reach = self.store.survey(Consistency::Loose, |survey| Reach::of(survey, positions))?;

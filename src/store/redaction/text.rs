@@ -9,7 +9,7 @@ use super::reach::logs_of;
 use crate::base::{Error, ErrorKind, OnProgress, ProgressReporter, Result, Text};
 use crate::engine::position::{Pos, log_of, pos};
 use crate::engine::{Consistency, Holding, ListQuery, Presence, SessionKey, SessionRef, Which};
-use crate::model::redaction::Replacer;
+use crate::model::redaction::{Replacer, spellings};
 use crate::model::{RedactOptions, Redacted, Redaction, Seq};
 use crate::store::holders;
 use crate::store::store_handle::Store;
@@ -36,12 +36,16 @@ impl Store {
         is_dry_run: bool,
         on_progress: OnProgress,
     ) -> Result<Findings> {
-        let redaction = Redaction::of_text(Replacer::new(text, options.replacement.as_ref())?);
+        let replacer = |text: &Text| Replacer::new(text, options.replacement.as_ref());
+        let given = replacer(text)?;
+        // Another spelling may be too short, or too long.
+        let others: Vec<Replacer> =
+            spellings(text).iter().skip(1).filter_map(|text| replacer(text).ok()).collect();
         if !is_dry_run {
             self.require_writable()?;
         }
         let mut scan = Scan {
-            job: Job::new(self, redaction, is_dry_run),
+            job: Job::new(self, Redaction::of_text(given), is_dry_run),
             options,
             reporter: ProgressReporter::new(0, on_progress),
             counts: HashMap::new(),
@@ -49,10 +53,11 @@ impl Store {
             damaged: BTreeSet::new(),
         };
         self.in_steps(|| {
-            for _ in 0..if is_dry_run { 1 } else { MAX_ROUNDS } {
-                if !scan.round()? {
-                    break;
-                }
+            scan.run()?;
+            for other in others {
+                scan.job.go_on_with(Redaction::of_text(other));
+                scan.counts.clear();
+                scan.run()?;
             }
             scan.finish()
         })
@@ -70,6 +75,18 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
+    fn run(&mut self) -> Result<()> {
+        if self.job.is_dry_run {
+            return self.round().map(drop);
+        }
+        for _ in 0..MAX_ROUNDS {
+            if !self.round()? {
+                break;
+            }
+        }
+        if self.options.is_store_wide() { self.job.redact_deleted_sources() } else { Ok(()) }
+    }
+
     /// Goes through what is new since the last round, and tells whether that had the text.
     fn round(&mut self) -> Result<bool> {
         let mut sessions = self.sessions()?;
@@ -189,9 +206,6 @@ impl Scan<'_> {
 
     fn finish(self) -> Result<Findings> {
         let is_dry_run = self.job.is_dry_run;
-        if !is_dry_run && self.options.is_store_wide() {
-            self.job.redact_deleted_sources()?;
-        }
         let findings = self.job.finish()?;
         if self.damaged.is_empty() || is_dry_run {
             return Ok(Findings { damaged: Vec::from_iter(self.damaged), ..findings });

@@ -9,7 +9,7 @@ use super::asides;
 use crate::base::{Json, Result, Text, abort, files, json};
 use crate::engine::SourceQuery;
 use crate::jsonl;
-use crate::model::redaction::Needle;
+use crate::model::redaction::{Needle, spellings};
 use crate::model::{CompressedUnreadable, EventFilter};
 use crate::store::open;
 use crate::store::session::Session;
@@ -87,12 +87,13 @@ impl Store {
         for folder in folders.iter().filter(|folder| folder.exists()) {
             paths.extend(jsonl::files_under(folder)?.0.into_iter().map(|found| found.path));
         }
-        let (needle, mut holding) = (Needle::of(text), Vec::new());
+        let (needles, mut holding): (Vec<Needle>, _) =
+            (spellings(text).iter().map(Needle::of).collect(), Vec::new());
         for path in paths.iter().filter_map(|path| files::canonical(path).ok()).collect::<BTreeSet<_>>() {
             abort::check()?;
             // One that cannot be read may hold it.
             if !open::is_database_file(&path)
-                && jsonl::holds(&path, &needle).unwrap_or_else(|_| path.exists())
+                && needles.iter().any(|needle| jsonl::holds(&path, needle).unwrap_or_else(|_| path.exists()))
             {
                 holding.push(path.to_string_lossy().into_owned());
             }
