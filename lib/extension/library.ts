@@ -1,4 +1,4 @@
-import { sep } from "node:path";
+import { resolve, sep } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { openLocation } from "../store/locations.js";
 import { type PiFiles, syncWithPi } from "../store/pi-sync.js";
@@ -20,30 +20,35 @@ export class Library {
   #hasWarned = false;
   /** The files whose session the user has been told is deleted. */
   readonly #deleted = new Set<string>();
+  #openedAt = Date.now();
 
   takeInAll(context: ExtensionContext): void {
-    this.#inBackground(context, () => filesOf(context));
+    this.#openedAt = Date.now();
+    this.#inBackground(context, () => filesOf(context, this.#openedAt));
   }
 
   takeInCurrent(context: ExtensionContext): void {
-    this.#inBackground(context, () => ({ file: context.sessionManager.getSessionFile() }));
+    this.#inBackground(context, () => ({ ...filesOf(context, this.#openedAt), folders: [] }));
   }
 
   /** The store, once it has what pi's files have now. A failure is for the caller to report. */
   async current(context: ExtensionContext, signal?: AbortSignal): Promise<SessionStore> {
-    const files = filesOf(context);
+    const files = filesOf(context, this.#openedAt);
     const store = await unlessAborted(this.#open(), signal);
     await syncWithPi(store, files, { signal });
     return store;
   }
 
   async close(context: ExtensionContext): Promise<void> {
-    const [file, signal] = [context.sessionManager.getSessionFile(), AbortSignal.timeout(SHUTDOWN_MS)];
+    const [files, signal] = [
+      { ...filesOf(context, this.#openedAt), folders: [] },
+      AbortSignal.timeout(SHUTDOWN_MS),
+    ];
     const [opening, { hasUI, ui }] = [this.#store, context];
     this.#background.abort();
     [this.#store, this.#background] = [undefined, new AbortController()];
     const closing = opening?.then((store) =>
-      this.#takeIn(store, { file }, { hasUI, ui }, signal).finally(() => store.close()),
+      this.#takeIn(store, files, { hasUI, ui }, signal).finally(() => store.close()),
     );
     if (closing) await unlessAborted(closing, signal).catch(() => {});
   }
@@ -89,16 +94,30 @@ export class Library {
 }
 
 /** The options that keep a query to what the model may see. Only the user can widen that, never a project's settings. */
-export function scopeOf({ cwd }: ExtensionContext): { cwd?: string; followLinks?: boolean } {
+export function scopeOf({ cwd }: ExtensionContext): { cwd?: string; sameProject?: boolean } {
   const settings = readSettings(agentFolder(), quietly).sessionStore as { scope?: unknown } | undefined;
-  return (process.env.PI_SESSIONS_SCOPE || settings?.scope) === "all" ? {} : { cwd, followLinks: true };
+  return (process.env.PI_SESSIONS_SCOPE || settings?.scope) === "all" ? {} : { cwd, sameProject: true };
 }
 
-/** `--session-dir` puts this run's sessions somewhere else than the others. */
-function filesOf({ cwd, sessionManager }: ExtensionContext): PiFiles {
-  const [usual, own] = [piSessionsFolders(cwd, quietly), sessionManager.getSessionDir()];
-  const isUsual = !own || usual.some((folder) => `${own}${sep}`.startsWith(`${folder}${sep}`));
-  return { folders: isUsual ? usual : [own, ...usual], file: sessionManager.getSessionFile() };
+/**
+ * `--session-dir` puts this run's sessions somewhere else than the others. A file that is in neither place may be someone else's,
+ * so it counts only once the user has gone on in it, and what lies beside it never does.
+ */
+function filesOf({ cwd, sessionManager }: ExtensionContext, openedAt: number): PiFiles {
+  const [usual, own, file] = [
+    piSessionsFolders(cwd, quietly),
+    sessionManager.getSessionDir(),
+    sessionManager.getSessionFile(),
+  ];
+  const isIn = (folders: string[], path: string): boolean =>
+    folders.some((folder) => `${resolve(path)}${sep}`.startsWith(`${resolve(folder)}${sep}`));
+  const folders =
+    own && process.argv.includes("--session-dir") && !isIn(usual, own) ? [own, ...usual] : usual;
+  if (!file || isIn(folders, file)) return { folders, file };
+  const hasGoneOn = sessionManager
+    .getEntries()
+    .some(({ type, timestamp }) => type === "message" && Date.parse(timestamp) >= openedAt);
+  return hasGoneOn ? { folders, file, openedAt } : { folders };
 }
 
 /** The current session's id in the store, which is not pi's if another conversation had that. */

@@ -1,16 +1,18 @@
 // `/recall`: pick an earlier session, look into it, and go on with it.
 
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
-import { titleOf, when } from "../cli/render/format.js";
+import { titleOf } from "../cli/render/format.js";
 import { fileForPi } from "../store/resume-file.js";
-import type { SearchHit, SessionStore, SessionSummary } from "../store.js";
+import type { SessionStore } from "../store.js";
 import { addCommand } from "./commands.js";
 import { currentId, type Library, quietly, scopeOf } from "./library.js";
-import { label, readSaid, speakerOf, tell, textOf } from "./text.js";
+import { type Offer, pickInTerminal } from "./picker.js";
+import { type Choice, factsOf, headingOf, passageOf, previewOf } from "./preview.js";
+import { label, tell } from "./text.js";
 
-const CHOICES = 10;
-
-type Choice = SessionSummary & { hits?: SearchHit[] };
+/** How many sessions are offered where the user can filter them, and elsewhere. */
+const MANY = 100;
+const FEW = 10;
 
 export function addRecall(pi: ExtensionAPI, library: Library): void {
   const description =
@@ -19,11 +21,12 @@ export function addRecall(pi: ExtensionAPI, library: Library): void {
 }
 
 async function recall(store: SessionStore, text: string, context: ExtensionCommandContext): Promise<void> {
-  const question = text.replace(/(^|\s)--all(?=\s|$)/, "").trim();
-  const options = { ...(question === text ? scopeOf(context) : {}), limit: CHOICES + 1 };
+  const [question, isTerminal] = [text.replace(/(^|\s)--all(?=\s|$)/, "").trim(), context.mode === "tui"];
+  const count = isTerminal ? MANY : FEW;
+  const options = { ...(question === text ? scopeOf(context) : {}), limit: count + 1 };
   const found: Choice[] = await (question ? store.searchSessions(question, options) : store.list(options));
   const current = await currentId(store, context);
-  const choices = found.filter(({ id }) => id !== current).slice(0, CHOICES);
+  const choices = found.filter(({ id }) => id !== current).slice(0, count);
   if (choices.length === 0)
     return tell(
       context,
@@ -31,37 +34,36 @@ async function recall(store: SessionStore, text: string, context: ExtensionComma
         ? "No earlier session of this project matches. Try /recall --all"
         : "No earlier session matches",
     );
-  const lines = choices.map(
-    (choice, at) => `${at + 1}. ${when(choice.updatedAt)}  ${label(titleOf(choice), 70)}`,
-  );
   // With nothing to pick from, the ids are the way on to `pi-sessions show` and `resume`.
   if (!context.hasUI)
-    return tell(context, choices.map(({ id }, at) => `${lines[at]}  ${label(id)}`).join("\n"));
-
-  for (;;) {
-    const line = await context.ui.select(
-      question ? `Sessions about: ${label(question, 60)}` : "Recent sessions",
-      lines,
+    return tell(
+      context,
+      choices.map((choice, at) => `${at + 1}. ${headingOf(choice, 70)}  ${label(choice.id)}`).join("\n"),
     );
-    const choice = choices[lines.indexOf(line ?? "")];
-    if (!choice) return;
-    if (await context.ui.confirm("Resume this session?", await preview(store, choice))) {
-      await context.switchSession(await fileForPi(store, choice, quietly));
-      return;
-    }
-  }
+  const choice = await (isTerminal ? pickInTerminal : pickInDialogs)(context, {
+    title: question ? `Sessions about: ${label(question, 40)}` : "Recent sessions",
+    choices,
+    showsProject: !options.cwd,
+    preview: (choice) => previewOf(store, choice, isTerminal ? 1 : 2),
+  });
+  if (choice) await context.switchSession(await fileForPi(store, choice, quietly));
 }
 
-/** The best hit among its neighbours, or else the session's end. */
-async function preview(store: SessionStore, choice: Choice): Promise<string> {
-  const best = choice.hits?.[0];
-  const entries = await readSaid(store, choice.id, best?.entryId, best ? 2 : 5);
-  const said = entries.map(
-    (entry) =>
-      `${speakerOf(entry)}: ${label(entry.id === best?.entryId ? best.snippet : textOf(entry), 220)}`,
+/** For a client of pi's RPC mode. */
+async function pickInDialogs({ ui }: ExtensionCommandContext, offer: Offer): Promise<Choice | undefined> {
+  const lines = offer.choices.map((choice, at) =>
+    [
+      `${at + 1}. ${headingOf(choice, 70)}`,
+      offer.showsProject && label(choice.cwd, 200),
+      label(passageOf(choice), 120),
+    ]
+      .filter(Boolean)
+      .join("  "),
   );
-  return [
-    `${label(titleOf(choice))}\n${label(choice.cwd, 200)}, ${choice.stats.messageCount} messages`,
-    ...said,
-  ].join("\n\n");
+  for (;;) {
+    const choice = offer.choices[lines.indexOf((await ui.select(offer.title, lines)) ?? "")];
+    if (!choice) return undefined;
+    const preview = [`${label(titleOf(choice))}\n${factsOf(choice)}`, ...(await offer.preview(choice))];
+    if (await ui.confirm("Resume this session?", preview.join("\n\n"))) return choice;
+  }
 }

@@ -3,8 +3,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../cli/render/printable.js";
 import { describe } from "../cli/render/transcript.js";
-import { sessionCall } from "../native/calls.js";
-import type { Entry, SessionStore } from "../store.js";
+import type { Entry } from "../store.js";
 
 /** Never splits a character, which some providers refuse. */
 export function shorten(text: string, length: number, from = 0): string {
@@ -25,20 +24,6 @@ export function textOf(entry: Entry): string {
     .parts.map(({ text }) => text.trim())
     .filter(Boolean)
     .join("\n");
-}
-
-/** What a model may see of what was said around an entry, or else in the last `count`. */
-export async function readSaid(
-  store: SessionStore,
-  sessionId: string,
-  entryId: string | undefined,
-  count: number,
-): Promise<Entry[]> {
-  const session = await store.session(sessionId);
-  const reading = session.channel.call(sessionCall("shown", { id: entryId, count }));
-  const entries = await reading.finally(() => session.close());
-  const said = ["message", "custom_message", "compaction", "branch_summary"];
-  return (entries as Entry[]).filter(({ id, type }) => said.includes(type) || id === entryId);
 }
 
 export type User = Pick<ExtensionContext, "ui" | "hasUI">;

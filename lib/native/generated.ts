@@ -224,7 +224,7 @@ export type ForkOptions = {
 
 export type GivenMoment = { text: string } | { time: number } | { age: number };
 
-export type Grouping = "day" | "model" | "cwd" | "session" | "week" | "month";
+export type Grouping = "day" | "model" | "cwd" | "session" | "week" | "month" | "project";
 
 export type Hit = {
   sessionId: string;
@@ -234,6 +234,7 @@ export type Hit = {
   timestamp: string;
   snippet: string;
   score: number;
+  abandoned: boolean;
 };
 
 export type ImportOptions = { strict: boolean; restoreDeleted: boolean };
@@ -289,6 +290,7 @@ export type Link = { id: string; parentId: string | null };
 export type ListOptions = {
   cwd?: string | null;
   followLinks: boolean;
+  sameProject: boolean;
   idPrefix?: string | null;
   metadata?: MetadataFilter | null;
   removed: boolean;
@@ -419,6 +421,7 @@ export type ScopeCall =
 export type SearchOptions = {
   cwd?: string | null;
   followLinks: boolean;
+  sameProject: boolean;
   sessionId?: string | null;
   role?: Roles | null;
   includeHidden: boolean;
@@ -458,6 +461,7 @@ export interface SessionAnswers {
   history: Array<EntryEnvelope>;
   around: Array<EntryEnvelope>;
   shown: Array<EntryEnvelope>;
+  abandoned: Array<string>;
   writtenOut: Array<EntryEnvelope>;
   kept: Array<EntryEnvelope>;
   context: Array<ContextMessage>;
@@ -503,6 +507,7 @@ export type SessionCall =
   | { history: { before?: string | null; limit?: number | null } }
   | { around: { id: string; reach: number } }
   | { shown: { id?: string | null; count: number } }
+  | { abandoned: { ids: Array<string> } }
   | { writtenOut: { id: string } }
   | { kept: { id: string } }
   | { context: Record<symbol, never> }
@@ -545,11 +550,14 @@ export type SessionMatch = {
 export type SessionSearchOptions = {
   cwd?: string | null;
   followLinks: boolean;
+  sameProject: boolean;
   role?: Roles | null;
   includeHidden: boolean;
   metadata?: MetadataFilter | null;
   since?: number | null;
   until?: number | null;
+  file?: string | null;
+  currentSessionId?: string | null;
   limit?: number | null;
 };
 
@@ -608,6 +616,7 @@ export interface StoreAnswers {
   sourceFiles: Array<string>;
   findText: Findings;
   filesHolding: Array<string>;
+  writeExport: string;
   fileToResume: string | null;
   snippet: string | null;
   revision: number;
@@ -639,6 +648,7 @@ export type StoreCall =
   | { sourceFiles: { id: string } }
   | { findText: { text: string; options: Partial<RedactOptions> } }
   | { filesHolding: { text: string; folders: Array<string>; ids?: Array<string> | null } }
+  | { writeExport: { file: string; text: string; overwrite: boolean } }
   | { fileToResume: { id: string } }
   | { snippet: { question: string; text: string } }
   | { revision: Record<symbol, never> }
@@ -683,6 +693,7 @@ export type Summary = {
 export type SyncOptions = {
   folders: Array<string>;
   file?: string | null;
+  openedAt?: number;
   machine?: string | null;
   listsAll: boolean;
 };
@@ -743,6 +754,7 @@ export type UsageOptions = {
   until?: number | null;
   cwd?: string | null;
   followLinks: boolean;
+  sameProject: boolean;
   metadata?: MetadataFilter | null;
   timeZone?: string | null;
   firstDay?: string | null;
@@ -751,6 +763,8 @@ export type UsageOptions = {
 
 export type UsageRow = {
   key: string;
+  title?: string;
+  unpriced: number;
   input: number | string;
   output: number | string;
   cacheRead: number | string;

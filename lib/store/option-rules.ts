@@ -36,7 +36,11 @@ export const forkRules: is.Rules = {
 
 export const filterRules: is.Rules = { metadata: is.optional(is.plainObject) };
 
-export const folderRules: is.Rules = { cwd: is.optional(is.string), followLinks: is.optional(is.boolean) };
+export const folderRules: is.Rules = {
+  cwd: is.optional(is.string),
+  followLinks: is.optional(is.boolean),
+  sameProject: is.optional(is.boolean),
+};
 
 export const longWorkRules: is.Rules = {
   onProgress: is.optional(is.callback),

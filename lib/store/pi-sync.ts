@@ -11,6 +11,8 @@ export interface PiFiles {
   folders?: string[];
   /** The one that pi has open. */
   file?: string;
+  /** If that may be someone else's, when pi opened it. Its older entries then do not count in spend. */
+  openedAt?: number;
   /** Whether the report is to list the sessions of untouched files too. */
   listsAll?: boolean;
 }
@@ -18,12 +20,18 @@ export interface PiFiles {
 /** Has the store show what pi's files hold now. */
 export function syncWithPi(
   store: SessionStore,
-  { folders = [], file, listsAll }: PiFiles,
+  { folders = [], file, openedAt, listsAll }: PiFiles,
   options?: ImportOptions,
 ): Promise<SyncReport> {
   const machine = isPostgresUrl(store.path) ? machineId() : undefined;
   return store.sync(
-    { folders: folders.map((folder) => resolve(folder)), file: file && resolve(file), machine, listsAll },
+    {
+      folders: folders.map((folder) => resolve(folder)),
+      file: file && resolve(file),
+      openedAt,
+      machine,
+      listsAll,
+    },
     options,
   );
 }

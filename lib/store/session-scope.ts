@@ -201,13 +201,16 @@ export class SessionScope {
 
   /** The sessions that a plain question is about, best first. Not every word need occur. */
   async searchSessions(text: string, options: SessionSearchOptions = {}): Promise<SessionMatch[]> {
-    return toSummaries(await this.#call(scopeCall("searchSessions", searchRequest(text, options)), options));
+    const rules = { file: is.optional(is.string), currentSessionId: is.optional(is.string) };
+    return toSummaries(
+      await this.#call(scopeCall("searchSessions", searchRequest(text, options, rules)), options),
+    );
   }
 
   /** Messages, tokens and cost, in the order of their keys. What several sessions have counts once. */
   async usage(options: UsageOptions = {}): Promise<UsageRow[]> {
-    const { by, cwd, followLinks, timeZone } = is.checkOptions(options, {
-      by: is.optional(is.oneOf("day", "week", "month", "model", "cwd", "session")),
+    const { by, cwd, followLinks, sameProject, timeZone } = is.checkOptions(options, {
+      by: is.optional(is.oneOf("day", "week", "month", "model", "cwd", "project", "session")),
       ...folderRules,
       ...filterRules,
       ...periodRules,
@@ -216,7 +219,7 @@ export class SessionScope {
     });
     const metadata = checkedFilter(options.metadata);
     const call = scopeCall("usage", {
-      options: { by, cwd, followLinks, metadata, timeZone, ...periodOf(options) },
+      options: { by, cwd, followLinks, sameProject, metadata, timeZone, ...periodOf(options) },
     });
     return (await this.#call(call, options)).map(toUsageRow);
   }

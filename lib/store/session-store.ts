@@ -93,6 +93,11 @@ export class SessionStore extends SessionScope implements AsyncDisposable {
     return this.#channel.call(storeCall("snippet", { question, text }));
   }
 
+  /** @internal Writes a text as an export is written, and returns the file's absolute path. */
+  async writeExport(path: string, text: string, overwrite: boolean): Promise<string> {
+    return this.#channel.call(storeCall("writeExport", { file: file("file", path), text, overwrite }));
+  }
+
   /** @internal One of the session's own files, if the `pi` command can go on in it. */
   async getFileToResume(id: string): Promise<string | null> {
     return this.#channel.call(storeCall("fileToResume", { id }));

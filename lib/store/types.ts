@@ -92,10 +92,11 @@ export interface SessionSettings {
 
 export interface SessionSummary extends SessionMetadata {
   name?: string;
-  /** The first 500 characters of the first user message on the current branch, after any `context_edit`. */
+  /** The first 500 characters of the request in the first user message on the current branch, after any `context_edit`. */
   firstMessage?: string;
   updatedAt: string;
   entryCount: number;
+  /** What its entries have cost, read as `usage` reads them. For a fork that includes what it inherits. */
   stats: SessionStats;
   /** Pass the last summary's to `list` for the next page. */
   cursor: string;
@@ -141,6 +142,8 @@ export interface ListOptions {
   cwd?: string;
   /** With `cwd`, also the same folder of this machine under another name, through a symbolic link. */
   followLinks?: boolean;
+  /** With `cwd`, also any folder or worktree of its Git repository on this machine. */
+  sameProject?: boolean;
   metadata?: MetadataFilter;
   idPrefix?: string;
   /** The sessions that pi's files no longer hold, in place of the others. */
@@ -222,6 +225,8 @@ export interface SearchOptions extends LongWorkOptions {
   cwd?: string;
   /** With `cwd`, also the same folder of this machine under another name, through a symbolic link. */
   followLinks?: boolean;
+  /** With `cwd`, also any folder or worktree of its Git repository on this machine. */
+  sameProject?: boolean;
   sessionId?: string;
   metadata?: MetadataFilter;
   /** Messages' roles, or other entries' types. By default all but `"system"`. */
@@ -237,6 +242,10 @@ export interface SearchOptions extends LongWorkOptions {
 }
 
 export interface SessionSearchOptions extends Omit<SearchOptions, "sessionId" | "limit"> {
+  /** Only the sessions whose tool calls have read or changed this file. A relative path matches the end of a path. The text may then be empty. */
+  file?: string;
+  /** The session that asks. Of its own entries, only those count that a compaction has taken out of its context. */
+  currentSessionId?: string;
   /** 10 by default. */
   limit?: number;
 }
@@ -257,17 +266,21 @@ export interface SearchHit {
   snippet: string;
   /** Higher is better. */
   score: number;
+  /** Whether it is off the session's current branch, as after a rewind. */
+  abandoned: boolean;
 }
 
 export interface UsageOptions extends LongWorkOptions {
   /** The keys of weeks and months are like `2026-W10`, for the ISO week, and `2026-03`. */
-  by?: "day" | "week" | "month" | "model" | "cwd" | "session";
+  by?: "day" | "week" | "month" | "model" | "cwd" | "project" | "session";
   cwd?: string;
   /** With `cwd`, also the same folder of this machine under another name, through a symbolic link. */
   followLinks?: boolean;
+  /** With `cwd`, also any folder or worktree of its Git repository on this machine. */
+  sameProject?: boolean;
   /** An IANA name such as `"Europe/Berlin"`, for the rows, and for `since` and `until` if they have no offset. UTC by default. */
   timeZone?: string;
-  /** Only what the matching sessions have paid, deleted ones with `keepUsage` too. */
+  /** Only what the matching sessions have paid, deleted ones too. */
   metadata?: MetadataFilter;
   /** The first moment counted: a date, an ISO string, an age, or milliseconds since 1970. */
   since?: Date | string | number;
@@ -277,6 +290,10 @@ export interface UsageOptions extends LongWorkOptions {
 
 export interface UsageRow extends SessionStats {
   key: string;
+  /** By session, its name or else its first message, unless it is deleted or removed. */
+  title?: string;
+  /** How many responses have no price that can be believed. They add their tokens, and nothing to the cost. */
+  unpriced: number;
   /** Tokens that were neither read from the cache nor written to it. */
   input: number;
   output: number;

@@ -65,3 +65,8 @@ export function readSettings(folder: string, warn: Warn): Record<string, unknown
     return {};
   }
 }
+
+/** A path that starts at `.` or `~` is made whole. Any other relative one stays, so that it matches in every folder of a project. */
+export function typedFile(text: string, cwd: string): string {
+  return /^\.\.?[/\\]/.test(text) ? resolve(cwd, text) : expandHome(text);
+}

@@ -63,6 +63,8 @@ pub struct ListOptions {
     pub cwd: Option<Text>,
     /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
     pub follow_links: bool,
+    /// With `cwd`, also those in any folder or worktree of its Git repository on this machine.
+    pub same_project: bool,
     /// Only those whose id starts with this.
     pub id_prefix: Option<Text>,
     /// Only those whose metadata matches.
@@ -84,6 +86,8 @@ pub struct SearchOptions {
     pub cwd: Option<Text>,
     /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
     pub follow_links: bool,
+    /// With `cwd`, also those in any folder or worktree of its Git repository on this machine.
+    pub same_project: bool,
     /// Only in this session.
     pub session_id: Option<Text>,
     /// Only in messages of these roles, or other entries of these types. By default all but `system`.
@@ -109,6 +113,8 @@ pub struct SessionSearchOptions {
     pub cwd: Option<Text>,
     /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
     pub follow_links: bool,
+    /// With `cwd`, also those in any folder or worktree of its Git repository on this machine.
+    pub same_project: bool,
     /// Only in messages of these roles, or other entries of these types. By default all but `system`.
     pub role: Option<Roles>,
     /// Also in what pi keeps from the model: `excludeFromContext` messages, and what a `context_edit` took back.
@@ -119,6 +125,10 @@ pub struct SessionSearchOptions {
     pub since: Option<i64>,
     /// Only in entries before this moment.
     pub until: Option<i64>,
+    /// Only those whose tool calls have read or changed this file. A relative path matches the end of a path. The text may then be empty.
+    pub file: Option<Text>,
+    /// The session that asks. Of its own entries, only those count that a compaction has taken out of its context.
+    pub current_session_id: Option<Text>,
     /// At most so many sessions; 10 by default.
     pub limit: Option<u32>,
 }
@@ -142,6 +152,8 @@ pub enum Grouping {
     Week,
     /// The month, as `2026-03`.
     Month,
+    /// The main folder of the Git repository that the session's directory is in on this machine, or else that directory.
+    Project,
 }
 
 /// What to report on. Times are in milliseconds since 1970, and compared with entries' timestamps.
@@ -159,6 +171,8 @@ pub struct UsageOptions {
     pub cwd: Option<Text>,
     /// With `cwd`, also those whose directory is the same folder of this machine, reached through a symbolic link.
     pub follow_links: bool,
+    /// With `cwd`, also those in any folder or worktree of its Git repository on this machine.
+    pub same_project: bool,
     /// Only what the sessions that match have paid, which is not what a fork inherits.
     pub metadata: Option<MetadataFilter>,
     /// An IANA name such as `Europe/Berlin`; UTC by default.

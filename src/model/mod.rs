@@ -3,6 +3,7 @@
 //! Nothing here reads or writes storage.
 
 mod call_options;
+mod charges;
 pub(crate) mod compaction;
 pub(crate) mod context;
 mod cursor;
@@ -10,6 +11,7 @@ pub(crate) mod edits;
 pub(crate) mod entry;
 mod filter;
 mod header;
+pub(crate) mod hints;
 pub(crate) mod identity;
 mod import_report;
 pub mod journal;
@@ -67,13 +69,14 @@ pub use reports::{
 };
 pub(crate) use request::RequestStep;
 pub(crate) use search::{
-    Clause, Document, Evidence, Lexicon, Lookup, Place, Profile, Query, Question, Ranking, Scored, Sighting,
-    Tokenizer, oversize_clauses, role_clause,
+    Clause, Document, Evidence, FileQuery, HITS_PER_SESSION, Lexicon, Lookup, Place, Profile, Query,
+    Question, Ranking, Scored, Sighting, Tokenizer, oversize_clauses, role_clause,
 };
 pub use settings::Settings;
 pub(crate) use settings::SettingsSnapshot;
-pub(crate) use spend::{EntrySpend, Spend, Tally};
+pub(crate) use spend::{EntrySpend, Tally};
 pub(crate) use state::{Derived, Edition, Effects, Replay, State, extend_digest, label_of, name_of};
+pub(crate) use stats::Spend;
 pub use stats::Stats;
 pub use store_options::{ConnectOptions, Durability, JournalMode, OnConflict, StoreOptions};
 pub use tree::Position;

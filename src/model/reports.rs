@@ -19,14 +19,14 @@ pub struct Summary {
     /// Its name, or else the title it was imported with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Text>,
-    /// The first 500 characters of the first user message on its current branch, as a model may see that.
+    /// The first 500 characters of the request in the first user message on its current branch, as a model may see that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_message: Option<Text>,
     /// When it was last written; for an import, the time of its last entry.
     pub updated_at: Text,
     /// How many entries it has.
     pub entry_count: u32,
-    /// Its totals.
+    /// What its entries have cost, read as [`Store::usage`](crate::Store::usage) reads them. For a fork that includes what it inherits.
     pub stats: Stats,
     /// Where the next page starts.
     pub cursor: String,
@@ -52,6 +52,8 @@ pub struct Hit {
     pub snippet: String,
     /// Higher is better. Comparable only within one search.
     pub score: f64,
+    /// Whether it is off that session's current branch, as after a rewind.
+    pub abandoned: bool,
 }
 
 /// A session that has some of a question's words.
@@ -72,10 +74,15 @@ pub struct SessionMatch {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(optional_fields))]
 pub struct UsageRow {
-    /// The day, week, month, model, directory or session id.
+    /// The day, week, month, model, directory, project or session id.
     pub key: Text,
+    /// By session, its name or else its first message, unless it is deleted or removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<Text>,
+    /// How many responses have no price that can be believed. They add their tokens, and nothing to the cost.
+    pub unpriced: u64,
     /// Its totals.
     #[serde(flatten)]
     pub stats: Stats,

@@ -1,52 +1,18 @@
 //! What entries cost, by time and model.
 
 use std::collections::BTreeMap;
-use std::ops::{AddAssign, Range};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::charges;
 use super::entry::Entry;
 use super::identity::{Fingerprint, fingerprint, written_tail};
-use super::stats::Stats;
-use crate::base::json::number;
-use crate::base::{Micros, Object, Text, time};
+use super::stats::Spend;
+use crate::base::{Micros, Text, time};
 
 /// In every time zone, a day starts on a quarter of an hour.
 const QUARTER_HOUR: Micros = 900 * time::SECOND;
-
-/// The harness's totals, and the kinds of tokens that they do not tell apart.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Spend {
-    pub stats: Stats,
-    #[serde(with = "number")]
-    pub input: f64,
-    #[serde(with = "number")]
-    pub output: f64,
-    #[serde(with = "number", rename = "cacheWrite")]
-    pub cache_write: f64,
-}
-
-impl Spend {
-    fn of_usage(usage: Option<Object<&str>>) -> Option<Self> {
-        let [input, output, cache_write] =
-            ["input", "output", "cacheWrite"].map(|key| usage.as_ref()?.number(key));
-        Some(Self {
-            stats: Stats::of_usage(usage)?,
-            input: input?,
-            output: output?,
-            cache_write: cache_write?,
-        })
-    }
-}
-
-impl AddAssign for Spend {
-    fn add_assign(&mut self, other: Self) {
-        self.stats += other.stats;
-        self.input += other.input;
-        self.output += other.output;
-        self.cache_write += other.cache_write;
-    }
-}
 
 /// The spend of consecutive entries from one quarter of an hour.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -85,23 +51,27 @@ impl EntrySpend {
 }
 
 impl Tally {
-    /// Counts as the `pi` command does: the harness's spend, `usage` entries and tool results' usage.
     fn of(entry: &Entry) -> Self {
-        let (message, fields) = (entry.message(), entry.fields());
-        let (usage, model) = match (entry.kind().escaped(), &message) {
-            (_, Some(message)) => {
-                let is_paid = message.is("role", "assistant") || message.is("role", "toolResult");
-                (message.object("usage").filter(|_| is_paid), model_of(message))
-            }
-            ("usage", _) => (fields.object("usage"), model_of(fields)),
-            ("compaction" | "branch_summary", _) => (fields.object("usage"), None),
-            _ => (None, None),
-        };
-        let mut spend = Spend::of_usage(usage).unwrap_or_default();
-        spend.stats.message_count = entry.is("message").into();
         let time = entry.time().unwrap_or_default();
-        let models = if spend == Spend::default() { Vec::new() } else { vec![(model, spend)] };
-        Self { entries: 1, earliest: time, latest: time, models }
+        Self {
+            entries: 1,
+            earliest: time,
+            latest: time,
+            models: charges::of_entry(entry, entry.message().as_ref()),
+        }
+    }
+
+    /// The spend that an earlier format kept of a deleted session may have one.
+    pub fn has_negative_price(&self) -> bool {
+        self.models.iter().any(|(_, spend)| spend.stats.cost_total < 0.0)
+    }
+
+    /// For the tally of one entry.
+    pub fn without_negative_price(mut self) -> Self {
+        for (_, spend) in self.models.iter_mut().filter(|(_, spend)| spend.stats.cost_total < 0.0) {
+            (spend.stats.cost_total, spend.unpriced) = (0.0, 1);
+        }
+        self
     }
 
     pub fn sum(each: &[EntrySpend]) -> Self {
@@ -127,14 +97,4 @@ impl Tally {
     pub fn slot(&self) -> i64 {
         self.earliest.div_euclid(QUARTER_HOUR)
     }
-}
-
-/// The model that answered, which a router may have chosen in place of the one that was asked.
-fn model_of(fields: &Object<impl AsRef<str>>) -> Option<Text> {
-    let model = fields.nonempty_text("responseModel").or_else(|| fields.text("model"))?;
-    Some(
-        fields
-            .text("provider")
-            .map_or_else(|| model.clone(), |provider| model.between(&format!("{provider}/"), "")),
-    )
 }

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::entry::{Entry, Seq};
+use super::hints::{Hints, Title, Total};
 use super::settings::SettingsSnapshot;
 use super::stats::Stats;
-use super::title::{self, Hints, Title};
+use super::title;
 use crate::base::{ErrorKind, Result, Text, json};
 
 /// Tells whether entries that were read earlier are still as they were.
@@ -72,13 +73,19 @@ impl State {
         self.hints.apply(entry, message.as_ref(), follows_leaf);
         self.leaf = entry.leaf_after();
         self.last_id = Some(entry.id().clone());
+        let before = self.stats;
         self.stats += Stats::of_entry(entry, message.as_ref());
+        self.hints.spend.add(entry, message.as_ref(), before, self.stats);
 
         if entry.is("session_info") {
             self.name = name_of(entry);
         }
         if self.first_message.is_none() {
-            self.first_message = message.as_ref().and_then(title::of_message);
+            self.first_message = message.as_ref().and_then(title::start_of_message);
+            let title = message.as_ref().and_then(title::of_message);
+            if title != self.first_message && self.hints.title == Title::First {
+                self.hints.title = Title::Other(title);
+            }
         }
         Ok(Effects { seq, label: label_of(entry), settings })
     }
@@ -93,6 +100,11 @@ impl State {
         if stored.edition != 0 {
             (self.edition, self.digest) = (stored.edition, stored.digest);
         }
+    }
+
+    /// While that is unknown, what the harness counts.
+    pub fn spend(&self) -> Stats {
+        if let Total::Other(total) = self.hints.spend { total } else { self.stats }
     }
 
     /// None also while it is unknown.

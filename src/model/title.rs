@@ -1,55 +1,41 @@
-//! A session's title: the first user message of its current branch, as a model may see it.
-
-use serde::{Deserialize, Serialize};
+//! A session's title: what the user asked for in the first message of its current branch, as a model may see that.
 
 use super::context;
-use super::entry::Entry;
-use super::message::Message;
 use crate::base::{Object, Text};
 
 const CHARS: usize = 500;
 
-/// What spares a list or a search the reading of a session. An append that cannot tell without reading leaves them
-/// unknown, and the next list finds out.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Hints {
-    pub title: Title,
-    /// False only if the session has no `context_edit`.
-    #[serde(rename = "edits")]
-    pub may_have_edits: bool,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Title {
-    /// The first user message that was appended.
-    #[default]
-    First,
-    Other(Option<Text>),
-    Unknown,
-}
-
-impl Hints {
-    /// Those of a session that an earlier format stored.
-    pub fn unknown() -> Self {
-        Self { title: Title::Unknown, may_have_edits: true }
-    }
-
-    /// `follows_leaf` tells whether the entry only makes the current branch longer.
-    pub fn apply(&mut self, entry: &Entry, message: Option<&Object<&str>>, follows_leaf: bool) {
-        let is_edit = entry.is("context_edit");
-        let is_odd_prompt = message.filter(|message| message.is("role", "user")).is_some_and(|prompt| {
-            self.title == Title::Other(None) || Message::from(prompt.clone()).is_excluded()
-        });
-        if is_edit || !follows_leaf || is_odd_prompt {
-            self.title = Title::Unknown;
-        }
-        self.may_have_edits |= is_edit;
-    }
-}
-
 /// The title that a message gives, if it is a user's and has text.
 pub(crate) fn of_message(message: &Object<&str>) -> Option<Text> {
+    let text = text_of(message)?;
+    let (mut request, mut attached) = (text.as_str(), Vec::new());
+    while let Some((name, rest)) = attachment(request) {
+        attached.push(name);
+        request = rest.trim_start();
+    }
+    start(request).or_else(|| start(&attached.join(" ")))
+}
+
+/// The same, with what pi has put before the request.
+pub(crate) fn start_of_message(message: &Object<&str>) -> Option<Text> {
+    start(&text_of(message)?)
+}
+
+fn text_of(message: &Object<&str>) -> Option<String> {
     let content = message.get("content").filter(|_| message.is("role", "user"))?;
-    Text::from(context::text_parts(content).join(" ").chars().take(CHARS).collect::<String>()).trimmed()
+    Some(context::text_parts(content).join(" "))
+}
+
+fn start(text: &str) -> Option<Text> {
+    Text::from(text.chars().take(CHARS).collect::<String>()).trimmed()
+}
+
+/// pi writes out a `/skill:name` or an `@file` before the request. This gives what the user typed for it, and the text after it.
+fn attachment(text: &str) -> Option<(String, &str)> {
+    [("<skill name=\"", "\n</skill>", "/skill:"), ("<file name=\"", "</file>\n", "@")].into_iter().find_map(
+        |(opening, closing, typed)| {
+            let (name, rest) = text.strip_prefix(opening)?.split_once('"')?;
+            Some((format!("{typed}{name}"), rest.split_once(closing)?.1))
+        },
+    )
 }

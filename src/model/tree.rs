@@ -126,6 +126,11 @@ pub(crate) fn visit_up(
     climb(tree, leaf, ends, |_| Ok(()), &mut drop)
 }
 
+/// Hands over each entry from `leaf` upwards with its place, until a parent is missing.
+pub(crate) fn each_up(tree: &mut dyn Tree, leaf: Option<&Text>, take: &mut dyn FnMut(Node)) -> Result<()> {
+    climb(tree, leaf, |_| false, |_| Ok(()), take)
+}
+
 /// Shows `visit` the entries of the path to `leaf` that were appended after the place `after`, leaf first. Returns
 /// the id that the path goes on with.
 pub(crate) fn visit_after(

@@ -10,7 +10,7 @@ use super::entry::Entry;
 use super::identity::written_tail;
 use super::message::Message;
 use super::tree::Tree;
-use super::{edits, retained, title, tree};
+use super::{edits, retained, title};
 use crate::base::{Object, Result, Text};
 
 /// What a session's `context_edit` entries have taken back.
@@ -60,15 +60,9 @@ impl Visibility {
         }
     }
 
-    /// The title of the branch that ends at `leaf`.
-    pub fn title(&self, tree: &mut dyn Tree, leaf: Option<&Text>) -> Result<Option<Text>> {
-        let mut first = None;
-        tree::visit_up(tree, leaf, |entry| {
-            let given = self.show(entry).and_then(|shown| title::of_message(&shown.message()?));
-            first = given.or(first.take());
-            false
-        })?;
-        Ok(first)
+    /// The title that an entry gives its branch, unless an earlier one does.
+    pub fn title(&self, entry: &Entry) -> Option<Text> {
+        title::of_message(&self.show(entry)?.message()?)
     }
 
     /// The entry that an edit gives its text to. None if that edit no longer holds.

@@ -56,6 +56,7 @@ calls! {
         History { before: Option<Text>, limit: Option<u32> } -> Vec<Entry> = session.history(before.as_ref(), limit)?;
         Around { id: Text, reach: u32 } -> Vec<Entry> = session.around(&id, reach)?;
         Shown { id: Option<Text>, count: u32 } -> Vec<Entry> = session.shown(id.as_ref(), count)?;
+        Abandoned { ids: Vec<Text> } -> Value<Vec<Text>> = session.abandoned(&ids)?;
         WrittenOut { id: Text } -> Vec<Entry> = session.written_out(&id)?;
         Kept { id: Text } -> Vec<Entry> = session.kept_entries(&id)?;
         Context {} -> List<ContextMessage> = session.context()?;

@@ -53,6 +53,8 @@ calls! {
             store.find_text(&text, &options.0, true, on_progress)?;
         FilesHolding { text: Text, folders: Vec<PathBuf>, ids: Option<Vec<Text>> } -> Value<Vec<String>> =
             store.files_holding(&text, &folders, ids.as_deref())?;
+        WriteExport { file: PathBuf, text: Text, overwrite: bool } -> Value<String> =
+            Store::write_export(&file, &text.to_string_lossy(), overwrite)?;
         FileToResume { id: Text } -> Value<Option<String>> = store.file_to_resume(&id)?;
         Snippet { question: Text, text: Text } -> Value<Option<String>> =
             Question::parse(&question.to_string_lossy())?.snippet_of(&text.to_string_lossy());

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::lookup;
 use super::session::Session;
+use super::{hints, lookup};
 use crate::base::{ErrorKind, Result, Text};
 use crate::engine::Snapshot;
 use crate::model::{Entry, Seq, tree};
@@ -54,6 +54,23 @@ impl Session {
             None => self.first_descendants(id, place, reach)?,
         };
         Ok([tree::entries(path), below].concat())
+    }
+
+    /// Those of these entries that are off the current branch.
+    pub(crate) fn abandoned(&self, ids: &[Text]) -> Result<Vec<Text>> {
+        self.read(|snapshot| {
+            let known = snapshot.state().hints.abandoned.clone();
+            let ranges = if known.is_some() { known } else { hints::completed(snapshot)?.hints.abandoned };
+            let mut found = Vec::new();
+            for id in ids {
+                let seq = lookup::place_of(snapshot, id)?;
+                found.extend(
+                    seq.filter(|seq| ranges.iter().flatten().any(|range| range.contains(seq)))
+                        .map(|_| id.clone()),
+                );
+            }
+            Ok(found)
+        })
     }
 
     /// The first entries on the way from the one at `place` to the leaf. None if that is no ancestor of the leaf.

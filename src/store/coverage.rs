@@ -1,9 +1,11 @@
 //! Which entries a search covers, and what the index knows of each without reading it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::holders;
 use crate::base::{Micros, Text};
 use crate::engine::position::{Pos, log_of, seq_of};
 use crate::engine::{Holder, Holding, ProfileRow, SessionKey};
@@ -54,11 +56,13 @@ pub(crate) struct Coverage<'a> {
     /// For each, every entry's first holder in the scope.
     logs: HashMap<SessionKey, (Vec<Holding>, Profiles)>,
     words: HashMap<SessionKey, f64>,
+    /// All the holdings of the logs that several sessions have entries of.
+    shared: BTreeMap<SessionKey, Vec<Holding>>,
 }
 
 impl<'a> Coverage<'a> {
     pub fn new(scope: &'a SearchScope) -> Self {
-        Self { scope, logs: HashMap::default(), words: HashMap::default() }
+        Self { scope, logs: HashMap::default(), words: HashMap::default(), shared: BTreeMap::new() }
     }
 
     pub fn knows(&self, log: SessionKey) -> bool {
@@ -69,12 +73,20 @@ impl<'a> Coverage<'a> {
         self.logs.get(&log).is_some_and(|(firsts, _)| !firsts.is_empty())
     }
 
-    pub fn add(&mut self, log: SessionKey, firsts: Vec<Holding>, rows: Vec<ProfileRow>) {
-        let profiles = Profiles { rows };
+    pub fn add(&mut self, log: SessionKey, holdings: Vec<Holding>, rows: Vec<ProfileRow>) {
+        if holdings.len() > 1 {
+            self.shared.insert(log, holdings.clone());
+        }
+        let (firsts, profiles) = (holders::firsts(log, holdings), Profiles { rows });
         for first in &firsts {
             *self.words.entry(first.session).or_default() += profiles.words_in(&first.range);
         }
         self.logs.insert(log, (firsts, profiles));
+    }
+
+    /// Each range that a holder may share, with all the holdings of its log. Older logs come first.
+    pub fn shared(&self) -> impl Iterator<Item = (&Holding, &[Holding])> {
+        self.shared.iter().flat_map(|(log, all)| self.logs[log].0.iter().map(|first| (first, all.as_slice())))
     }
 
     /// None for an entry outside the scope.

@@ -1,8 +1,8 @@
 //! Writes a session out as JSONL.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::session::Session;
 use super::store_handle::Store;
@@ -24,6 +24,15 @@ impl Store {
     ) -> Result<Exported> {
         self.session(id)?.export(file.as_ref(), options, on_progress)
     }
+
+    /// For an export that the caller has made. Returns the file's absolute path.
+    pub(crate) fn write_export(file: &Path, text: &str, overwrite: bool) -> Result<String> {
+        let (file, if_taken) = target(file, overwrite)?;
+        atomic_file::write(&file, if_taken, |temporary| {
+            fs::write(temporary, text).map_err(|error| Error::io("write", &file, &error))
+        })?;
+        Ok(file.to_string_lossy().into_owned())
+    }
 }
 
 impl Session {
@@ -33,18 +42,12 @@ impl Session {
         options: ExportOptions,
         on_progress: OnProgress,
     ) -> Result<Exported> {
-        let file = files::absolute(file)?;
-        if open::is_database_file(&file) {
-            return Err(ErrorKind::AlreadyExists
-                .because(format!("{} belongs to a database. Choose another file", file.display())));
-        }
+        let (file, if_taken) = target(file, options.overwrite)?;
         let (record, state, updated_name) = self.read(|snapshot| {
             let (record, state) = (snapshot.record()?, snapshot.state().clone());
             let name = record.given_name.clone().filter(|_| record.name(&state) != state.name);
             Ok((record, state, name))
         })?;
-        let if_taken =
-            if options.overwrite { IfTaken::Replace } else { IfTaken::Refuse("ask to `overwrite` it") };
         let failed = |error| Error::io("write", &file, &error);
         let mut reporter = ProgressReporter::new(state.count.into(), on_progress);
         atomic_file::write(&file, if_taken, |temporary| {
@@ -80,6 +83,15 @@ impl Session {
             self.read(|snapshot| snapshot.find(id))?.ok_or_else(|| ErrorKind::NotFound.missing_entry(id))?;
         lines_for_command(self, &entry)?.into_iter().map(Entry::of_valid).collect()
     }
+}
+
+fn target(file: &Path, overwrite: bool) -> Result<(PathBuf, IfTaken)> {
+    let file = files::absolute(file)?;
+    if open::is_database_file(&file) {
+        return Err(ErrorKind::AlreadyExists
+            .because(format!("{} belongs to a database. Choose another file", file.display())));
+    }
+    Ok((file, if overwrite { IfTaken::Replace } else { IfTaken::Refuse("ask to `overwrite` it") }))
 }
 
 fn lines_for_command(session: &Session, entry: &Entry) -> Result<Vec<String>> {

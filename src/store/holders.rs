@@ -10,11 +10,15 @@ use crate::engine::{Holding, SessionKey};
 
 /// For each log, the holder of each of its entries, in the order of the log.
 pub(super) fn by_log(holdings: Vec<Holding>) -> BTreeMap<SessionKey, Vec<Holding>> {
+    grouped(holdings).into_iter().map(|(log, holdings)| (log, firsts(log, holdings))).collect()
+}
+
+pub(super) fn grouped(holdings: Vec<Holding>) -> BTreeMap<SessionKey, Vec<Holding>> {
     let mut logs: BTreeMap<SessionKey, Vec<Holding>> = BTreeMap::new();
     for holding in holdings {
         logs.entry(log_of(holding.range.start)).or_default().push(holding);
     }
-    logs.into_iter().map(|(log, holdings)| (log, firsts(in_order(log, holdings)))).collect()
+    logs
 }
 
 /// The holdings of one log, by precedence.
@@ -27,9 +31,10 @@ pub(super) fn in_order(log: SessionKey, mut holdings: Vec<Holding>) -> Vec<Holdi
     holdings
 }
 
-fn firsts(holdings: Vec<Holding>) -> Vec<Holding> {
+/// The holder of each entry of one log, in its order.
+pub(super) fn firsts(log: SessionKey, holdings: Vec<Holding>) -> Vec<Holding> {
     let mut firsts: Vec<Holding> = Vec::new();
-    for holding in holdings {
+    for holding in in_order(log, holdings) {
         let free = gaps(holding.range.clone(), firsts.iter().map(|first| &first.range));
         firsts.extend(free.into_iter().map(|range| Holding { range, ..holding.clone() }));
         firsts.sort_by_key(|first| first.range.start);

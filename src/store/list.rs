@@ -1,9 +1,10 @@
-//! Lists of sessions. Only a title that is not known yet takes the reading of entries.
+//! Lists of sessions. Only a hint that is not known yet takes the reading of entries.
 //!
 //! A damaged session is left out, so that it hides no other. Opening it, or `check`, tells what is wrong.
 
 use std::cmp::Reverse;
 
+use super::folder::Folder;
 use super::session;
 use super::store_handle::Store;
 use crate::base::{ErrorKind, Micros, Result, Text, time};
@@ -22,7 +23,9 @@ impl Store {
             ..ListQuery::default()
         };
         let cwd = options.cwd.as_ref().filter(|cwd| !cwd.is_empty());
-        let cwds = cwd.map(|cwd| self.names_of_folder(cwd, options.follow_links)).transpose()?;
+        let cwds = cwd
+            .map(|cwd| self.names_of_folder(Folder::new(cwd, options.follow_links, options.same_project)))
+            .transpose()?;
         Ok(self.list_in(cwds.as_deref(), query)?.into_iter().map(|listed| self.summary(listed)).collect())
     }
 
@@ -34,7 +37,7 @@ impl Store {
         }
         found.sort_by_key(|listed| Reverse((listed.active, listed.record.key)));
         found.truncate(query.limit.unwrap_or(usize::MAX));
-        self.find_titles(&mut found)?;
+        self.complete_hints(&mut found)?;
         Ok(found)
     }
 
@@ -58,7 +61,7 @@ impl Store {
             first_message: state.title().cloned(),
             updated_at: time::iso(updated),
             entry_count: state.count,
-            stats: state.stats,
+            stats: state.spend(),
             cursor: format!("{active}.{}", record.key),
         }
     }

@@ -28,7 +28,12 @@ impl Store {
         let last = last.map(|(_, entry)| {
             identity::redacted_fingerprint(entry).unwrap_or_else(|| identity::fingerprint(entry))
         });
-        let redacted = path.iter().filter_map(|(_, entry)| Some(entry.original()?.fingerprint)).collect();
+        let redacted = path
+            .iter()
+            .filter_map(|(_, entry)| {
+                identity::redacted_fingerprint(entry).map(|_| identity::fingerprint(entry))
+            })
+            .collect();
         let mut sources = self.sources(SourceQuery::Session(&session.record.reference()))?;
         sources.sort_by_key(|source| Reverse(source.record.cursor.count));
         let mut files = sources.iter().map(|source| self.path_of(&source.record));

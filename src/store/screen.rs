@@ -1,31 +1,69 @@
-//! Stands between an index and a search's answers, so that those have only what a model may see.
+//! Stands between an index and a search's answers, so that those have only what a model may see, and say what is abandoned.
 
 use std::borrow::Cow;
 use std::collections::hash_map;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
 use super::coverage::SearchScope;
-use super::lookup;
+use super::{hints, lookup};
 use crate::base::{Result, Text, unless_damaged};
-use crate::engine::{EntryMap, SessionKey, Snapshot, Survey};
-use crate::model::{Document, Entry, Place, Visibility};
+use crate::engine::position::Pos;
+use crate::engine::{EntryMap, SessionKey, SessionRef, Snapshot, Survey};
+use crate::model::hints::Hints;
+use crate::model::{Document, Entry, Place, Seq, State, Visibility, tree};
 
 pub(super) struct Screen<'a> {
     scope: &'a SearchScope<'a>,
     sessions: &'a dyn Survey,
     /// None for a session whose edits cannot be read, and of which nothing is shown.
     known: HashMap<SessionKey, Option<Visibility>>,
+    /// In rising order.
+    abandoned: HashMap<SessionKey, Vec<Range<Pos>>>,
+    /// The hints that it had to find out.
+    pub learnt: Vec<(SessionRef, State)>,
 }
 
 impl<'a> Screen<'a> {
     pub fn new(scope: &'a SearchScope, sessions: &'a dyn Survey) -> Self {
-        Self { scope, sessions, known: HashMap::default() }
+        Self { scope, sessions, known: HashMap::default(), abandoned: HashMap::default(), learnt: Vec::new() }
     }
 
-    /// Saves reading a session that is known to have no edit.
-    pub fn note_unedited(&mut self, session: SessionKey) {
-        self.known.insert(session, Some(Visibility::default()));
+    /// Saves reading a session that has no edit, or only one branch.
+    pub fn note_hints(&mut self, session: SessionKey, hints: &Hints) {
+        if !hints.may_have_edits {
+            self.known.insert(session, Some(Visibility::default()));
+        }
+        if hints.abandoned.as_ref().is_some_and(Vec::is_empty) {
+            self.abandoned.insert(session, Vec::new());
+        }
+    }
+
+    /// The places of the entries that are off the session's current branch. A damaged session has none.
+    pub fn abandoned(&mut self, session: SessionKey) -> Result<&[Range<Pos>]> {
+        if !self.abandoned.contains_key(&session) {
+            let found = read(self.sessions, session, |snapshot, map| {
+                let mut state = snapshot.state().clone();
+                if state.hints.abandoned.is_none() {
+                    state = hints::completed(snapshot)?;
+                    self.learnt.push((snapshot.record()?.reference(), state.clone()));
+                }
+                Ok(places_of(map, state.hints.abandoned.into_iter().flatten()))
+            })?;
+            self.abandoned.insert(session, found.unwrap_or_default());
+        }
+        Ok(&self.abandoned[&session])
+    }
+
+    /// The places of the entries from before the session's context, in rising order.
+    pub fn compacted(&self, session: SessionKey) -> Result<Vec<Range<Pos>>> {
+        let found = read(self.sessions, session, |snapshot, map| {
+            let leaf = snapshot.state().leaf.clone();
+            let start = tree::live_path(snapshot, leaf.as_ref()).ok().and_then(|path| Some(path.first()?.0));
+            Ok(places_of(map, start.map(|start| 0..start)))
+        })?;
+        Ok(found.unwrap_or_default())
     }
 
     /// The text that a search may find in an entry, and the entry that a hit is to name: for an edit, its target.
@@ -100,4 +138,16 @@ fn read<T>(
         Ok(())
     }))?;
     Ok(answer)
+}
+
+fn places_of(map: &EntryMap, ranges: impl IntoIterator<Item = Range<Seq>>) -> Vec<Range<Pos>> {
+    let mut places: Vec<_> =
+        ranges.into_iter().flat_map(|seqs| map.ranges(seqs)).map(|range| range.positions()).collect();
+    places.sort_by_key(|range| range.start);
+    places
+}
+
+/// The ranges rise.
+pub(super) fn lies_in(ranges: &[Range<Pos>], place: Pos) -> bool {
+    ranges.get(ranges.partition_point(|range| range.end <= place)).is_some_and(|range| range.contains(&place))
 }

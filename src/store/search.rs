@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::coverage::SearchScope;
-use super::screen::Screen;
+use super::folder::Folder;
+use super::screen::{Screen, lies_in};
 use super::store_handle::Store;
 use super::walk::{Candidate, Walk};
 use crate::base::dates::{self, Moment};
@@ -14,8 +15,8 @@ use crate::model::{Document, Entry, Hit, Lexicon, Place, Query, SearchOptions, o
 const DEFAULT_LIMIT: u32 = 20;
 
 impl Store {
-    /// Finds the entries that hold every word and "quoted phrase" of `text`: first those that have them exactly,
-    /// and within each kind the best first.
+    /// Finds the entries that hold every word and "quoted phrase" of `text`: first those on a current branch, among
+    /// them those that have the words exactly, and within each kind the best first.
     pub fn search(&self, text: &str, options: &SearchOptions, on_progress: OnProgress) -> Result<Vec<Hit>> {
         if let Some(id) = &options.session_id {
             self.find(id)?.ok_or_else(|| Error::session_not_found(id))?;
@@ -25,7 +26,7 @@ impl Store {
         if query.is_empty() {
             return Ok(Vec::new());
         }
-        self.walk(&scope, on_progress, |walk| {
+        let (hits, learnt) = self.walk(&scope, on_progress, |walk| {
             let mut search = Search {
                 query: &query,
                 scope: &scope,
@@ -34,10 +35,13 @@ impl Store {
                 lexicon: Lexicon::default(),
                 hits: Vec::new(),
                 confirmed: HashSet::new(),
+                current: 0,
             };
             search.run(walk)?;
-            Ok(search.hits.into_iter().map(|(_, hit)| hit).collect())
-        })
+            Ok((search.hits, search.screen.learnt))
+        })?;
+        self.keep_hints(learnt);
+        Ok(hits.into_iter().map(|(_, hit)| hit).collect())
     }
 
     pub(super) fn search_scope<'a>(&self, options: &'a SearchOptions) -> Result<SearchScope<'a>> {
@@ -51,7 +55,7 @@ impl Store {
             cwds: options
                 .cwd
                 .as_ref()
-                .map(|cwd| self.names_of_folder(cwd, options.follow_links))
+                .map(|cwd| self.names_of_folder(Folder::new(cwd, options.follow_links, options.same_project)))
                 .transpose()?,
             session_id: options.session_id.as_ref(),
             metadata: options.metadata.as_ref(),
@@ -70,13 +74,15 @@ struct Search<'a> {
     lexicon: Lexicon,
     hits: Vec<(Place, Hit)>,
     confirmed: HashSet<Place>,
+    /// How many of those are on a current branch.
+    current: usize,
 }
 
 impl Search<'_> {
     fn run(&mut self, index: &mut Walk) -> Result<()> {
         let [exact, loose] = [false, true].map(|is_loose| self.query.clauses(self.scope.roles, is_loose));
         index.candidates(&exact, &mut |candidate| self.offer(candidate))?;
-        if self.hits.len() < self.limit && loose != exact {
+        if self.current < self.limit && loose != exact {
             index.candidates(&loose, &mut |candidate| self.offer(candidate))?;
         }
         offer_unindexed(index, self.scope.roles, &mut |candidate| self.offer(candidate).map(drop))?;
@@ -92,12 +98,13 @@ impl Search<'_> {
             && let Some(hit) = self.confirm(candidate)?
         {
             self.confirmed.insert(place);
+            self.current += usize::from(!hit.abandoned);
             self.hits.push((place, hit));
         }
         if self.hits.len() > self.limit.saturating_mul(2) {
             self.keep_best();
         }
-        Ok(self.hits.len() < self.limit)
+        Ok(self.current < self.limit)
     }
 
     /// Of equal hits, the later comes first.
@@ -107,17 +114,26 @@ impl Search<'_> {
     }
 
     /// A damaged entry fails only a search that names its session.
-    fn confirm(&mut self, Candidate { session, holder, entry, score, .. }: Candidate) -> Result<Option<Hit>> {
+    fn confirm(
+        &mut self,
+        Candidate { place, session, holder, entry, score }: Candidate,
+    ) -> Result<Option<Hit>> {
         let entry = match self.scope.session_id {
             Some(id) => Some(entry.map_err(|error| error.within(|| format!("session {id}")))?),
             None => unless_damaged(entry)?,
         };
         let shown = entry.map(|entry| self.screen.document(session, entry)).transpose()?.flatten();
-        Ok(shown.and_then(|(entry, Document { role, text, .. })| {
-            let found = self.query.find_in(&mut self.lexicon, &text)?;
-            let score = score.unwrap_or(found.density);
-            Some(hit(holder, &entry, role, found.snippet, exact_first(score, found.is_exact)))
-        }))
+        let Some((entry, Document { role, text, .. })) = shown else { return Ok(None) };
+        let Some(found) = self.query.find_in(&mut self.lexicon, &text) else { return Ok(None) };
+        let score = exact_first(score.unwrap_or(found.density), found.is_exact);
+        Ok(Some(hit(
+            holder,
+            &entry,
+            role,
+            found.snippet,
+            score,
+            lies_in(self.screen.abandoned(session)?, place),
+        )))
     }
 }
 
@@ -138,7 +154,15 @@ pub(super) fn exact_first(score: f64, is_exact: bool) -> f64 {
     score / (1.0 + score) + f64::from(u8::from(is_exact))
 }
 
-pub(super) fn hit(holder: &Holder, entry: &Entry, role: Text, snippet: String, score: f64) -> Hit {
+/// An abandoned one gets a score below all the others, and keeps its order among its like.
+pub(super) fn hit(
+    holder: &Holder,
+    entry: &Entry,
+    role: Text,
+    snippet: String,
+    score: f64,
+    abandoned: bool,
+) -> Hit {
     Hit {
         session_id: holder.id.clone(),
         cwd: holder.cwd.clone(),
@@ -146,6 +170,7 @@ pub(super) fn hit(holder: &Holder, entry: &Entry, role: Text, snippet: String, s
         role,
         timestamp: entry.fields().text("timestamp").unwrap_or_default(),
         snippet,
-        score,
+        score: if abandoned { -1.0 / (1.0 + score) } else { score },
+        abandoned,
     }
 }

@@ -1,38 +1,47 @@
 //! Finds the sessions that a plain question is about.
 
-use foldhash::HashMap;
-
-use super::coverage::SearchScope;
-use super::screen::Screen;
-use super::search::{exact_first, hit, offer_unindexed};
+use super::by_file::Touches;
+use super::evidence::Gatherer;
+use super::screen::{Screen, lies_in};
+use super::search::{exact_first, hit};
 use super::store_handle::Store;
 use super::walk::Walk;
 use crate::base::{OnProgress, Result, abort, unless_damaged};
-use crate::engine::{Holder, ListQuery, ListedSession, SessionKey};
+use crate::engine::{Holder, ListQuery};
 use crate::model::{
-    Evidence, Hit, Lexicon, Profile, Question, Ranking, Scored, SearchOptions, SessionMatch,
-    SessionSearchOptions, Sighting, role_clause,
+    Document, Evidence, FileQuery, Hit, Lexicon, Profile, Question, Ranking, Scored, SearchOptions,
+    SessionMatch, SessionSearchOptions,
 };
 
 const DEFAULT_LIMIT: u32 = 10;
-
 /// So many sessions beyond those asked for are read, since closeness may lift them.
 const RUNNERS_UP: usize = 5;
 
 impl Store {
-    /// Ranks whole sessions for a plain question, best first. Not every word need occur.
+    /// Ranks whole sessions for a plain question, best first. Not every word need occur. If none does, they are tried as prefixes.
     pub fn search_sessions(
         &self,
         text: &str,
         options: &SessionSearchOptions,
         on_progress: OnProgress,
     ) -> Result<Vec<SessionMatch>> {
-        let question = Question::parse(text)?;
-        let SessionSearchOptions { cwd, follow_links, role, include_hidden, metadata, since, until, limit } =
-            options.clone();
+        let (question, file) =
+            (Question::parse(text)?, options.file.as_ref().map(FileQuery::parse).transpose()?);
+        let SessionSearchOptions {
+            cwd,
+            follow_links,
+            same_project,
+            role,
+            include_hidden,
+            metadata,
+            since,
+            until,
+            ..
+        } = options.clone();
         let filters = SearchOptions {
             cwd,
             follow_links,
+            same_project,
             role,
             include_hidden,
             metadata,
@@ -41,15 +50,17 @@ impl Store {
             ..SearchOptions::default()
         };
         let scope = self.search_scope(&filters)?;
-        if question.terms.is_empty() {
+        if question.terms.is_empty() && file.is_none() {
             return Ok(Vec::new());
         }
         let sessions = self
             .list_in(scope.cwds.as_deref(), ListQuery { metadata: scope.metadata, ..ListQuery::default() })?;
         let best = self.walk(&scope, on_progress, |walk| {
-            let mut search =
-                SessionSearch::new(&question, &scope, &sessions, Screen::new(&scope, walk.survey));
-            search.run(walk, limit.unwrap_or(DEFAULT_LIMIT) as usize)
+            let screen = Screen::new(&scope, walk.survey);
+            let mut gatherer = Gatherer::new(&scope, &sessions, screen, options.current_session_id.as_ref());
+            let touches = file.as_ref().map(|file| Touches::gather(file, &mut gatherer, walk)).transpose()?;
+            let limit = options.limit.unwrap_or(DEFAULT_LIMIT) as usize;
+            SessionSearch { gatherer, touches, limit, lexicon: Lexicon::default() }.run(&question, walk)
         })?;
         let with_summary = |Found { session, score, hits }| SessionMatch {
             summary: self.summary(sessions[session].clone()),
@@ -68,140 +79,134 @@ struct Found {
 }
 
 struct SessionSearch<'a> {
-    question: &'a Question,
-    scope: &'a SearchScope<'a>,
-    /// Those in the scope, newest activity first.
-    sessions: &'a [ListedSession],
-    by_key: HashMap<SessionKey, usize>,
-    screen: Screen<'a>,
+    gatherer: Gatherer<'a>,
+    /// If only the sessions count that have touched a file.
+    touches: Option<Touches<'a>>,
+    limit: usize,
     lexicon: Lexicon,
 }
 
-impl<'a> SessionSearch<'a> {
-    fn new(
-        question: &'a Question,
-        scope: &'a SearchScope,
-        sessions: &'a [ListedSession],
-        mut screen: Screen<'a>,
-    ) -> Self {
-        for listed in sessions.iter().filter(|listed| !listed.state.hints.may_have_edits) {
-            screen.note_unedited(listed.record.key);
+impl SessionSearch<'_> {
+    fn run(&mut self, question: &Question, index: &mut Walk) -> Result<Vec<Found>> {
+        if question.terms.is_empty() {
+            return self.latest_with_file(index);
         }
-        let by_key = sessions.iter().map(|listed| listed.record.key).zip(0..).collect();
-        Self { question, scope, sessions, by_key, screen, lexicon: Lexicon::default() }
+        let found = self.rank(question, index)?;
+        question
+            .as_prefixes()
+            .filter(|_| found.is_empty())
+            .map_or(Ok(found), |prefixes| self.rank(&prefixes, index))
     }
 
-    fn run(&mut self, index: &mut Walk, limit: usize) -> Result<Vec<Found>> {
-        let gathered = self.gather(index)?.into_iter().enumerate();
+    fn latest_with_file(&mut self, index: &Walk) -> Result<Vec<Found>> {
+        let mut found = Vec::new();
+        for session in 0..self.gatherer.sessions.len() {
+            if let Some(touches) = self.touches.as_ref().filter(|_| found.len() < self.limit) {
+                let hits = touches.hits(session, &mut self.gatherer, index)?;
+                found.extend((!hits.is_empty()).then_some(Found { session, score: 1.0, hits }));
+            }
+        }
+        Ok(found)
+    }
+
+    fn rank(&mut self, question: &Question, index: &mut Walk) -> Result<Vec<Found>> {
+        let gathered = self.gather(question, index)?.into_iter().enumerate();
         let has_any = |evidence: &Evidence| !evidence.sightings.is_empty() || evidence.is_named();
         let (sessions, mut evidence): (Vec<usize>, Vec<Evidence>) =
             gathered.filter(|(_, evidence)| has_any(evidence)).unzip();
-        let entries = self.sessions.iter().map(|listed| listed.state.count as usize).sum();
-        let ranking = Ranking::new(&mut evidence, self.question.terms.len(), self.sessions.len(), entries);
+        let all = self.gatherer.sessions;
+        let entries = all.iter().map(|listed| listed.state.count as usize).sum();
+        let ranking = Ranking::new(&mut evidence, question.terms.len(), all.len(), entries);
         let mut scored: Vec<Scored> = sessions
             .iter()
             .zip(&evidence)
             .map(|(&session, evidence)| ranking.score(session, evidence))
             .collect();
         scored.sort_by(|left, right| {
-            self.ordered(right.score, right).total_cmp(&self.ordered(left.score, left))
+            ordered(question, right.score, right).total_cmp(&ordered(question, left.score, left))
         });
-        scored.truncate(limit.max(DEFAULT_LIMIT as usize).saturating_add(RUNNERS_UP));
-        let mut found = scored
-            .iter()
-            .map(|scored| self.read_best(index, &ranking, scored))
-            .collect::<Result<Vec<_>>>()?;
+        let (mut found, wanted) =
+            (Vec::new(), self.limit.max(DEFAULT_LIMIT as usize).saturating_add(RUNNERS_UP));
+        for scored in &scored {
+            if found.len() == wanted {
+                break;
+            } else if self.has_touched_file(scored.session, index)? {
+                found.push(self.read_best(question, index, &ranking, scored)?);
+            }
+        }
         // The index may have taken an entry for a match that is none.
         let is_named = |session| sessions.binary_search(&session).is_ok_and(|at| evidence[at].is_named());
         found.retain(|found| !found.hits.is_empty() || is_named(found.session));
         found.sort_by(|left, right| right.score.total_cmp(&left.score));
-        found.truncate(limit);
+        found.truncate(self.limit);
         Ok(found)
     }
 
-    /// Among several terms a loose match only counts a little less. For a single one, exact matches come first.
-    fn ordered(&self, score: f64, scored: &Scored) -> f64 {
-        if self.question.terms.len() == 1 { exact_first(score, scored.has_exact) } else { score }
+    /// True also if no file is asked for.
+    fn has_touched_file(&mut self, session: usize, index: &Walk) -> Result<bool> {
+        let Some(touches) = &self.touches else { return Ok(true) };
+        Ok(!touches.hits(session, &mut self.gatherer, index)?.is_empty())
     }
 
     /// What each session has of the question.
-    fn gather(&mut self, index: &mut Walk) -> Result<Vec<Evidence>> {
-        let mut evidence: Vec<Evidence> = self.sessions.iter().map(|_| Evidence::default()).collect();
-        for (number, term) in self.question.terms.iter().enumerate() {
-            for (clause, is_exact) in [(vec![term.exact_lookup()], true), (term.loose_lookups(), false)] {
-                if clause.is_empty() {
-                    continue;
-                }
-                let clauses: Vec<_> = [clause].into_iter().chain(self.scope.roles.map(role_clause)).collect();
-                index.sightings(&clauses, &mut |key, entries| {
-                    if let Some(&session) = self.by_key.get(&key) {
-                        evidence[session].sightings.extend(
-                            entries
-                                .iter()
-                                .map(|&(place, profile)| Sighting::new(place, number, is_exact, profile)),
-                        );
-                    }
-                })?;
-            }
-        }
-        for (listed, Evidence { sightings, .. }) in self.sessions.iter().zip(&mut evidence) {
-            if !sightings.is_empty() && listed.state.hints.may_have_edits {
-                let hidden = self.screen.hidden_places(listed.record.key)?;
-                sightings.retain(|seen| hidden.as_ref().is_some_and(|hidden| !hidden.contains(&seen.place)));
-            }
-        }
-        offer_unindexed(index, self.scope.roles, &mut |candidate| {
-            abort::check()?;
-            if let Some((entry, &session)) =
-                unless_damaged(candidate.entry)?.zip(self.by_key.get(&candidate.session))
-                && let Some((_, document)) = self.screen.document(candidate.session, entry)?
-            {
-                let reading = self.question.read(&mut self.lexicon, &document.text, &[]);
-                let (place, profile) = (candidate.place, Profile::new(&document, reading.words));
-                let sighted = |(term, found): (usize, &Option<bool>)| {
-                    Some(Sighting::new(place, term, (*found)?, profile))
-                };
-                evidence[session].sightings.extend(reading.found.iter().enumerate().filter_map(sighted));
-                evidence[session].words += profile.words();
-            }
-            Ok(())
+    fn gather(&mut self, question: &Question, index: &mut Walk) -> Result<Vec<Evidence>> {
+        let terms =
+            question.terms.iter().map(|term| [vec![term.exact_lookup()], term.loose_lookups()]).collect();
+        let mut evidence = self.gatherer.gather(index, terms, &mut |document: &Document| {
+            let reading = question.read(&mut self.lexicon, &document.text, &[]);
+            (reading.found, reading.words)
         })?;
-        let counts_names = self.scope.admits_role(&"session_info".into());
-        for (listed, evidence) in self.sessions.iter().zip(&mut evidence) {
-            evidence.words += index.coverage.words_of(listed.record.key);
-            let was_active = self.scope.period.as_ref().is_none_or(|period| {
+        let Gatherer { scope, sessions, current, .. } = self.gatherer;
+        let counts_names = scope.admits_role(&"session_info".into());
+        for (session, (listed, evidence)) in sessions.iter().zip(&mut evidence).enumerate() {
+            let was_active = scope.period.as_ref().is_none_or(|period| {
                 listed.record.header.created() < period.end && listed.updated >= period.start
             });
-            if let Some(name) =
-                listed.name().filter(|_| counts_names && (was_active || !evidence.sightings.is_empty()))
-            {
-                evidence.in_name = self.question.read(&mut self.lexicon, &name.to_string_lossy(), &[]).found;
+            let counts = !evidence.sightings.is_empty() || (was_active && current != Some(session));
+            if let Some(name) = listed.name().filter(|_| counts_names && counts) {
+                evidence.in_name = question.read(&mut self.lexicon, &name.to_string_lossy(), &[]).found;
             }
         }
         Ok(evidence)
     }
 
     /// Reads a session's best entries, for their snippets and their closeness.
-    fn read_best(&mut self, index: &Walk, ranking: &Ranking, scored: &Scored) -> Result<Found> {
+    fn read_best(
+        &mut self,
+        question: &Question,
+        index: &Walk,
+        ranking: &Ranking,
+        scored: &Scored,
+    ) -> Result<Found> {
         abort::check()?;
-        let record = &self.sessions[scored.session].record;
+        let (record, screen) = (&self.gatherer.sessions[scored.session].record, &mut self.gatherer.screen);
         let holder = Holder::from(record.clone());
         let (mut hits, mut best_bonus) = (Vec::new(), 0.0_f64);
         let (places, weights): (Vec<_>, Vec<f64>) = scored.best.iter().copied().unzip();
         let mut weights = weights.into_iter();
-        index.survey.each_entry(&places, &mut |_, entry| {
+        index.survey.each_entry(&places, &mut |place, entry| {
             let score = weights.next().unwrap_or_default();
-            let shown = unless_damaged(entry)?.map(|entry| self.screen.document(record.key, entry));
+            let shown = unless_damaged(entry)?.map(|entry| screen.document(record.key, entry));
             let Some((entry, document)) = shown.transpose()?.flatten() else { return Ok(true) };
-            let reading = self.question.read(&mut self.lexicon, &document.text, &ranking.entry_weights);
+            let reading = question.read(&mut self.lexicon, &document.text, &ranking.entry_weights);
             if reading.found.iter().any(Option::is_some) {
                 let bonus = Ranking::bonus(reading.closeness, Profile::new(&document, reading.words));
-                best_bonus = best_bonus.max(bonus);
-                hits.push(hit(&holder, &entry, document.role, reading.snippet, score + bonus));
+                let abandoned = lies_in(screen.abandoned(record.key)?, place);
+                best_bonus = best_bonus.max(if abandoned { 0.0 } else { bonus });
+                hits.push(hit(&holder, &entry, document.role, reading.snippet, score + bonus, abandoned));
             }
             Ok(true)
         })?;
         hits.sort_by(|left, right| right.score.total_cmp(&left.score));
-        Ok(Found { session: scored.session, score: self.ordered(scored.score + best_bonus, scored), hits })
+        Ok(Found {
+            session: scored.session,
+            score: ordered(question, scored.score + best_bonus, scored),
+            hits,
+        })
     }
+}
+
+/// Among several terms a loose match only counts a little less. For a single one, exact matches come first.
+fn ordered(question: &Question, score: f64, scored: &Scored) -> f64 {
+    if question.terms.len() == 1 { exact_first(score, scored.has_exact) } else { score }
 }

@@ -5,23 +5,25 @@ use std::ops::Range;
 
 use super::folder::Folder;
 use super::ledger::Ledger;
-use super::repeats;
 use super::store_handle::Store;
+use super::{project, repeats};
 use crate::base::dates::{self, Moment};
 use crate::base::time::Calendar;
 use crate::base::{Micros, OnProgress, Result, Text, time};
 use crate::engine::position::log_of;
 use crate::engine::{Cache, Consistency, Holder, Which};
-use crate::model::{Grouping, Spend, Stats, Tally, UsageOptions, UsageRow, versions};
+use crate::model::{Grouping, ListOptions, Spend, Stats, Tally, UsageOptions, UsageRow, versions};
 
 impl Store {
     /// Totals in the order of their keys. An entry that several sessions have counts once, for the one that had it first.
     pub fn usage(&self, options: &UsageOptions, on_progress: OnProgress) -> Result<Vec<UsageRow>> {
         let calendar = Calendar::of(options.time_zone.as_ref())?;
         let period = period_of(options, &calendar)?;
-        let mut folder = options.cwd.as_ref().map(|cwd| Folder::new(cwd, options.follow_links));
+        let mut folder =
+            options.cwd.as_ref().map(|cwd| Folder::new(cwd, options.follow_links, options.same_project));
         // By model, the key is none for entries that name no model.
         let mut totals: BTreeMap<Option<Text>, Spend> = BTreeMap::new();
+        let mut projects: BTreeMap<Text, Text> = BTreeMap::new();
         let mut add = |holder: &Holder, tally: &Tally| {
             if folder.as_mut().is_some_and(|folder| !folder.is(&holder.cwd)) {
                 return;
@@ -33,6 +35,9 @@ impl Store {
                     Grouping::Month => Some(calendar.format(tally.earliest, "%Y-%m")),
                     Grouping::Model => model.clone(),
                     Grouping::Cwd => Some(holder.cwd.clone()),
+                    Grouping::Project => {
+                        Some(projects.entry(holder.cwd.clone()).or_insert_with_key(project::name_of).clone())
+                    }
                     Grouping::Session => versions::session_of(&holder.id)
                         .filter(|_| holder.is_removed)
                         .or(Some(holder.id.clone())),
@@ -62,12 +67,38 @@ impl Store {
             }
             Ok(())
         })?;
+        self.rows_of(totals, options)
+    }
+
+    fn rows_of(
+        &self,
+        totals: BTreeMap<Option<Text>, Spend>,
+        options: &UsageOptions,
+    ) -> Result<Vec<UsageRow>> {
+        let mut titles = BTreeMap::new();
+        if options.by == Grouping::Session && !totals.is_empty() {
+            let UsageOptions { cwd, follow_links, same_project, metadata, .. } = options.clone();
+            let sessions = self.list(&ListOptions {
+                cwd,
+                follow_links,
+                same_project,
+                metadata,
+                ..ListOptions::default()
+            })?;
+            titles.extend(
+                sessions
+                    .into_iter()
+                    .filter_map(|one| Some((one.metadata.id, one.name.or(one.first_message)?))),
+            );
+        }
         let has_spend = |stats: Stats| Stats { message_count: 0, ..stats } != Stats::default();
         let mut rows: Vec<UsageRow> = totals
             .into_iter()
-            .filter(|(key, spend)| key.is_some() || has_spend(spend.stats))
-            .map(|(key, Spend { stats, input, output, cache_write })| UsageRow {
+            .filter(|(key, spend)| key.is_some() || has_spend(spend.stats) || spend.unpriced > 0)
+            .map(|(key, Spend { stats, input, output, cache_write, unpriced })| UsageRow {
+                title: key.as_ref().and_then(|key| titles.remove(key)),
                 key: key.unwrap_or_else(|| "unknown".into()),
+                unpriced,
                 stats,
                 input,
                 output,
@@ -100,15 +131,15 @@ fn each_payment(spend: &Ledger, period: &Range<Micros>, take: &mut dyn FnMut(&Ho
     let repeats = repeats::find(spend, wanted.clone())?;
     for index in wanted {
         let (item, is_repeat) = (&items[index], repeats.get(&index).map_or(&[][..], Vec::as_slice));
-        if is_repeat.is_empty() && !item.tally.is_split_by(period) {
+        if is_repeat.is_empty() && !item.tally.is_split_by(period) && !item.tally.has_negative_price() {
             take(&item.holder, &item.tally);
         } else if is_repeat.is_empty() || is_repeat.contains(&false) {
             let entries = spend
                 .entries(index)
                 .map_err(|error| error.within(|| format!("session {}", item.holder.id)))?;
-            for (at, entry) in entries.iter().enumerate() {
+            for (at, entry) in entries.into_iter().enumerate() {
                 if is_in_period(&entry.tally) && is_repeat.get(at) != Some(&true) {
-                    take(&item.holder, &entry.tally);
+                    take(&item.holder, &entry.tally.without_negative_price());
                 }
             }
         }

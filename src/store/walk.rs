@@ -32,7 +32,7 @@ pub(super) struct Walk<'a> {
     pub survey: &'a dyn Survey,
     pub coverage: Coverage<'a>,
     within: Within<'a>,
-    /// Under a filter, the holders in every log that has not been met yet.
+    /// Under a filter, the holdings of every log that has not been met yet.
     filtered: Option<BTreeMap<SessionKey, Vec<Holding>>>,
     is_indexed: bool,
 }
@@ -80,7 +80,7 @@ fn holders_in(
 ) -> Result<BTreeMap<SessionKey, Vec<Holding>>> {
     let mut holdings = survey.holdings(which)?;
     holdings.retain(|holding| scope.admits(&holding.holder));
-    Ok(holders::by_log(holdings))
+    Ok(holders::grouped(holdings))
 }
 
 impl Walk<'_> {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Entry, ListOptions, StoredSession } from "../../store.js";
+import type { Entry, ListOptions, SessionStore, SessionSummary, StoredSession } from "../../store.js";
 import { hasCode } from "../../support/errors.js";
 import { withStore } from "../context.js";
 import { examples, folder, wholeNumber } from "../options.js";
@@ -7,6 +7,7 @@ import { jsonLine, print } from "../output.js";
 import { dim } from "../render/colour.js";
 import { sessionTable } from "../render/format.js";
 import { printable } from "../render/printable.js";
+import { withProgress } from "../render/progress.js";
 import { transcribe } from "../render/transcript.js";
 import { drawTree } from "../render/tree.js";
 
@@ -20,8 +21,9 @@ export function addBrowsing(program: Command): void {
     .option("--cursor <cursor>", "go on after the summary with this cursor")
     .addHelpText("after", examples("list -n 20", "list --cwd .", "list --removed"))
     .action((options: ListOptions, command: Command) =>
-      withStore(command, "read", async ({ store, output }) => {
-        await output(await store.list({ ...options, followLinks: true }), (sessions) =>
+      withStore(command, "search", async ({ store, output }) => {
+        const listed = await store.list({ ...options, followLinks: true });
+        await output(options.removed ? listed : await withOwnSpend(store, listed), (sessions) =>
           sessions.length > 0 ? sessionTable(sessions) : ["No sessions"],
         );
       }),
@@ -107,6 +109,26 @@ export function addBrowsing(program: Command): void {
         }
       }),
     );
+}
+
+/** Gives each session the figures that `usage` has for it, so that a fork does not show its source's again. */
+async function withOwnSpend(store: SessionStore, sessions: SessionSummary[]): Promise<SessionSummary[]> {
+  const rows = await withProgress("Counting", (progress) =>
+    store.usage({ by: "session", ...progress }),
+  ).catch((error) => {
+    if (!hasCode(error, "corrupt")) throw error;
+  });
+  if (!rows) return sessions;
+  const byId = new Map(rows.map((row) => [row.key, row]));
+  return sessions.map((session) => {
+    const {
+      cachedTokens = 0,
+      uncachedTokens = 0,
+      totalTokens = 0,
+      costTotal = 0,
+    } = byId.get(session.id) ?? {};
+    return { ...session, stats: { ...session.stats, cachedTokens, uncachedTokens, totalTokens, costTotal } };
+  });
 }
 
 /** A fork that was cut at a compaction has no root to walk to. */

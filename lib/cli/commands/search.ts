@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { SearchHit, SearchOptions, SessionMatch, SessionSearchOptions } from "../../store.js";
+import { typedFile } from "../../support/pi-files.js";
 import { withStore } from "../context.js";
 import { commaList, examples, folder, moment, wholeNumber } from "../options.js";
 import { bold, dim } from "../render/colour.js";
@@ -13,7 +14,6 @@ export function addSearching(program: Command): void {
   const searching = (name: string): Command =>
     program
       .command(name)
-      .argument("<text...>")
       .option("--cwd <folder>", "only in sessions of this folder", folder)
       .option("--role <roles>", "only in such entries: user,assistant,toolResult,system,…", commaList)
       .option(
@@ -24,22 +24,33 @@ export function addSearching(program: Command): void {
       .option("--until <date>", "only up to this day (UTC), time or age", moment);
 
   searching("find")
+    .argument("[text...]", "the question, which may be left out with --file")
+    .option("--file <path>", "only those whose tool calls read or changed this file", (path) =>
+      typedFile(path, process.cwd()),
+    )
     .description("find the sessions that a question is about")
     .option("-n, --limit <count>", "at most so many sessions (default: 10)", wholeNumber)
     .addHelpText(
       "after",
-      examples("find where did we fix the flaky login test", "find rate limits --cwd . --since 30d"),
+      examples(
+        "find where did we fix the flaky login test",
+        "find rate limits --cwd . --since 30d",
+        "find --file src/cart.ts",
+      ),
     )
-    .action((words: string[], options: SessionSearchOptions, command: Command) =>
-      withStore(command, "search", async ({ store, output }) => {
+    .action((words: string[], options: SessionSearchOptions, command: Command) => {
+      if (words.length === 0 && options.file === undefined)
+        throw new Error("Give the text to look for, or --file");
+      return withStore(command, "search", async ({ store, output }) => {
         const matches = await withProgress("Indexing", (progress) =>
           store.searchSessions(words.join(" "), { ...options, followLinks: true, ...progress }),
         );
         await output(matches, describeMatches);
-      }),
-    );
+      });
+    });
 
   searching("search")
+    .argument("<text...>")
     .description('find entries that hold every word and "quoted phrase"')
     .option("--session <session>", "only in this session")
     .option("-n, --limit <count>", "at most so many hits (default: 20)", wholeNumber)
@@ -59,11 +70,15 @@ export function addSearching(program: Command): void {
     );
 }
 
+function speakerOf(role: string, isAbandoned: boolean): string {
+  return `${oneLine(role)}${isAbandoned ? " (abandoned)" : ""}`;
+}
+
 function* describeHits(hits: SearchHit[]): Iterable<string> {
   if (hits.length === 0) yield "No matches";
   const short = shortIds(hits.map(({ sessionId }) => sessionId));
-  for (const { sessionId, entryId, role, timestamp, snippet } of hits) {
-    yield `${bold(short(sessionId))}  ${dim(`${oneLine(entryId)}  ${when(timestamp)}`)}  ${painter(role)(oneLine(role))}`;
+  for (const { sessionId, entryId, role, timestamp, snippet, abandoned } of hits) {
+    yield `${bold(short(sessionId))}  ${dim(`${oneLine(entryId)}  ${when(timestamp)}`)}  ${painter(role)(speakerOf(role, abandoned))}`;
     yield `  ${clip(oneLine(snippet), columns() - 2)}`;
   }
 }
@@ -74,8 +89,8 @@ function* describeMatches(matches: SessionMatch[]): Iterable<string> {
     const id = short(match.id);
     yield `${bold(id)}  ${dim(when(match.updatedAt))}  ${clip(titleOf(match), columns() - id.length - 20)}`;
     yield dim(`  ${clip(oneLine(match.cwd), columns() - 2)}`);
-    for (const { entryId, role, snippet } of match.hits) {
-      const [entry, speaker] = [oneLine(entryId), oneLine(role)];
+    for (const { entryId, role, snippet, abandoned } of match.hits) {
+      const [entry, speaker] = [oneLine(entryId), speakerOf(role, abandoned)];
       yield `  ${dim(entry)}  ${painter(role)(speaker)}  ${clip(oneLine(snippet), columns() - entry.length - speaker.length - 6)}`;
     }
     yield "";

@@ -3,12 +3,15 @@ import { type Command, Option } from "commander";
 import type { SyncReport } from "../../native/generated.js";
 import { openLocation } from "../../store/locations.js";
 import { syncWithPi } from "../../store/pi-sync.js";
+import { readSaid } from "../../store/shown.js";
+import type { SessionStore } from "../../store.js";
 import { piSessionsFolder } from "../../support/pi-files.js";
 import { withStore } from "../context.js";
 import { examples, outputFile } from "../options.js";
 import { warn } from "../output.js";
 import { dim, yellow } from "../render/colour.js";
 import { counted } from "../render/format.js";
+import { isDisplayed, markdownOf } from "../render/markdown.js";
 import { oneLine } from "../render/printable.js";
 import { withProgress } from "../render/progress.js";
 
@@ -53,27 +56,32 @@ export function addTransfer(program: Command): void {
 
   program
     .command("export")
-    .description("write a session as a JSONL file")
+    .description("write a session as a JSONL file, or its current branch as Markdown")
     .argument("<session>")
-    .argument("<file>", "the JSONL file", outputFile)
+    .argument("<file>", "the file to write", outputFile)
     .addOption(
-      new Option("--dialect <name>", "who is to read it: the harness, or the pi command")
-        .choices(["harness", "cli"])
-        .default("harness"),
+      new Option(
+        "--dialect <name>",
+        "who is to read it: the harness, the pi command or a person (default: markdown for a name that ends in .md, else harness)",
+      ).choices(["harness", "cli", "markdown"]),
     )
     .option("--overwrite", "replace the file if it exists")
-    .addHelpText("after", examples("export 019a session.jsonl --dialect cli"))
+    .addHelpText("after", examples("export 019a session.jsonl --dialect cli", "export 019a session.md"))
     .action(
       (
         session: string,
         file: string,
-        options: { dialect: "harness" | "cli"; overwrite?: boolean },
+        options: { dialect?: "harness" | "cli" | "markdown"; overwrite?: boolean },
         command: Command,
       ) =>
         withStore(command, "read", async ({ store, output, idOf }) => {
           const id = await idOf(session);
+          const { dialect = /\.(md|markdown)$/i.test(file) ? "markdown" : "harness", overwrite = false } =
+            options;
           const exported = await withProgress("Exporting", (progress) =>
-            store.exportJsonl(id, file, { ...options, ...progress }),
+            dialect === "markdown"
+              ? exportMarkdown(store, id, file, overwrite)
+              : store.exportJsonl(id, file, { dialect, overwrite, ...progress }),
           );
           await output(exported, ({ entries, file }) => [
             `Wrote ${counted(entries, "entry", "entries")} to ${oneLine(file)}`,
@@ -103,6 +111,21 @@ export function addTransfer(program: Command): void {
         ]);
       }),
     );
+}
+
+async function exportMarkdown(
+  store: SessionStore,
+  id: string,
+  file: string,
+  overwrite: boolean,
+): Promise<{ id: string; file: string; entries: number }> {
+  const entries = (await readSaid(store, id, undefined, 2 ** 32 - 1)).filter(isDisplayed);
+  const summary = (await store.list({ idPrefix: id })).find((one) => one.id === id);
+  return {
+    id,
+    file: await store.writeExport(file, markdownOf(summary, entries), overwrite),
+    entries: entries.length,
+  };
 }
 
 function* describeImport({

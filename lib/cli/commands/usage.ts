@@ -11,7 +11,7 @@ export function addUsage(program: Command): void {
     .description("report tokens and cost")
     .addOption(
       new Option("--by <key>", "what to have a row for")
-        .choices(["day", "model", "cwd", "session", "week", "month"])
+        .choices(["day", "model", "cwd", "project", "session", "week", "month"])
         .default("day"),
     )
     .option("--cwd <folder>", "only the sessions of this folder", folder)

@@ -1,5 +1,5 @@
 import type { UsageRow } from "../../store.js";
-import { amount, dollars, shortIds, table } from "./format.js";
+import { amount, counted, dollars, shortIds, table } from "./format.js";
 import { bar, clip, columns, widthOf } from "./layout.js";
 import { oneLine } from "./printable.js";
 
@@ -29,18 +29,22 @@ export function usageTable(by: string, rows: UsageRow[], last = rows.length): st
     2,
   );
   const room = columns() - figuresWidth - 2;
-  const name =
-    by === "session"
-      ? shortIds(rows.map(({ key }) => key))
-      : (key: string) => clipStart(oneLine(key), process.stdout.isTTY ? room - MIN_BAR : PIPED_NAME);
+  const name = (key: string): string =>
+    clipStart(oneLine(key), process.stdout.isTTY ? room - MIN_BAR : PIPED_NAME);
   const shown = rows.slice(-last);
+  const unpriced = rows.reduce((total, row) => total + row.unpriced, 0);
+  const note =
+    unpriced > 0
+      ? [`${counted(unpriced, "response")} unpriced: the tokens are counted, and the cost is unknown`]
+      : [];
+  if (by === "session") return [...sessionTable(shown, totals), ...note];
   const measure = sum("costTotal") > 0 ? "costTotal" : "totalTokens";
   const largest = shown.reduce((most, row) => Math.max(most, row[measure]), 0);
   const barWidth = Math.min(
     40,
     room - shown.reduce((widest, row) => Math.max(widest, widthOf(name(row.key))), 7),
   );
-  return table(
+  const lines = table(
     [
       [by.toUpperCase(), ...FIGURES.map(([heading]) => heading), ""],
       ...shown.map((row) => [
@@ -51,6 +55,25 @@ export function usageTable(by: string, rows: UsageRow[], last = rows.length): st
       ["total", ...totals, ""],
     ],
     FIGURES.map((_, at) => at + 1),
+  );
+  return [...lines, ...note];
+}
+
+/** Titles take the room of the bars and of the kinds of token. */
+function sessionTable(rows: UsageRow[], totals: string[]): string[] {
+  const short = shortIds(rows.map(({ key }) => key));
+  const some = (cells: string[]): string[] => cells.filter((_, at) => at === 0 || at >= FIGURES.length - 2);
+  return table(
+    [
+      ["SESSION", ...some(FIGURES.map(([heading]) => heading)), "TITLE"],
+      ...rows.map((row) => [
+        short(row.key),
+        ...some(FIGURES.map(([, field, format]) => format(row[field]))),
+        oneLine(row.title ?? ""),
+      ]),
+      ["total", ...some(totals), ""],
+    ],
+    [1, 2, 3],
   );
 }
 

@@ -13,7 +13,7 @@ pub(crate) fn fingerprint(entry: &Entry) -> Fingerprint {
 
 /// What a file has that holds the entry as it is now, if a redaction has made that another.
 pub(crate) fn redacted_fingerprint(entry: &Entry) -> Option<Fingerprint> {
-    entry.original().map(|_| as_written(entry))
+    entry.original().and_then(|original| Some(as_written(entry)).filter(|now| *now != original.fingerprint))
 }
 
 /// Whether `stored` is what a redaction has made of `entry`.

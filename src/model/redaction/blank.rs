@@ -3,7 +3,7 @@
 use super::shape;
 use crate::base::json::rewrite;
 use crate::base::{Object, Text, json};
-use crate::model::context;
+use crate::model::{charges, context};
 
 /// A compaction keeps its system message, which is the agent's configuration.
 pub(super) fn entry(json: &str) -> String {
@@ -55,11 +55,24 @@ fn members(json: &str, fixed: &[&str], change: impl Fn(&str, &str) -> Option<Str
 
 fn member(key: &str, json: &str) -> Option<String> {
     match key {
-        "data" | "details" => None,
+        "data" => None,
+        "details" => spend_in(json),
         "content" if json::each_item(json).next().is_some() => Some(blocks(json)),
         "content" if json.starts_with('[') => Some(json.to_owned()),
         _ => scalar(json),
     }
+}
+
+/// Of a tool's details, only what tells the spend of subagents stays.
+fn spend_in(details: &str) -> Option<String> {
+    let report = |report: Object<&str>| {
+        members(report.as_str(), shape::OF_REPORT, |key, value| {
+            (key == "messages" && value.starts_with('[')).then(|| each(value, message))
+        })
+    };
+    let results = json::each_item(Object::of_valid(details)?.borrow("results")?).filter_map(Object::of_valid);
+    let reports: Vec<String> = results.filter(charges::is_report).map(report).collect();
+    (!reports.is_empty()).then(|| format!(r#"{{"results":[{}]}}"#, reports.join(",")))
 }
 
 /// None for an array or object. A blank string stays, since it clears a label or a name.

@@ -3,7 +3,8 @@
 use super::needle::Needle;
 use super::shape;
 use crate::base::json::rewrite;
-use crate::base::{ErrorKind, Object, Result, Text};
+use crate::base::{ErrorKind, Object, Result, Text, json};
+use crate::model::charges;
 
 /// A shorter text is part of too many others.
 const MIN_CHARS: usize = 6;
@@ -58,8 +59,10 @@ impl Replacer {
         if Object::of_valid(json).is_none_or(|result| result.get("content").is_none()) {
             return self.value(json);
         }
-        self.members(json, shape::OF_RESULT, |key, value| {
-            if key == "content" { self.content(value) } else { self.value(value) }
+        self.members(json, shape::OF_RESULT, |key, value| match key {
+            "content" => self.content(value),
+            "details" => self.details(value),
+            _ => self.value(value),
         })
     }
 
@@ -93,10 +96,38 @@ impl Replacer {
     fn message(&self, json: &str) -> Option<String> {
         let changed = self.members(json, shape::OF_MESSAGE, |key, value| match key {
             "content" => self.content(value),
+            "details" => self.details(value),
             "toolsAdded" => self.declarations(value),
             _ => self.value(value),
         });
         Some(shape::unpaired(json, changed?))
+    }
+
+    /// What tells the spend of subagents stays.
+    fn details(&self, json: &str) -> Option<String> {
+        let is_report =
+            |result: &str| Object::of_valid(result).is_some_and(|result| charges::is_report(&result));
+        let results = Object::of_valid(json).and_then(|details| details.borrow("results"));
+        if !json::each_item(results.unwrap_or_default()).any(is_report) {
+            return self.value(json);
+        }
+        let report = |report: &str| {
+            self.members(report, shape::OF_REPORT, |key, value| match key {
+                "messages" if value.starts_with('[') => {
+                    rewrite::items(value, |message| self.message(message))
+                }
+                _ => self.value(value),
+            })
+        };
+        self.members(json, &[], |key, value| match key {
+            "results" => {
+                rewrite::items(
+                    value,
+                    |result| if is_report(result) { report(result) } else { self.value(result) },
+                )
+            }
+            _ => self.value(value),
+        })
     }
 
     fn content(&self, json: &str) -> Option<String> {

@@ -49,6 +49,9 @@ pub(super) const OF_MESSAGE: &[&str] = &[
 /// Of a tool's result in the journal.
 pub(super) const OF_RESULT: &[&str] = &["addedToolNames", "usage"];
 
+/// Of a subagent's report in a tool's `details.results`.
+pub(super) const OF_REPORT: &[&str] = &["usage", "provider", "model", "responseModel"];
+
 pub(super) const OF_BLOCK: &[&str] = &["type", "id", "name", "namespace", "mimeType"];
 
 pub(super) const OF_HEADER: &[&str] =

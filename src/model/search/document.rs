@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::touch::Touch;
 use crate::base::{Object, Text, json};
 use crate::model::entry::Entry;
 use crate::model::message::Message;
@@ -17,29 +18,34 @@ pub(crate) struct Document {
     pub text: String,
     /// Whether pi keeps it from the model, whatever else the session has.
     pub is_excluded: bool,
+    pub touches: Vec<Touch>,
 }
 
 impl Document {
     /// A compaction's retained tail is left out, as it repeats earlier entries.
     pub fn of(entry: &Entry) -> Option<Self> {
-        let mut parts = Lines::default();
+        let (mut parts, mut touches) = (Lines::default(), Vec::new());
         let role = match entry.kind().escaped() {
             "message" => {
                 let message = entry.message().filter(|message| !is_own_tool(message, "toolName"))?;
-                collect_content(message.borrow("content"), &mut parts);
+                collect_content(message.borrow("content"), &mut parts, &mut touches);
                 parts.extend(
-                    ["command", "output", "summary"]
+                    ["command", "output", "summary", "errorMessage"]
                         .iter()
                         .filter_map(|key| json::string(message.borrow(key)?)),
                 );
                 message.text("role").unwrap_or_default()
             }
             "custom_message" => {
-                collect_content(entry.fields().get("content"), &mut parts);
+                collect_content(entry.fields().get("content"), &mut parts, &mut touches);
                 "custom".into()
             }
             "context_edit" => {
-                collect_content(Object::of_valid(edits::of(entry)?.1)?.borrow("content"), &mut parts);
+                collect_content(
+                    Object::of_valid(edits::of(entry)?.1)?.borrow("content"),
+                    &mut parts,
+                    &mut touches,
+                );
                 entry.kind().clone()
             }
             "compaction" | "branch_summary" | "label" | "session_info" => {
@@ -53,7 +59,7 @@ impl Document {
             _ => return None,
         };
         let is_excluded = Message::of(entry).is_some_and(|message| message.is_excluded());
-        parts.0.map(|text| Self { role, text: without_colours(text), is_excluded })
+        parts.0.map(|text| Self { role, text: without_colours(text), is_excluded, touches })
     }
 }
 
@@ -72,12 +78,13 @@ impl<'a> Extend<Cow<'a, str>> for Lines {
     }
 }
 
-fn collect_content(content: Option<&str>, parts: &mut Lines) {
+fn collect_content(content: Option<&str>, parts: &mut Lines, touches: &mut Vec<Touch>) {
     let Some(content) = content else { return };
     parts.extend(json::string(content));
     for block in context::blocks(content).filter(|block| !is_own_tool(block, "name")) {
         parts.extend(["text", "thinking", "name"].iter().filter_map(|key| json::string(block.borrow(key)?)));
         collect_values(block.borrow("arguments"), parts);
+        touches.extend(Touch::of(&block));
     }
 }
 

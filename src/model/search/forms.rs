@@ -32,13 +32,19 @@ pub(super) struct Forms {
     /// For `getUsers`, `get` and `users`. Empty for a word of one part.
     pub parts: Vec<String>,
     pub part_stems: Vec<String>,
+    /// The stems of neighbouring parts as one word: `usernam` for `getUserName`.
+    pub joins: Vec<String>,
 }
 
 impl Forms {
     pub fn of(word: &str) -> Self {
         let (exact, parts) = (word.to_ascii_lowercase(), parts_of(word));
         let part_stems = parts.iter().map(|part| stem(part).into_owned()).collect();
-        Self { stem: stem(&exact).into_owned(), exact, parts, part_stems }
+        let joins = join_spans(word)
+            .filter(|_| !parts.is_empty())
+            .filter_map(|span| Some(stem(exact.get(span)?).into_owned()))
+            .collect();
+        Self { stem: stem(&exact).into_owned(), exact, parts, part_stems, joins }
     }
 
     pub fn is_hash(&self) -> bool {
@@ -60,10 +66,23 @@ fn is_hash(word: &str) -> bool {
 }
 
 pub(super) fn stem(word: &str) -> Cow<'_, str> {
-    if !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
-        return word.into();
-    }
-    Stemmer::new(Algorithm::English).stem(base_form(word)).into_owned().into()
+    let stem = language_of(word).map(|language| Stemmer::new(language).stem(base_form(word)).into_owned());
+    stem.filter(|stem| !stem.is_empty()).map_or(word.into(), Cow::Owned)
+}
+
+/// As far as its script tells. Many languages have Latin letters, but code has English words.
+fn language_of(word: &str) -> Option<Algorithm> {
+    let (letters, language) = match word.chars().next()? {
+        'a'..='z' => ('a'..='z', Algorithm::English),
+        'α'..='ω' => ('α'..='ω', Algorithm::Greek),
+        'а'..='я' => ('а'..='я', Algorithm::Russian),
+        'ա'..='ֆ' => ('ա'..='ֆ', Algorithm::Armenian),
+        '\u{621}'..='\u{64A}' => ('\u{621}'..='\u{64A}', Algorithm::Arabic),
+        '\u{900}'..='\u{963}' => ('\u{900}'..='\u{963}', Algorithm::Hindi),
+        '\u{B80}'..='\u{BD7}' => ('\u{B80}'..='\u{BD7}', Algorithm::Tamil),
+        _ => return None,
+    };
+    word.chars().all(|letter| letters.contains(&letter)).then_some(language)
 }
 
 /// `go` for `went`, and any word but an irregular verb as it is.
@@ -81,6 +100,17 @@ fn parts_of(word: &str) -> Vec<String> {
         return Vec::new();
     }
     spans.into_iter().filter_map(|span| word.get(span)).map(str::to_ascii_lowercase).collect()
+}
+
+/// Each two parts in a row that start with a letter, and three if the first is only that, as in `OAuth2`. The whole word is none.
+pub(super) fn join_spans(word: &str) -> impl Iterator<Item = Range<usize>> {
+    let parts: Vec<_> = part_spans(word).take(MAX_PARTS).collect();
+    let is_word =
+        |span: &Range<usize>| span.len() < word.len() && !word.as_bytes()[span.start].is_ascii_digit();
+    let pairs = parts.windows(2).map(|pair| pair[0].start..pair[1].end);
+    let triples =
+        parts.windows(3).filter(|three| three[0].len() == 1).map(|three| three[0].start..three[2].end);
+    pairs.chain(triples).filter(is_word).collect::<Vec<_>>().into_iter()
 }
 
 /// A part starts between a letter and a digit, and at a capital that follows or starts a small word.

@@ -75,7 +75,7 @@ impl Lexicon {
     }
 
     fn number(&mut self, forms: Forms) -> usize {
-        self.parts += forms.parts.len();
+        self.parts += forms.parts.len() + forms.joins.len();
         self.forms.push(forms);
         self.forms.len() - 1
     }

@@ -132,10 +132,15 @@ mod tests {
     fn the_index_gets_every_pair_wherever_the_stretches_end() {
         let mut tokenizer = Tokenizer::default();
         for text in texts() {
-            let (tokens, _) = tokenizer.tokens(&Document { role: "user".into(), text, is_excluded: false });
+            let (tokens, _) = tokenizer.tokens(&Document {
+                role: "user".into(),
+                text,
+                is_excluded: false,
+                touches: Vec::new(),
+            });
             for part in [
                 " we went to getusername v1 2 3 at 9e7582abc f0",
-                " §go §getusernam §get §user §name §v §1 §2 §3",
+                " §go §getusernam §get §user §name §getus §usernam §v §1 §2 §3",
             ] {
                 assert!(tokens.contains(part), "{tokens}");
             }

@@ -57,10 +57,20 @@ impl Question {
         Ok(Self { terms })
     }
 
-    /// The part of a text that has the most of the question. None if it has nothing.
+    /// For when its words find nothing. None if it has no word that may be the start of others.
+    pub fn as_prefixes(&self) -> Option<Self> {
+        let terms: Vec<Term> = self.terms.iter().filter_map(Term::as_prefix).collect();
+        (!terms.is_empty()).then_some(Self { terms })
+    }
+
+    /// The part of a text that has the most of the question, or else of its words as prefixes. None if it has nothing.
     pub fn snippet_of(&self, text: &str) -> Option<String> {
         let reading = self.read(&mut Lexicon::default(), text, &vec![1.0; self.terms.len()]);
-        reading.found.iter().any(Option::is_some).then_some(reading.snippet)
+        if reading.found.iter().any(Option::is_some) {
+            Some(reading.snippet)
+        } else {
+            self.as_prefixes()?.snippet_of(text)
+        }
     }
 
     /// `weights` has a number for each term.

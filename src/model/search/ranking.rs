@@ -19,6 +19,7 @@ const LENGTH_PENALTY: f64 = 0.75;
 /// What a match counts, against 1 for an exact one in a short message.
 const LOOSE: f64 = 0.9;
 const IN_OUTPUT: f64 = 0.6;
+const ABANDONED: f32 = 0.3;
 /// In the entry itself, and one and two entries away. A reply often leaves out the words of what it answers.
 const BY_DISTANCE: [f64; 3] = [1.0, 0.6, 0.3];
 
@@ -30,7 +31,7 @@ const PASSAGE: f64 = 0.6;
 const NAME: f64 = 1.5;
 const CLOSENESS: f64 = 0.15;
 
-const HITS_PER_SESSION: usize = 3;
+pub(crate) const HITS_PER_SESSION: usize = 3;
 
 /// An engine's number for an entry. Neighbours in a session have consecutive ones.
 pub(crate) type Place = i64;
@@ -42,6 +43,7 @@ pub(crate) struct Sighting {
     strength: f32,
     term: u8,
     is_exact: bool,
+    is_abandoned: bool,
 }
 
 impl Sighting {
@@ -50,7 +52,22 @@ impl Sighting {
     pub fn new(place: Place, term: usize, is_exact: bool, profile: Profile) -> Self {
         static STRENGTHS: LazyLock<Vec<f32>> =
             LazyLock::new(|| (0..=u8::MAX).map(|byte| strength(Profile(byte)) as f32).collect());
-        Self { place, strength: STRENGTHS[usize::from(profile.0)], term: term as u8, is_exact }
+        Self {
+            place,
+            strength: STRENGTHS[usize::from(profile.0)],
+            term: term as u8,
+            is_exact,
+            is_abandoned: false,
+        }
+    }
+
+    /// For an entry that is off its session's current branch.
+    pub fn abandon(&mut self) {
+        (self.is_abandoned, self.strength) = (true, self.strength * ABANDONED);
+    }
+
+    pub fn is_abandoned(self) -> bool {
+        self.is_abandoned
     }
 
     fn term(self) -> usize {
@@ -155,11 +172,11 @@ impl Ranking {
         terms.map(|(&(count, is_exact), weight)| weight * quality(is_exact) * saturated(count)).sum()
     }
 
-    /// The score of the best passage, and the best entries.
+    /// The score of the best passage, and the best entries. One of those is on the current branch, if any is.
     fn passages(&self, sightings: &[Sighting]) -> (f64, Vec<(Place, f64)>) {
         let reach = Place::try_from(BY_DISTANCE.len()).unwrap_or_default();
         let (mut from, mut by_term) = (0, vec![0.0_f64; self.entry_weights.len()]);
-        let mut best: Vec<(Place, f64)> = Vec::new();
+        let (mut best, mut best_current) = (Vec::<(Place, f64)>::new(), None::<(Place, f64)>);
         for of_entry in sightings.chunk_by(|left, right| left.place == right.place) {
             let (place, mut score) = (of_entry[0].place, 0.0);
             from += sightings[from..].iter().take_while(|near| near.place <= place - reach).count();
@@ -172,10 +189,17 @@ impl Ranking {
             for near in passage {
                 score += std::mem::take(&mut by_term[near.term()]) * self.entry_weights[near.term()];
             }
+            if !of_entry[0].is_abandoned && best_current.is_none_or(|(_, better)| score > better) {
+                best_current = Some((place, score));
+            }
             if best.get(HITS_PER_SESSION - 1).is_none_or(|(_, last)| score > *last) {
                 best.insert(best.partition_point(|(_, better)| *better >= score), (place, score));
                 best.truncate(HITS_PER_SESSION);
             }
+        }
+        if let Some(current) = best_current.filter(|current| !best.contains(current)) {
+            best.pop();
+            best.push(current);
         }
         (best.first().map_or(0.0, |(_, score)| *score), best)
     }

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::forms::{base_form, hash_key, part_spans, stem};
+use super::forms::{base_form, hash_key, join_spans, part_spans, stem};
 
 pub(super) struct Sieve<'a> {
     keys: HashSet<&'a str>,
@@ -25,16 +25,19 @@ impl<'a> Sieve<'a> {
         self.has(&exact)
             || hash_key(&exact).is_some_and(|key| self.has(key))
             || self.has_stem_of(&exact)
-            || part_spans(word).filter_map(|span| exact.get(span)).any(|part| self.has_stem_of(part))
+            || part_spans(word)
+                .chain(join_spans(word))
+                .filter_map(|span| exact.get(span))
+                .any(|part| self.has_stem_of(part))
     }
 
     fn has(&self, form: &str) -> bool {
         self.has_initial_of(form) && self.keys.contains(form)
     }
 
-    /// The stemmer is slow, and never changes the first letter.
+    /// The stemmer is slow, and in English never changes the first letter.
     fn has_stem_of(&self, word: &str) -> bool {
-        self.has_initial_of(base_form(word)) && self.keys.contains(&*stem(word))
+        (!word.is_ascii() || self.has_initial_of(base_form(word))) && self.keys.contains(&*stem(word))
     }
 
     fn has_initial_of(&self, word: &str) -> bool {
@@ -52,10 +55,10 @@ mod tests {
     proptest! {
         #[test]
         fn admits_a_word_by_each_of_its_forms(
-            word in "(went|Ate|dying|Skies|URLs|9e7582a|größe|[0-9]|[A-Za-z]{1,4}(ing|ies|y|ed)?){1,4}",
+            word in "(went|Ate|dying|Skies|URLs|9e7582a|größe|والملف|[0-9]|[A-Za-z]{1,4}(ing|ies|y|ed)?){1,4}",
         ) {
             let forms = Forms::of(&word);
-            let keys = [&forms.exact, &forms.stem].into_iter().chain(&forms.part_stems);
+            let keys = [&forms.exact, &forms.stem].into_iter().chain(&forms.part_stems).chain(&forms.joins);
             for key in keys.map(String::as_str).chain(forms.hash_key()) {
                 prop_assert!(Sieve::new([key].into_iter()).admits(&word), "{key}");
             }

@@ -1,7 +1,7 @@
 //! One thing to look for: a word, or several in a row.
 //!
 //! It matches *exactly* where the text has those very words, in any case. It matches *loosely* where the text
-//! has another form of a word, or has the words as parts of an identifier, or goes on with a hash.
+//! has another form of a word, or has the words as parts of an identifier, or the word as several of its parts, or goes on with a hash.
 
 use foldhash::HashMap;
 
@@ -16,6 +16,7 @@ const MAX_LOOKUP_TOKENS: usize = 16;
 /// In a stretch of text, repeats of a term are counted only until they make up this many words.
 const MAX_COUNTED_WORDS: usize = 100_000;
 
+const MIN_PREFIX_CHARS: usize = 3;
 /// A text of more bytes is sifted. The words of shorter ones mostly repeat, so the lexicon is quicker.
 const LONG_TEXT: usize = if cfg!(test) { 40 } else { 1 << 19 };
 
@@ -44,6 +45,8 @@ pub(crate) struct Term {
     part_stems: Vec<String>,
     /// For a word that may be the start of a hash.
     hash_key: Option<String>,
+    /// Whether its one word matches every word that starts with it.
+    is_prefix: bool,
 }
 
 /// Where a term is in a text.
@@ -84,6 +87,13 @@ impl Term {
         term
     }
 
+    /// None for a phrase, and for a word that is the start of too many others.
+    pub(super) fn as_prefix(&self) -> Option<Self> {
+        let is_word =
+            self.stem.is_some() && self.words.iter().all(|word| word.chars().count() >= MIN_PREFIX_CHARS);
+        is_word.then(|| Self { words: self.words.clone(), is_prefix: true, ..Self::default() })
+    }
+
     pub fn exact_lookup(&self) -> Lookup {
         Lookup::of(self.words.iter().cloned())
     }
@@ -97,9 +107,10 @@ impl Term {
             .map(|token| Lookup::of([token]));
         let parts =
             [Lookup::of(self.parts.clone()), Lookup::of(self.part_stems.iter().map(|stem| stem_token(stem)))];
-        let hash = self.hash_key.as_ref().map(|_| Lookup { is_prefix: true, ..self.exact_lookup() });
+        let start = (self.is_prefix || self.hash_key.is_some())
+            .then(|| Lookup { is_prefix: true, ..self.exact_lookup() });
         let mut lookups = vec![self.exact_lookup()];
-        for lookup in stem.chain(parts).chain(hash) {
+        for lookup in stem.chain(parts).chain(start) {
             if !lookup.tokens.is_empty() && !lookups.contains(&lookup) {
                 lookups.push(lookup);
             }
@@ -114,7 +125,8 @@ impl Term {
         // Identifiers often have a part in common, so the rarest one says where to look.
         let rarest_part = self.part_stems.iter().min_by_key(|stem| places.of(stem).len());
         let keys = [self.stem.as_ref(), rarest_part, self.hash_key.as_ref()];
-        let within_word = keys.into_iter().flatten().flat_map(|key| places.of(key)).copied();
+        let anywhere = self.is_prefix.then(|| words.iter().map(|(at, _)| at)).into_iter().flatten();
+        let within_word = keys.into_iter().flatten().flat_map(|key| places.of(key)).copied().chain(anywhere);
         let loose =
             within_word.filter(|&at| self.is_within(words, at)).chain(places.of_sequence(words, &self.parts));
         found.extend(loose.take(MAX_COUNTED_WORDS).map(|at| Occurrence { at, is_exact: false }));
@@ -136,8 +148,8 @@ impl Term {
             !self.part_stems.is_empty()
                 && stems.windows(self.part_stems.len()).any(|window| window == self.part_stems)
         };
-        self.stem.as_ref() == Some(&word.stem)
-            || (self.hash_key.is_some()
+        self.stem.as_ref().is_some_and(|stem| *stem == word.stem || word.joins.contains(stem))
+            || ((self.is_prefix || self.hash_key.is_some())
                 && self.words.first().is_some_and(|start| word.exact.starts_with(start)))
             || has_parts()
     }
@@ -153,7 +165,8 @@ pub(super) fn scan(
     mut take: impl FnMut(&Words, &Places),
 ) -> usize {
     let longest = terms.iter().map(|term| term.words.len().max(term.parts.len())).max().unwrap_or_default();
-    let sieve = (text.len() > LONG_TEXT).then(|| Sieve::new(terms.iter().flat_map(Term::keys)));
+    let sieve = (text.len() > LONG_TEXT && !terms.iter().any(|term| term.is_prefix))
+        .then(|| Sieve::new(terms.iter().flat_map(Term::keys)));
     let matters = |word: &str| sieve.as_ref().is_none_or(|sieve| sieve.admits(word));
     lexicon.read(text, longest + reach, matters, |words| take(words, &Places::new(terms, words)))
 }
@@ -172,6 +185,7 @@ impl<'a> Places<'a> {
                 .chain(stem)
                 .chain(word.hash_key())
                 .chain(words.part_stems(at))
+                .chain(word.joins.iter().map(String::as_str))
             {
                 if let Some(places) = places.get_mut(key).filter(|places| places.last() != Some(&at)) {
                     places.push(at);

@@ -36,6 +36,11 @@ pub(super) fn role_token(role: &Text) -> String {
     format!("{STEM_MARK}{STEM_MARK}{:x}", role.fingerprint() >> 96)
 }
 
+/// Marks an entry with a call on a file of this name. No text can produce it.
+pub(super) fn file_token(name: &str) -> String {
+    format!("{OVERSIZE_TOKEN}{:x}", xxh3_64(name.as_bytes()) >> 32)
+}
+
 #[derive(Default)]
 pub(crate) struct Tokenizer {
     lexicon: Lexicon,
@@ -46,7 +51,7 @@ impl Tokenizer {
     /// A document's tokens, with a space between them, and its profile.
     ///
     /// The tokens are its role, its words in their order, and once for each word the stems under which it is found
-    /// loosely. A phrase is looked up two words at a time, so a stretch that only repeats earlier pairs is left out.
+    /// loosely, and the files of its calls. A phrase is looked up two words at a time, so a stretch that only repeats earlier pairs is left out.
     ///
     /// An oversize document has only its role and a mark, by which a search finds it in order to read it.
     pub fn tokens(&mut self, document: &Document) -> (String, Profile) {
@@ -70,6 +75,9 @@ impl Tokenizer {
         };
         let words = self.lexicon.read(text, 1, |_| fits.get(), take);
         if fits.get() {
+            for touch in &document.touches {
+                tokens.stems.extend([" ", &file_token(touch.file_name())]);
+            }
             (tokens.words + &tokens.stems, Profile::new(document, words))
         } else {
             (format!("{} {OVERSIZE_TOKEN}", role_token(role)), Profile::default())
@@ -112,7 +120,7 @@ impl Tokens {
                 add(&forms.stem);
             }
             if !forms.parts.is_empty() && (is_new || words.continues_version(at)) {
-                words.part_stems(at).for_each(add);
+                words.part_stems(at).chain(forms.joins.iter().map(String::as_str)).for_each(add);
             }
         }
     }

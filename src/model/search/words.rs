@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+use any_ascii::any_ascii_char;
+use unicode_normalization::char::{canonical_combining_class, decompose_compatible, is_combining_mark};
 
 /// Longer words, such as encoded data, count by their beginning.
 const MAX_WORD_BYTES: usize = 80;
@@ -26,7 +27,10 @@ fn classify(character: char) -> Class {
     match u32::from(character) {
         ..0x80 if character.is_ascii_alphanumeric() => Class::Letter,
         ..0x80 => Class::Break,
-        0x0300..=0x036F | 0xFE00..=0xFE0F => Class::Accent,
+        // With the soft hyphen, Arabic's stretched line and the variation selectors.
+        0x00AD | 0x0300..=0x036F | 0x0640 | 0xFE00..=0xFE0F => Class::Accent,
+        // The vowel points of Hebrew, Arabic and Syriac, and other marks above and below, which writers mostly leave out.
+        _ if matches!(canonical_combining_class(character), 10..=36 | 200..) => Class::Accent,
         // The vowels and final consonants of a Hangul syllable.
         0x1160..=0x11FF => Class::Mark,
         _ if is_combining_mark(character) => Class::Mark,
@@ -87,19 +91,33 @@ fn for_each_folded(text: &str, mut found: impl FnMut(&str, Range<usize>)) {
                 (word_class, span.start) = (class, at);
             }
             span.end = at + character.len_utf8();
-            if word_class != Class::Break && class != Class::Accent && word.len() < MAX_WORD_BYTES {
-                match part {
-                    ..'\u{80}' => word.push(part),
-                    'ς' => word.push('σ'),
-                    'ß' | 'ẞ' => word.push_str("ss"),
-                    _ => word.extend(part.to_lowercase()),
-                }
+            if word_class != Class::Break && word.len() < MAX_WORD_BYTES {
+                push_folded(&mut word, part, class);
             }
         };
         if character.is_ascii() { take(character) } else { decompose_compatible(character, take) }
     }
     if !word.is_empty() {
         found(&word, span);
+    }
+}
+
+fn push_folded(word: &mut String, character: char, class: Class) {
+    match character {
+        ..'\u{80}' => word.push(character),
+        // Russian's endings tell this letter from и.
+        '\u{306}' if word.ends_with('и') => word.replace_range(word.len() - 'и'.len_utf8().., "й"),
+        _ if class == Class::Accent => {}
+        // Latin letters such as ł, đ, ı and ß, which are no other letter with an accent.
+        '\u{C0}'..='\u{2AF}' | '\u{1E00}'..='\u{1EFF}' => {
+            let plain = character.to_lowercase().flat_map(|small| any_ascii_char(small).chars());
+            word.extend(plain.filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()));
+        }
+        'ς' => word.push('σ'),
+        // Persian's keyboards have their own forms of these.
+        'ی' | 'ى' => word.push('ي'),
+        'ک' => word.push('ك'),
+        _ => word.extend(character.to_lowercase()),
     }
 }
 

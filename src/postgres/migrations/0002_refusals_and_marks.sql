@@ -8,6 +8,10 @@ ALTER TABLE sessions ADD COLUMN is_removed boolean NOT NULL DEFAULT false;
 TRUNCATE documents, profiles;
 UPDATE sessions SET searched = first_own, documents = 0, tokens = 0 WHERE searched > first_own;
 
+-- Tallies now count side calls, subagents and every field that can be read. The next report refills them.
+TRUNCATE tallies;
+UPDATE sessions SET tallied = first_own WHERE tallied > first_own;
+
 -- A database that publishes all its tables changes no row of one without a key.
 ALTER TABLE store ADD PRIMARY KEY (id);
 

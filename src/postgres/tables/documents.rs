@@ -14,7 +14,7 @@ use crate::engine::{ProfileRow, SessionKey, Step, Within};
 use crate::model::{Clause, Lookup};
 use crate::postgres::connection::{Batch, Sql, Statement, sql};
 
-/// Only hashes are looked up by their start, which has at least this many digits.
+/// A hash is known by so many digits of its start. To find the start of any other word, every document in the scope is read.
 const HASH_START: usize = 7;
 
 /// The constants of BM25.
@@ -62,8 +62,11 @@ pub(crate) fn profiles(sql: &dyn Sql, logs: &[SessionKey], with_times: bool) -> 
 /// Part of the format.
 #[expect(clippy::cast_possible_truncation, reason = "any 32 bits of a hash will do")]
 fn key(token: &str) -> i32 {
-    let start = token.as_bytes().get(..HASH_START).filter(|start| start.iter().all(u8::is_ascii_hexdigit));
-    xxh3_64(start.unwrap_or(token.as_bytes())) as i32
+    xxh3_64(start_of_hash(token).unwrap_or(token.as_bytes())) as i32
+}
+
+fn start_of_hash(token: &str) -> Option<&[u8]> {
+    token.as_bytes().get(..HASH_START).filter(|start| start.iter().all(u8::is_ascii_hexdigit))
 }
 
 /// One or two tokens: their keys, and how a document's text spells them.
@@ -75,8 +78,12 @@ struct Phrase {
 
 impl Phrase {
     fn all_of(Lookup { tokens, is_prefix }: &Lookup) -> impl Iterator<Item = Self> {
-        tokens.windows(tokens.len().clamp(1, 2)).map(|pair| Self {
-            keys: array_literal(pair.iter().map(|token| key(token))),
+        tokens.windows(tokens.len().clamp(1, 2)).map(move |pair| Self {
+            keys: array_literal(
+                pair.iter()
+                    .filter(|token| !is_prefix || start_of_hash(token).is_some())
+                    .map(|token| key(token)),
+            ),
             text: format!(" {}{}", pair.join("  "), if *is_prefix { "" } else { " " }),
         })
     }

@@ -8,6 +8,10 @@ CREATE VIRTUAL TABLE search USING fts5 (words, content = '', tokenize = 'ascii')
 INSERT INTO search (search, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32), ('secure-delete', 1);
 DELETE FROM search_profiles;
 
+-- Tallies now count side calls, subagents and every field that can be read. The next report refills them.
+DELETE FROM spend;
+UPDATE logs SET tallied = 0;
+
 -- How often a redaction has changed its entries or its journal. What was read before that must not be packed or indexed.
 ALTER TABLE logs ADD COLUMN rewrites INTEGER NOT NULL DEFAULT 0;
 -- The entries before this seq are missing from `copies`.

@@ -6,7 +6,7 @@ use crate::base::{Micros, Result, Text, time};
 use crate::engine::{Belongings, ImportCursor, Publication};
 use crate::jsonl;
 use crate::jsonl::{Mended, Outline};
-use crate::model::{Entry, Header, Imported, Redactions};
+use crate::model::{Entry, Header, Imported, Original, Redactions, identity};
 use crate::store::builder::Builder;
 use crate::store::session::Session;
 use crate::store::store_handle::Store;
@@ -26,6 +26,8 @@ pub(super) struct NewSessionImport {
     /// How many entries in a row no relative had.
     misses: usize,
     updated: Micros,
+    /// Someone else has paid for the entries before this.
+    pub paid_since: Option<Micros>,
 }
 
 impl NewSessionImport {
@@ -53,6 +55,7 @@ impl NewSessionImport {
             relatives,
             redactions,
             misses: 0,
+            paid_since: None,
             updated: outline.header.created(),
         })
     }
@@ -78,6 +81,10 @@ impl NewSessionImport {
             }
         }
         self.misses += 1;
+        if self.paid_since.is_some_and(|since| entry.time().is_some_and(|time| time < since)) {
+            let original = Original { fingerprint: identity::fingerprint(entry), is_paid: false };
+            return self.builder.copy(&entry.clone().with_original(original));
+        }
         self.builder.copy(entry)
     }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::review::{self, Verdict};
 use super::sources::{SourceFile, stamp_of};
-use crate::base::{ErrorKind, FileStamp, Result, Text, abort, files, unless_damaged};
+use crate::base::{ErrorKind, FileStamp, Micros, Result, Text, abort, files, unless_damaged};
 use crate::engine::{SessionRef, Source, SourceQuery, SourceRecord, Tie};
 use crate::jsonl;
 use crate::jsonl::{Found, Outline};
@@ -24,6 +24,9 @@ pub(crate) struct SyncOptions {
     folders: Vec<PathBuf>,
     /// The file that pi has open. It may be one that the user has imported by hand, and then stays such.
     file: Option<PathBuf>,
+    /// If `file` may be someone else's, when pi opened it, in milliseconds since 1970. Its older entries then do not count in spend.
+    #[cfg_attr(feature = "node", ts(type = "number", optional))]
+    opened_at: Option<i64>,
     /// Names this machine, for a store that several share.
     machine: Option<Text>,
     /// Whether the report is to list the sessions of files that have not been touched.
@@ -42,6 +45,7 @@ pub(super) struct Survey<'a> {
     listed: HashMap<String, FileStamp>,
     /// The recorded name of the file that pi has open.
     open_file: Option<String>,
+    opened_at: Option<Micros>,
     pub removed: RefCell<Vec<Text>>,
     /// The files of the sessions that have been set aside.
     pub orphans: RefCell<Vec<PathBuf>>,
@@ -71,12 +75,20 @@ impl<'a> Survey<'a> {
             machine: what.machine.as_ref(),
             folders: what.folders.iter().map(|folder| real_folder(folder)).collect::<Result<_>>()?,
             open_file: open_file.as_ref().map(|(name, _)| name.clone()),
+            opened_at: what.opened_at.map(|millis| millis.saturating_mul(1000)),
             listed,
             removed: RefCell::default(),
             orphans: RefCell::default(),
         };
         found.extend(open_file.filter(|(name, _)| !sync.listed.contains_key(name)));
         Ok((sync, found))
+    }
+
+    /// From when on the user has paid for a file's entries, if not for all.
+    pub fn paid_since(&self, file: &SourceFile) -> Option<Micros> {
+        self.opened_at.filter(|_| {
+            self.open_file.as_ref() == Some(&file.recorded) && !self.listed.contains_key(&file.recorded)
+        })
     }
 
     /// That of a file which this sync is the first to import.

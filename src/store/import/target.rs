@@ -78,13 +78,9 @@ impl Target {
         }
         // The session that loses this file to the new one is for the next review.
         let at_end = ImportCursor { tie: tie.checked_at(known.is_none().then_some(file.stamp)), ..at_end };
-        Ok(Self::New(Box::new(NewSessionImport::begin(
-            store,
-            file,
-            &mut reading.outlines[index],
-            &id,
-            at_end,
-        )?)))
+        let mut import = NewSessionImport::begin(store, file, &mut reading.outlines[index], &id, at_end)?;
+        import.paid_since = mode.sync.and_then(|sync| sync.paid_since(file));
+        Ok(Self::New(Box::new(import)))
     }
 
     pub fn take(&mut self, outline: &mut Outline, piece: Mended) -> Result<()> {

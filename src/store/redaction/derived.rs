@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::base::{Result, Text};
 use crate::engine::Snapshot;
-use crate::model::title::{self, Title};
-use crate::model::{Entry, Seq, State, label_of, name_of};
+use crate::model::hints::Title;
+use crate::model::{Entry, Seq, State, label_of, name_of, title};
 
 pub(super) struct Change<'a> {
     pub old: &'a Entry,
@@ -43,7 +43,7 @@ pub(super) fn after(snapshot: &mut dyn Snapshot, changes: &BTreeMap<Seq, Change>
 }
 
 fn title_of(entry: &Entry) -> Option<Text> {
-    title::of_message(&entry.message()?)
+    title::start_of_message(&entry.message()?)
 }
 
 /// It reads little further than it must, since what follows may be large or damaged.

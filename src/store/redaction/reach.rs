@@ -20,10 +20,7 @@ pub(super) struct Sides<'a> {
 impl Reach {
     pub fn of(survey: &dyn Survey, positions: &[Pos]) -> Result<Self> {
         let logs = Vec::from_iter(positions.iter().copied().map(log_of).collect::<BTreeSet<_>>());
-        let mut by_log: BTreeMap<SessionKey, Vec<Holding>> = BTreeMap::new();
-        for holding in survey.holdings(Which::Logs(&logs))? {
-            by_log.entry(log_of(holding.range.start)).or_default().push(holding);
-        }
+        let by_log = holders::grouped(survey.holdings(Which::Logs(&logs))?);
         Ok(Self(by_log.into_iter().map(|(log, holdings)| (log, holders::in_order(log, holdings))).collect()))
     }
 
