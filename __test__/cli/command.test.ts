@@ -21,7 +21,7 @@ describe("the command", () => {
     ["show", /missing required argument/],
     ["show nobody", /nobody/],
     ["show nobody --json", /nobody/],
-    ["usage --by year", /day, model, cwd, session/],
+    ["usage --by year", /day, model, cwd, project, session/],
     ["usage --since yesterday", /--since/],
     ["usage --until 2026-02-30", /--until/],
     ["prune", /--older-than/],

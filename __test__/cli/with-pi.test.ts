@@ -110,7 +110,7 @@ test("find leads to show --at, on whichever branch the hit lies", () => {
     chain("b", "new1", "new2"),
   ]);
   expect(text("find", "why", "was", "it", "leaking?")).toMatch(
-    /^s {2}.*\n {2}\/shop\n {2}old2 {2}user {2}The kettle leaks\n/,
+    /^s {2}.*\n {2}\/shop\n {2}old2 {2}user \(abandoned\) {2}The kettle leaks\n/,
   );
   expect(ids(json("show", "s", "--at", "old2", "-C", "1"))).toEqual(["old1", "old2", "old3"]);
   expect(ids(json("show", "s", "--at", "a", "-C", "2"))).toEqual(["a", "b", "new1"]);

@@ -36,17 +36,21 @@ describe.skipIf(!hasNewerNode)("erased text (needs Node 22)", () => {
   }
 
   test.each([
-    ["few enough to be erased one by one", 4000],
-    ["so many that the index is merged", 60_000],
-  ])("is not in the keys of the index's pages, with words %s", async (_, count) => {
+    ["few enough to be erased one by one", 4000, 50],
+    ["so many that the index is merged", 60_000, 500],
+    ["in so many entries that it is emptied", 60_000, 50],
+  ])("is not in the keys of the index's pages, with words %s", async (_, count, length) => {
     const { path, store } = await storeWith(
-      chain(count / 50, (index) =>
-        Array.from({ length: 50 }, (_, at) => `${SECRET}${index * 50 + at}`).join(" "),
+      chain(count / length, (index) =>
+        Array.from({ length }, (_, at) => `${SECRET}${index * length + at}`).join(" "),
       ),
     );
     expect(await placesOf(path)).toContain("search_idx");
     await store.delete("doomed");
     expect(await placesOf(path)).toEqual([]);
+    expect(await sql(path, "SELECT count(*) AS indexed FROM search_docsize")).toEqual([
+      { indexed: count / length > 300 ? 0 : 300 },
+    ]);
     expect(await sql(path, "SELECT name FROM facts WHERE name IN ('erased', 'unmerged')")).toEqual([]);
     await expectSound(store);
   });

@@ -33,5 +33,7 @@ export async function entriesOf(store, id) {
 
 export async function spendOf(store, ...filters) {
   const options = [{ by: "session" }, { by: "model" }, ...filters.map((metadata) => ({ metadata }))];
-  return Promise.all(options.map((one) => store.usage(one)));
+  return Promise.all(
+    options.map(async (one) => (await store.usage(one)).map(({ title: _, ...figures }) => figures)),
+  );
 }

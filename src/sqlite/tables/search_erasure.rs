@@ -1,7 +1,8 @@
 //! Takes entries out of the search index, so that none of their words stays in its pages.
 //!
-//! FTS5's `secure-delete` edits a page for each word of each entry, at a cost that does not depend on the size of the index. Where
-//! that would take longer than merging the whole index, the words are only marked as deleted, and such a merge is due.
+//! FTS5's `secure-delete` edits a page for each word of each entry, at a cost that grows far more slowly than the index. Where
+//! that would take longer than merging the whole index, the words are only marked as deleted, and such a merge is due. If most
+//! entries go, the index is emptied, and the next search refills it.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -13,7 +14,7 @@ use crate::model::{Document, Tokenizer};
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::Pos;
 
-/// The fact that counts the transactions which have only marked words, since the last whole merge.
+/// The fact that counts the entries whose words are only marked, since the last whole merge.
 pub(crate) const UNMERGED: &str = "unmerged";
 /// The fact that counts the words which the present delete or redaction has erased.
 pub(crate) const ERASED: &str = "erased";
@@ -47,12 +48,19 @@ pub(crate) fn erase_some(tx: &Transaction, range: &Range<Pos>, tokenizer: &mut T
         return Ok(false);
     }
     let erased = tx.fact(ERASED)?.unwrap_or_default() + int(words);
-    if is_merge_due || int(words) > FEW_WORDS || erased > FEW_WORDS.max(size_of_index(tx)? / COST_OF_ERASING)
-    {
+    let (entries, tokens) = size_of_index(tx)?;
+    if is_merge_due || int(words) > FEW_WORDS || erased > FEW_WORDS.max(tokens / COST_OF_ERASING) {
+        const COUNT: &str = "SELECT count(*) FROM search_docsize WHERE id >= ?1 AND id < ?2";
+        let marked = tx.fact(UNMERGED)?.unwrap_or_default();
+        let going: i64 = tx.value(COUNT, [range.start, range.end])?.unwrap_or_default();
+        // A merge pauses after so many pages that it has written, so one that drops nearly everything would hold writers up.
+        if marked + going > entries - going {
+            return search_index::discard(tx).and_then(|()| tx.remove_fact(UNMERGED)).map(|()| true);
+        }
         tx.run("INSERT INTO search (search, rank) VALUES ('secure-delete', 0)", [])?;
         delete(tx, &rows)?;
         tx.run("INSERT INTO search (search, rank) VALUES ('secure-delete', 1)", [])?;
-        tx.set_fact(UNMERGED, tx.fact(UNMERGED)?.unwrap_or_default() + 1)?;
+        tx.set_fact(UNMERGED, marked + int(rows.len()))?;
     } else {
         delete(tx, &rows)?;
         replace_page_keys(tx, &rows.iter().flat_map(|(_, tokens, _)| tokens).collect())?;
@@ -118,11 +126,11 @@ fn first_term(page: &[u8]) -> Option<&[u8]> {
     term.get(..length)
 }
 
-/// In tokens. The record has the number of rows first.
-fn size_of_index(tx: &Transaction) -> Result<i64> {
+/// In rows, and in tokens.
+fn size_of_index(tx: &Transaction) -> Result<(i64, i64)> {
     let totals: Vec<u8> = tx.value("SELECT block FROM search_data WHERE id = 1", [])?.unwrap_or_default();
     let totals = &mut totals.as_slice();
-    Ok(varint(totals).and_then(|_| varint(totals)).map_or(0, int))
+    Ok((varint(totals).map_or(0, int), varint(totals).map_or(0, int)))
 }
 
 fn varint(bytes: &mut &[u8]) -> Option<usize> {
