@@ -1,16 +1,15 @@
 // Creating, recognising and checking a store's schema.
 
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
-import { findProgram, query } from "../../scripts/postgres/servers.js";
+import { query } from "../../scripts/postgres/servers.js";
 import { crashed } from "../support/agent-crash.js";
 import { call } from "../support/agents.js";
 import { newUser } from "../support/command.js";
 import { chain, entry, said } from "../support/entries.js";
 import { readEverything } from "../support/everything.js";
 import { run, WRITER } from "../support/processes.js";
+import { formats, restoreDump } from "../support/released.js";
 import { newLocation, openStore } from "../support/scratch.js";
 import { ownCluster, ownStandby, ROUTES, schemaOf, sqlAt } from "../support/servers.js";
 
@@ -88,15 +87,8 @@ test("a newer schema, and one that has another program's tables, are refused unt
 });
 
 test("version 1 reads in full, and takes new writes. Never regenerate its fixture", async () => {
-  const [location, fixtures] = [
-    newLocation(),
-    fileURLToPath(new URL("../fixtures/formats/", import.meta.url)),
-  ];
-  const input = readFileSync(`${fixtures}postgresql-1.sql`, "utf8").replaceAll(
-    "pi_fixture",
-    schemaOf(location),
-  );
-  execFileSync(findProgram("psql"), ["-qX", "-v", "ON_ERROR_STOP=1", SERVER], { input });
+  const location = newLocation();
+  restoreDump("postgresql-1.sql", location);
   const schema = schemaOf(location);
   await query(SERVER, `CREATE ROLE ${schema} LOGIN; ${manualsGrants(schema)}`);
   for (const options of [{ readOnly: true }, { migrate: false }])
@@ -108,7 +100,7 @@ test("version 1 reads in full, and takes new writes. Never regenerate its fixtur
   const store = await openStore(location.replace("test@", `${schema}@`), { migrate: false });
   expect(await store.check()).toMatchObject({ ok: true, problems: [] });
   expect(await readEverything(store)).toMatchObject(
-    JSON.parse(readFileSync(`${fixtures}version-1.json`, "utf8")),
+    JSON.parse(readFileSync(`${formats}version-1.json`, "utf8")),
   );
   await (await store.session("fork")).appendEntry(said("new", "e3", "afterwards"));
   await store.delete("main");

@@ -1,11 +1,13 @@
 // What responses, side calls and subagents have cost, however a file says it.
 
-import { readFileSync } from "node:fs";
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { assistant, entry, said } from "../support/entries.js";
+import { engine } from "../support/engines.js";
+import { assistant, entry, header, jsonl, said } from "../support/entries.js";
 import { SECRET } from "../support/erasing.js";
-import { openStore } from "../support/scratch.js";
+import { formats, restoreDump } from "../support/released.js";
+import { newLocation, openStore, scratch } from "../support/scratch.js";
 
 const samples = fileURLToPath(new URL("../fixtures/spend/", import.meta.url));
 
@@ -42,6 +44,40 @@ test.each(Object.entries(JSON.parse(readFileSync(`${samples}expected.json`, "utf
     expect(await store.usage({ by: "session" })).toMatchObject([{ ...totals, unpriced, title }]);
     expect(await store.list()).toMatchObject([{ stats: totals }]);
     expect((await store.check()).problems).toEqual([]);
+  },
+);
+
+test("the totals, titles and index that release 0.2 made of the samples are rebuilt by themselves", async () => {
+  const location = newLocation();
+  if (engine.isFile) copyFileSync(`${formats}reports/version-2.db`, location);
+  else restoreDump("reports/postgresql-1.sql", location);
+  const store = await openStore(location);
+  for (const [text, query] of JSON.parse(readFileSync(`${samples}../recall/words.json`, "utf8")))
+    expect(await store.search(query)).toMatchObject([{ snippet: text, abandoned: query === "username" }]);
+  const [rows, listed] = [await store.usage({ by: "session" }), await store.list()];
+  for (const [name, { cost, tokens }] of Object.entries(
+    JSON.parse(readFileSync(`${samples}expected.json`, "utf8")),
+  )) {
+    const figures = [
+      rows.find(({ key }) => `${key}.jsonl` === name),
+      listed.find(({ id }) => `${id}.jsonl` === name).stats,
+    ];
+    expect(figures).toMatchObject(Array(2).fill({ costTotal: cost, totalTokens: tokens }));
+  }
+  expect(rows.find(({ key }) => key === "deleted")).toMatchObject({ costTotal: 12, unpriced: 1 });
+  expect(rows.find(({ key }) => key === "skill-prompt").title).toBe("the payment retry branch");
+  expect((await store.check()).problems).toEqual([]);
+});
+
+test.each(["Message", "message.", " message ", "ｍessage"])(
+  "an import warns of a response whose type is %j",
+  async (type) => {
+    const file = `${scratch()}/s.jsonl`;
+    writeFileSync(file, jsonl(header("s"), entry(type, "a", null, { message: response(usage(1)) })));
+    const { imported } = await (await openStore()).importJsonl(file);
+    expect(imported).toMatchObject([
+      { entries: 1, warnings: [{ line: 2, message: expect.stringContaining("misspelt") }] },
+    ]);
   },
 );
 

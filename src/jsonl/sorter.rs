@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::headers;
 use super::headers::Opening;
 use super::outline::Outline;
 use super::records::{Content, Item, unusable};
-use crate::base::{ErrorKind, Result, Text};
+use crate::base::{ErrorKind, Object, Result, Text};
 use crate::model::{Header, Warning};
 
 /// What the second pass does with an item, and for which session.
@@ -61,6 +63,13 @@ impl Sorter {
             let is_version_3 = headers::is_surely_entry(&record) && record.text("timestamp").is_some();
             *lead += if is_version_3 && unusable(&record).is_none() { 1 } else { -1 };
         }
+        if is_misspelt_message(&record) {
+            self.warn(
+                line,
+                "Its `type` is a misspelt \"message\". It is stored, but no context, search or total has it"
+                    .into(),
+            );
+        }
         Ok(match (self.outlines.get_mut(self.current), unusable(&record)) {
             (_, Some(reason)) => self.keep_bytes(line, reason),
             (None, _) => self.keep_bytes(line, "The record is above the session header"),
@@ -112,4 +121,11 @@ impl Sorter {
             self.outlines.get_mut(self.current).map_or(&mut self.preamble, |outline| &mut outline.warnings);
         warnings.push(Warning { line, message });
     }
+}
+
+fn is_misspelt_message(record: &Object<impl AsRef<str>>) -> bool {
+    let letters =
+        |kind: Text| kind.to_string_lossy().nfkc().filter(char::is_ascii_alphabetic).collect::<String>();
+    !record.is("type", "message")
+        && record.text("type").is_some_and(|kind| letters(kind).eq_ignore_ascii_case("message"))
 }

@@ -133,6 +133,25 @@ pub struct SessionSearchOptions {
     pub limit: Option<u32>,
 }
 
+impl SessionSearchOptions {
+    pub(crate) fn filters(&self) -> SearchOptions {
+        let Self { follow_links, same_project, include_hidden, since, until, .. } = *self;
+        let (cwd, role, metadata) = (self.cwd.clone(), self.role.clone(), self.metadata.clone());
+        SearchOptions {
+            cwd,
+            follow_links,
+            same_project,
+            role,
+            include_hidden,
+            metadata,
+            since,
+            until,
+            session_id: None,
+            limit: None,
+        }
+    }
+}
+
 /// What a usage report has a row for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]

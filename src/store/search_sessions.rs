@@ -9,8 +9,8 @@ use super::walk::Walk;
 use crate::base::{OnProgress, Result, abort, unless_damaged};
 use crate::engine::{Holder, ListQuery};
 use crate::model::{
-    Document, Evidence, FileQuery, Hit, Lexicon, Profile, Question, Ranking, Scored, SearchOptions,
-    SessionMatch, SessionSearchOptions,
+    Document, Evidence, FileQuery, Hit, Lexicon, Profile, Question, Ranking, Scored, SessionMatch,
+    SessionSearchOptions,
 };
 
 const DEFAULT_LIMIT: u32 = 10;
@@ -27,28 +27,7 @@ impl Store {
     ) -> Result<Vec<SessionMatch>> {
         let (question, file) =
             (Question::parse(text)?, options.file.as_ref().map(FileQuery::parse).transpose()?);
-        let SessionSearchOptions {
-            cwd,
-            follow_links,
-            same_project,
-            role,
-            include_hidden,
-            metadata,
-            since,
-            until,
-            ..
-        } = options.clone();
-        let filters = SearchOptions {
-            cwd,
-            follow_links,
-            same_project,
-            role,
-            include_hidden,
-            metadata,
-            since,
-            until,
-            ..SearchOptions::default()
-        };
+        let filters = options.filters();
         let scope = self.search_scope(&filters)?;
         if question.terms.is_empty() && file.is_none() {
             return Ok(Vec::new());
