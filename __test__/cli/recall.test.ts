@@ -1,12 +1,13 @@
 // The command's figures agree, its hits say what they are, and it writes Markdown.
 
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { marked } from "marked";
 import { expect, test } from "vitest";
 import { answered, failure, newUser, userWith } from "../support/command.js";
-import { entry, header, said, usage } from "../support/entries.js";
+import { entry, header, jsonl, said, usage } from "../support/entries.js";
+import { newRepository } from "../support/repositories.js";
 
 const samples = fileURLToPath(new URL("../fixtures/spend/", import.meta.url));
 
@@ -116,4 +117,28 @@ test.each([
   );
   expect(html).not.toMatch(/<(img|a|b)\b/);
   expect(html.match(/<h[12]>.*/g)).toEqual(["<h1>Title</h1>", ...Array(3).fill("<h2>user</h2>")]);
+});
+
+test("--project covers a folder's repository, and by model no row has the users' messages", () => {
+  const { home, text, json } = newUser();
+  newRepository(join(home, "shop"));
+  const compaction = entry("compaction", "c", "b", { summary: "Tea", usage: usage(1, 1) });
+  writeFileSync(
+    join(home, "s.jsonl"),
+    jsonl(
+      header("s", { cwd: join(home, "shop/src") }),
+      said("a", null, "Tea?"),
+      answered("b", "a", "Yes"),
+      compaction,
+    ),
+  );
+  text("import", "s.jsonl");
+  for (const command of [["list"], ["usage"], ["find", "tea"], ["search", "yes"]])
+    expect([[], ["--project"]].map((flags) => json(...command, "--cwd", "shop", ...flags).length)).toEqual([
+      0, 1,
+    ]);
+  expect(json("usage", "--by", "model")).toMatchObject([
+    { key: "p/m", messageCount: 1 },
+    { key: "unknown", messageCount: 0, costTotal: 1 },
+  ]);
 });

@@ -124,4 +124,31 @@ describe.skipIf(!hasNewerNode)("in pi (needs Node 22)", () => {
       [],
     ]);
   });
+
+  test("nor does a fork or a clone of it", async () => {
+    const user = newUser();
+    const [forked, cloned] = ["forked", "cloned"].map((id) => {
+      const file = join(user.home, `${id}.jsonl`);
+      writeFileSync(
+        file,
+        jsonl(
+          header(id, { cwd: user.shop }),
+          said("a", null, id),
+          answer("b", "a", id, { usage: usage(1, 500) }),
+        ),
+      );
+      return file;
+    });
+    user.ask([], {}, ["--fork", forked]);
+    const pi = user.rpc();
+    await pi.send({ type: "switch_session", sessionPath: cloned });
+    await pi.send({ type: "clone" });
+    await pi.send({ type: "prompt", message: "Mine" }, (event) => event.type === "agent_settled");
+    await pi.end();
+    const store = await openStore(user.db);
+    expect([(await store.list()).map((one) => one.firstMessage).slice(0, 2), await spent(store)]).toEqual([
+      ["cloned", "forked"],
+      11.25,
+    ]);
+  });
 });

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { InvalidArgumentError } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import { cutoff, localTimeZone } from "../store/dates.js";
 import { hasCode } from "../support/errors.js";
 import { resemblesPostgresUrl } from "../support/urls.js";
@@ -47,6 +47,22 @@ export function outputFile(text: string): string {
 /** A folder of this machine may be spelt in any way. Another is matched as it was stored. */
 export function folder(text: string): string {
   return /^\.\.?($|[/\\])/.test(text) || existsSync(text) ? resolve(text) : text;
+}
+
+export function projectOption(): Option {
+  return new Option("--project", "only the Git repository of this folder, or of --cwd, with its worktrees");
+}
+
+/** The options of a call for `--cwd` and `--project`, with the others as they are. */
+export function withPlace<T extends { cwd?: string; project?: boolean }>({
+  project,
+  ...options
+}: T): Omit<T, "project"> & { followLinks: boolean; sameProject?: boolean } {
+  return {
+    ...options,
+    followLinks: true,
+    ...(project && { cwd: options.cwd ?? process.cwd(), sameProject: true }),
+  };
 }
 
 export function examples(...lines: string[]): string {

@@ -28,7 +28,7 @@ export class Library {
   }
 
   takeInCurrent(context: ExtensionContext): void {
-    this.#inBackground(context, () => ({ ...filesOf(context, this.#openedAt), folders: [] }));
+    this.#inBackground(context, () => currentFileOf(context, this.#openedAt));
   }
 
   /** The store, once it has what pi's files have now. A failure is for the caller to report. */
@@ -40,10 +40,7 @@ export class Library {
   }
 
   async close(context: ExtensionContext): Promise<void> {
-    const [files, signal] = [
-      { ...filesOf(context, this.#openedAt), folders: [] },
-      AbortSignal.timeout(SHUTDOWN_MS),
-    ];
+    const [files, signal] = [currentFileOf(context, this.#openedAt), AbortSignal.timeout(SHUTDOWN_MS)];
     const [opening, { hasUI, ui }] = [this.#store, context];
     this.#background.abort();
     [this.#store, this.#background] = [undefined, new AbortController()];
@@ -118,6 +115,12 @@ function filesOf({ cwd, sessionManager }: ExtensionContext, openedAt: number): P
     .getEntries()
     .some(({ type, timestamp }) => type === "message" && Date.parse(timestamp) >= openedAt);
   return hasGoneOn ? { folders, file, openedAt } : { folders };
+}
+
+/** For a fork the folders come along, since they tell whether its source is someone else's. */
+function currentFileOf(context: ExtensionContext, openedAt: number): PiFiles {
+  const files = filesOf(context, openedAt);
+  return context.sessionManager.getHeader()?.parentSession ? files : { ...files, folders: [] };
 }
 
 /** The current session's id in the store, which is not pi's if another conversation had that. */

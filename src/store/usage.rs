@@ -12,7 +12,7 @@ use crate::base::time::Calendar;
 use crate::base::{Micros, OnProgress, Result, Text, time};
 use crate::engine::position::log_of;
 use crate::engine::{Cache, Consistency, Holder, Which};
-use crate::model::{Grouping, ListOptions, Spend, Stats, Tally, UsageOptions, UsageRow, versions};
+use crate::model::{Grouping, ListOptions, Spend, Tally, UsageOptions, UsageRow, versions};
 
 impl Store {
     /// Totals in the order of their keys. An entry that several sessions have counts once, for the one that had it first.
@@ -72,7 +72,7 @@ impl Store {
 
     fn rows_of(
         &self,
-        totals: BTreeMap<Option<Text>, Spend>,
+        mut totals: BTreeMap<Option<Text>, Spend>,
         options: &UsageOptions,
     ) -> Result<Vec<UsageRow>> {
         let mut titles = BTreeMap::new();
@@ -91,10 +91,11 @@ impl Store {
                     .filter_map(|one| Some((one.metadata.id, one.name.or(one.first_message)?))),
             );
         }
-        let has_spend = |stats: Stats| Stats { message_count: 0, ..stats } != Stats::default();
+        // What users and tools have said is no model's message.
+        totals.entry(None).and_modify(|unnamed| unnamed.stats.message_count = 0);
         let mut rows: Vec<UsageRow> = totals
             .into_iter()
-            .filter(|(key, spend)| key.is_some() || has_spend(spend.stats) || spend.unpriced > 0)
+            .filter(|(_, spend)| *spend != Spend::default())
             .map(|(key, Spend { stats, input, output, cache_write, unpriced })| UsageRow {
                 title: key.as_ref().and_then(|key| titles.remove(key)),
                 key: key.unwrap_or_else(|| "unknown".into()),

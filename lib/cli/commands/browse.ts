@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Entry, ListOptions, SessionStore, SessionSummary, StoredSession } from "../../store.js";
 import { hasCode } from "../../support/errors.js";
 import { withStore } from "../context.js";
-import { examples, folder, wholeNumber } from "../options.js";
+import { examples, folder, projectOption, wholeNumber, withPlace } from "../options.js";
 import { jsonLine, print } from "../output.js";
 import { dim } from "../render/colour.js";
 import { sessionTable } from "../render/format.js";
@@ -16,13 +16,14 @@ export function addBrowsing(program: Command): void {
     .command("list")
     .description("list sessions, newest activity first")
     .option("--cwd <folder>", "only those of this folder", folder)
+    .addOption(projectOption())
     .option("--removed", "those that pi's files no longer hold, in place of the others")
     .option("-n, --limit <count>", "at most so many", wholeNumber)
     .option("--cursor <cursor>", "go on after the summary with this cursor")
     .addHelpText("after", examples("list -n 20", "list --cwd .", "list --removed"))
     .action((options: ListOptions, command: Command) =>
       withStore(command, "search", async ({ store, output }) => {
-        const listed = await store.list({ ...options, followLinks: true });
+        const listed = await store.list(withPlace(options));
         await output(options.removed ? listed : await withOwnSpend(store, listed), (sessions) =>
           sessions.length > 0 ? sessionTable(sessions) : ["No sessions"],
         );

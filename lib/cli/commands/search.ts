@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { SearchHit, SearchOptions, SessionMatch, SessionSearchOptions } from "../../store.js";
 import { typedFile } from "../../support/pi-files.js";
 import { withStore } from "../context.js";
-import { commaList, examples, folder, moment, wholeNumber } from "../options.js";
+import { commaList, examples, folder, moment, projectOption, wholeNumber, withPlace } from "../options.js";
 import { bold, dim } from "../render/colour.js";
 import { shortIds, titleOf, when } from "../render/format.js";
 import { clip, columns } from "../render/layout.js";
@@ -15,6 +15,7 @@ export function addSearching(program: Command): void {
     program
       .command(name)
       .option("--cwd <folder>", "only in sessions of this folder", folder)
+      .addOption(projectOption())
       .option("--role <roles>", "only in such entries: user,assistant,toolResult,system,…", commaList)
       .option(
         "--include-hidden",
@@ -43,7 +44,7 @@ export function addSearching(program: Command): void {
         throw new Error("Give the text to look for, or --file");
       return withStore(command, "search", async ({ store, output }) => {
         const matches = await withProgress("Indexing", (progress) =>
-          store.searchSessions(words.join(" "), { ...options, followLinks: true, ...progress }),
+          store.searchSessions(words.join(" "), { ...withPlace(options), ...progress }),
         );
         await output(matches, describeMatches);
       });
@@ -63,7 +64,7 @@ export function addSearching(program: Command): void {
         withStore(command, "search", async ({ store, output, idOf }) => {
           const sessionId = session === undefined ? undefined : await idOf(session);
           const hits = await withProgress("Indexing", (progress) =>
-            store.search(words.join(" "), { ...options, followLinks: true, sessionId, ...progress }),
+            store.search(words.join(" "), { ...withPlace(options), sessionId, ...progress }),
           );
           await output(hits, describeHits);
         }),

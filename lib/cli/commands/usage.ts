@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { UsageOptions } from "../../store.js";
 import { withStore } from "../context.js";
-import { examples, folder, moment, timeZone } from "../options.js";
+import { examples, folder, moment, projectOption, timeZone, withPlace } from "../options.js";
 import { withProgress } from "../render/progress.js";
 import { usageTable } from "../render/usage.js";
 
@@ -15,6 +15,7 @@ export function addUsage(program: Command): void {
         .default("day"),
     )
     .option("--cwd <folder>", "only the sessions of this folder", folder)
+    .addOption(projectOption())
     .option("--tz <zone>", 'the time zone, such as Europe/Berlin, or "local" (default: UTC)', timeZone)
     .option("--since <date>", "the first day counted, or a time or age", moment)
     .option("--until <date>", "the last day counted, or a time or age", moment)
@@ -29,7 +30,7 @@ export function addUsage(program: Command): void {
     .action(({ tz, ...options }: UsageOptions & { by: string; tz?: string }, command: Command) =>
       withStore(command, "search", async ({ store, output }) => {
         const rows = await withProgress("Counting", (progress) =>
-          store.usage({ ...options, followLinks: true, timeZone: tz, ...progress }),
+          store.usage({ ...withPlace(options), timeZone: tz, ...progress }),
         );
         await output(rows, () => usageTable(options.by, rows));
       }),

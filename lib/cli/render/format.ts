@@ -31,11 +31,11 @@ export function when(timestamp: string): string {
 }
 
 /** Lines of aligned cells, the first row being the heading. The last column takes the width that is left. */
-export function table(rows: string[][], rightAligned: readonly number[]): string[] {
+export function table(rows: string[][], rightAligned: readonly number[], width = columns()): string[] {
   const widths = (rows[0] ?? []).map((_, column) =>
     rows.reduce((widest, row) => Math.max(widest, widthOf(row[column] ?? "")), 0),
   );
-  const room = columns() - widths.slice(0, -1).reduce((sum, width) => sum + width + 2, 0);
+  const room = width - widths.slice(0, -1).reduce((sum, one) => sum + one + 2, 0);
   return rows.map((row, index) => {
     const cells = row.map((cell, column) => {
       if (column === widths.length - 1) return clip(cell, Math.max(room, 8));

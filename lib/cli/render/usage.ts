@@ -14,6 +14,8 @@ const FIGURES = [
 ] as const;
 
 const MIN_BAR = 8;
+/** What pi leaves free beside a notice. */
+const MARGIN = 2;
 /** A pipe has no edge to fit. */
 const PIPED_NAME = 200;
 
@@ -28,7 +30,7 @@ export function usageTable(by: string, rows: UsageRow[], last = rows.length): st
     (width, [heading], at) => width + Math.max(heading.length, totals[at]?.length ?? 0, 6) + 2,
     2,
   );
-  const room = columns() - figuresWidth - 2;
+  const room = columns() - figuresWidth - MARGIN;
   const name = (key: string): string =>
     clipStart(oneLine(key), process.stdout.isTTY ? room - MIN_BAR : PIPED_NAME);
   const shown = rows.slice(-last);
@@ -74,6 +76,7 @@ function sessionTable(rows: UsageRow[], totals: string[]): string[] {
       ["total", ...some(totals), ""],
     ],
     [1, 2, 3],
+    columns() - MARGIN,
   );
 }
 

@@ -13,7 +13,7 @@ use crate::base::{ErrorKind, FileStamp, Micros, Result, Text, abort, files, unle
 use crate::engine::{SessionRef, Source, SourceQuery, SourceRecord, Tie};
 use crate::jsonl;
 use crate::jsonl::{Found, Outline};
-use crate::model::{Failed, ImportReport};
+use crate::model::{Failed, Header, ImportReport};
 use crate::store::store_handle::Store;
 
 #[derive(Default, Deserialize)]
@@ -84,11 +84,22 @@ impl<'a> Survey<'a> {
         Ok((sync, found))
     }
 
-    /// From when on the user has paid for a file's entries, if not for all.
-    pub fn paid_since(&self, file: &SourceFile) -> Option<Micros> {
-        self.opened_at.filter(|_| {
-            self.open_file.as_ref() == Some(&file.recorded) && !self.listed.contains_key(&file.recorded)
-        })
+    /// From when on the user has paid for a file's entries, if it is someone else's or a fork of such a one.
+    pub fn paid_since(&self, file: &SourceFile, header: &Header) -> Option<Micros> {
+        let is_from_elsewhere = |path: PathBuf| {
+            !self.folders.is_empty() && !self.folders.iter().any(|folder| path.starts_with(folder))
+        };
+        let parent = header.parent().map(|parent| PathBuf::from(&*parent.to_string_lossy()));
+        // A source that is gone may have been in pi's folder on another machine.
+        let source = parent
+            .filter(|parent| parent.is_absolute() && parent.is_file())
+            .and_then(|parent| files::canonical(&parent).ok());
+        let is_open =
+            self.open_file.as_ref() == Some(&file.recorded) && !self.listed.contains_key(&file.recorded);
+        let is_foreign = source.is_some_and(|source| {
+            !self.listed.contains_key(&self.store.recorded_name(&source)) && is_from_elsewhere(source)
+        });
+        self.opened_at.filter(|_| is_open).or(is_foreign.then(|| header.created()))
     }
 
     /// That of a file which this sync is the first to import.

@@ -79,7 +79,7 @@ impl Target {
         // The session that loses this file to the new one is for the next review.
         let at_end = ImportCursor { tie: tie.checked_at(known.is_none().then_some(file.stamp)), ..at_end };
         let mut import = NewSessionImport::begin(store, file, &mut reading.outlines[index], &id, at_end)?;
-        import.paid_since = mode.sync.and_then(|sync| sync.paid_since(file));
+        import.paid_since = mode.sync.and_then(|sync| sync.paid_since(file, &reading.outlines[index].header));
         Ok(Self::New(Box::new(import)))
     }
 
