@@ -9,6 +9,5 @@ mod rewrite;
 mod text;
 mod traces;
 
-pub(crate) use job::Findings;
 #[cfg(feature = "node")]
-pub(crate) use traces::Aside;
+pub(crate) use {job::Findings, traces::Aside};
