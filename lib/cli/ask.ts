@@ -1,7 +1,7 @@
 // Questions to the user. They go to stderr, so that stdout has only results.
 
 import { openSync } from "node:fs";
-import { createInterface } from "node:readline/promises";
+import type { ReadLineOptions } from "node:readline";
 import { type Readable, Writable } from "node:stream";
 import { ReadStream } from "node:tty";
 
@@ -11,9 +11,7 @@ export async function confirm(
   refusal: string,
   input: Readable = process.stdin,
 ): Promise<void> {
-  process.stderr.write(`${question} [y/N] `);
-  let answer = "";
-  for await (answer of createInterface({ input })) break;
+  const answer = (await readLine(`${question} [y/N] `, { input })) ?? "";
   input.destroy();
   if (!(input instanceof ReadStream)) process.stderr.write("\n");
   if (!/^y(es)?$/i.test(answer.trim())) throw new Error(`${refusal}. Answer y, or pass --yes`);
@@ -22,13 +20,19 @@ export async function confirm(
 /** Reads a line from the terminal on stdin, without showing it. */
 export async function askUnseen(prompt: string): Promise<string> {
   const output = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const lines = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
+  const answer = await readLine(prompt, { input: process.stdin, output, terminal: true, historySize: 0 });
+  process.stderr.write("\n");
+  if (answer === undefined) throw new Error("Cancelled");
+  return answer;
+}
+
+/** Undefined if the input ends first. Few commands ask anything, so the others do not load the module. */
+async function readLine(prompt: string, options: ReadLineOptions): Promise<string | undefined> {
+  const lines = (await import("node:readline")).createInterface(options);
   process.stderr.write(prompt);
   let answer: string | undefined;
   for await (answer of lines) break;
   lines.close();
-  process.stderr.write("\n");
-  if (answer === undefined) throw new Error("Cancelled");
   return answer;
 }
 

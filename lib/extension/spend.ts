@@ -30,9 +30,12 @@ async function spend(store: SessionStore, text: string, context: ExtensionComman
       `"${label(text)}" is not understood. Give one of ${GROUPINGS.join(", ")}, and --all for every project`,
     );
   const isAll = grouping === "project" || words.some((word) => word.endsWith("all"));
-  const [by, timeZone] = [grouping, localTimeZone()];
-  const rows = await store.usage({ by, timeZone, ...(isAll ? {} : { cwd: context.cwd, sameProject: true }) });
-  const isByTime = by === "day" || by === "week" || by === "month";
+  const rows = await store.usage({
+    by: grouping,
+    timeZone: localTimeZone(),
+    ...(isAll ? {} : { cwd: context.cwd, sameProject: true }),
+  });
+  const isByTime = grouping === "day" || grouping === "week" || grouping === "month";
   if (!isByTime) rows.sort((left, right) => left.costTotal - right.costTotal);
   const shown =
     rows.length > ROWS ? `, ${isByTime ? "the last" : "the dearest"} ${ROWS} of ${rows.length}` : "";
