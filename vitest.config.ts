@@ -3,15 +3,15 @@ import { defineConfig } from "vitest/config";
 import { ENGINES } from "./__test__/support/engines.js";
 
 /** These run once for each engine. */
-const BEHAVIOUR = ["__test__/{store,harness,agent,cli,stress}/**/*.test.ts"];
+const BEHAVIOUR = ["__test__/{store,harness,agent,runs,cli,stress}/**/*.test.ts"];
 /** "short" or "full". Without it, the tests in folders named `stress` are left out. */
 const { STRESS } = process.env;
 /** These go through a pooler too. Outside the full stress run, they are a few that touch most kinds of statement. */
 const POOLED =
   STRESS === "full"
-    ? ["__test__/{store,harness,agent}/**/*.test.ts", "__test__/stress/recovery-kill.test.ts"]
+    ? ["__test__/{store,harness,agent,runs}/**/*.test.ts", "__test__/stress/recovery-kill.test.ts"]
     : [
-        "__test__/*/{contract,guards,approvals,journal,queries,copy,search-index,kept-usage,import-interrupted}.test.ts",
+        "__test__/*/{contract,guards,approvals,following,journal,queries,copy,search-index,kept-usage,import-interrupted}.test.ts",
       ];
 
 function project(name: string, engine: string, include: string[]) {

@@ -13,6 +13,7 @@ import { postgres } from "./postgres.js";
 import { prune } from "./prune.js";
 import { recall } from "./recall.js";
 import { remoteRequests, requests } from "./requests.js";
+import { runs } from "./runs.js";
 import { scale } from "./scale.js";
 import { search } from "./search.js";
 import { size } from "./size.js";
@@ -40,6 +41,7 @@ const sections: Record<string, () => Promise<void>> = {
   postgres,
   remoteRequests,
   fleet,
+  runs,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(sections);
 const only = sections[process.env.PI_BENCH_SECTION ?? ""];

@@ -10,6 +10,7 @@ import type { PersistOptions, ToolResult } from "pi-session-sqlite/agent";
 /** Stands in for an outside system. Each line is an order: the id of the call that placed it, and the item. */
 const ordersFile = process.env.ORDERS_FILE ?? "orders.jsonl";
 const orderTime = Number(process.env.ORDER_MS ?? 200);
+const tokensPerSecond = Number(process.env.TOKENS_PER_SECOND ?? 20);
 
 function receipt(item: unknown): ToolResult {
   return { content: [{ type: "text", text: `Ordered ${item}.` }], details: {} };
@@ -34,6 +35,7 @@ function wasPlaced(callId: string): boolean {
 
 export const persistOptions: PersistOptions = {
   systemPrompt: "agent",
+  needsApproval: (call) => `${call.arguments.item}`.includes("gold"),
   resolveInterrupted: (call) => (wasPlaced(call.callId) ? receipt(call.arguments.item) : "retry"),
   // A real server asks a model here, and returns its `usage` too.
   compact: {
@@ -45,7 +47,7 @@ export const persistOptions: PersistOptions = {
 
 /** Its model answers "order <item>" with the tool, and repeats anything else. */
 export function createAgent(): Agent {
-  const faux = fauxProvider();
+  const faux = fauxProvider({ tokensPerSecond });
   const models = createModels();
   models.setProvider(faux.provider);
   const respond: Parameters<typeof faux.setResponses>[0][number] = ({ messages }) => {

@@ -6,6 +6,7 @@ import { addBrowsing } from "./cli/commands/browse.js";
 import { addDeleting } from "./cli/commands/delete.js";
 import { addRedact } from "./cli/commands/redact.js";
 import { addResume } from "./cli/commands/resume.js";
+import { addRuns } from "./cli/commands/runs.js";
 import { addSearching } from "./cli/commands/search.js";
 import { addSecrets } from "./cli/commands/secrets.js";
 import { addTransfer } from "./cli/commands/transfer.js";
@@ -47,6 +48,7 @@ for (const addCommands of [
   addBrowsing,
   addResume,
   addUsage,
+  addRuns,
   addTransfer,
   addDeleting,
   addSecrets,

@@ -4,6 +4,7 @@
 
 export type { Journal } from "./store/journal.js";
 export type * from "./store/journal-types.js";
+export type * from "./store/run-types.js";
 export type { SessionScope } from "./store/session-scope.js";
 export { SessionStore } from "./store/session-store.js";
 export type { StoredSession } from "./store/stored-session.js";

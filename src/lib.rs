@@ -42,14 +42,15 @@ pub use base::{AbortHandle, Error, ErrorKind, Json, OnProgress, Progress, Result
 pub use model::journal;
 pub use model::{
     CheckReport, Compaction, CompactionLimits, CompactionPlan, ConnectOptions, ContextMessage, CopyOptions,
-    CopyReport, Cursor, DeleteOptions, Dialect, Durability, Entry, EventFilter, ExportOptions, Exported,
-    Failed, ForkOptions, Grouping, Hit, ImportOptions, ImportReport, Imported, JournalMode, ListOptions,
-    Metadata, MetadataFilter, NewSession, OnConflict, Only, Optimized, Position, Problem, PruneOptions,
-    RecoveryOptions, RedactOptions, Redacted, Roles, SearchOptions, SessionMatch, SessionSearchOptions,
-    SessionUpdate, Settings, Skipped, Stats, StoreOptions, Summary, Unchanged, Uncopied, Unreadable,
-    UsageOptions, UsageRow, Verdict, Warning,
+    CopyReport, Cursor, DeleteOptions, Delta, DeltaKind, Dialect, Durability, Entry, EventFilter,
+    ExportOptions, Exported, Failed, ForkOptions, Grouping, Hit, ImportOptions, ImportReport, Imported,
+    JournalMode, ListOptions, Metadata, MetadataFilter, NewSession, OnConflict, Only, Optimized, Position,
+    Problem, PruneOptions, RecoveryOptions, RedactOptions, Redacted, Roles, SearchOptions, SessionMatch,
+    SessionSearchOptions, SessionUpdate, Settings, Skipped, Stats, StoreOptions, Summary, Unchanged,
+    Uncopied, Unreadable, UsageOptions, UsageRow, Verdict, Warning,
 };
 pub use store::{
-    Appended, Attached, Claim, Journal, OpenCall, PlannedCall, RecoveryPlan, Scope, Session, SessionStorage,
-    Status, Store, Taken,
+    Appended, Approval, Attached, Claim, Conclusion, Followed, Journal, OpenCall, PendingOptions, Permit,
+    PlannedCall, RecoveryPlan, Repeat, RunsOptions, Scope, Session, SessionStorage, Status, Store, Taken,
+    UnfinishedRun, Update,
 };

@@ -197,6 +197,14 @@ const DRIVERS = {
       await everythingOf(target, undefined),
     ];
   },
+  runs: (scope, g) => scope.runs({ metadata: g.maybe(g.filter) }),
+  approvals: (scope, g) => scope.approvals({ metadata: g.maybe(g.filter) }),
+  async resumeRuns(scope, g) {
+    const seen = [];
+    const look = async (session) => seen.push(await session.getEntries());
+    await scope.resumeRuns(look, { metadata: g.maybe(g.filter), signal: AbortSignal.timeout(50) });
+    return seen;
+  },
   scope: (scope, g) => g.pick(Object.values(DRIVERS))(scope.scope(g.filter()), g),
 };
 
@@ -204,7 +212,13 @@ const DRIVERS = {
 async function everythingOf(store, metadata) {
   const [shown, removed] = [await store.list({ metadata }), await store.list({ metadata, removed: true })];
   const entries = await Promise.all(shown.map(async ({ id }) => (await store.session(id)).getEntries()));
-  return { shown, removed, entries, usage: await store.usage({ metadata, by: "session" }) };
+  return {
+    shown,
+    removed,
+    entries,
+    runs: await store.runs({ metadata }),
+    usage: await store.usage({ metadata, by: "session" }),
+  };
 }
 
 test("every member of a scope is driven below", async () => {
@@ -281,6 +295,11 @@ test.each(engine.isFile || process.env.STRESS === "full" ? [1, 2, 3, 4] : [1, 2]
             type: "message",
             message: assistant(`tea ${g.word}`, { model: g.word, usage: usage(1, 1) }),
           });
+          await session.journal.startRun({ id: `${g.word} ${step}` });
+          await session.journal.askApproval(
+            await session.journal.requestTool({ entryId: `${step}`, callId: "a", toolName: g.word }),
+          );
+          await session.close();
           return seen;
         },
       };

@@ -26,7 +26,7 @@ export function nodeArguments(source, args = []) {
 export function start(source, args = [], wrapper = []) {
   const [command, ...rest] = [...wrapper, process.execPath, ...nodeArguments(source, args)];
   const child = spawn(command, rest, { cwd: root });
-  const lines = createInterface({ input: child.stdout });
+  const lines = createInterface({ input: child.stdout }).setMaxListeners(0);
   const values = [];
   let stderr = "";
   child.stderr.on("data", (data) => {

@@ -22,7 +22,7 @@ export function partsOf(agent: Agent): Pick<Host, "source" | "dispatch" | "loop"
 /** Wraps the agent's tools, also those that the host sets later. `afterGate` runs once a call has been judged. */
 export function guardTools(
   agent: Agent,
-  { tools: wrappers, calls }: Recorder,
+  { tools: wrappers, calls, approvals }: Recorder,
   attachment: Attachment,
   afterGate?: () => Promise<void>,
 ): void {
@@ -44,8 +44,10 @@ export function guardTools(
   }
   // A tool that a hook puts straight into a turn is not wrapped, so it counts as started once let through.
   attachment.wrapHook(agent, "beforeToolCall", (gate) => async (call, signal) => {
-    const verdict = await gate?.(call, signal);
+    if (calls.isHeld(call.toolCall.id)) return { block: true };
+    let verdict = await gate?.(call, signal);
     if (afterGate) await afterGate();
+    if (!verdict?.block && !signal?.aborted) verdict = (await approvals.judge(call)) ?? verdict;
     const tool = call.context.tools?.find(({ name }) => name === call.toolCall.name);
     if (tool && !wrappers.isWrapper(tool) && !verdict?.block) await calls.start(call.toolCall.id, tool);
     return verdict;

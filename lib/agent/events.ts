@@ -1,19 +1,21 @@
+import { asSubscriber, holdingUp } from "../support/waits.js";
 import type { Attachment } from "./attachment.js";
 import type { Host } from "./host.js";
 import type { AgentEvent, Listener } from "./pi-shapes.js";
-import type { ToolCalls } from "./tool-calls.js";
-import { asSubscriber, holdingUp } from "./waits.js";
+import type { Recorder } from "./recorder.js";
 
 /**
  * Subscribes `listener` to every event but the pieces of a streaming response. A plain subscriber does not hear of an
- * event at which an earlier one threw, nor of a tool that ends after its run has failed. For those, this wraps `dispatch`.
+ * event at which an earlier one threw, nor of a tool that ends after its run has failed. For those, and
+ * to let the recorder sift the events first, this wraps `dispatch`.
  */
 export function hearEveryEvent(
   { source, dispatch }: Host,
   attachment: Attachment,
-  calls: ToolCalls,
+  recorder: Recorder,
   listener: Listener,
 ): void {
+  const { calls } = recorder;
   const heard = new WeakSet<AgentEvent>();
   const hear: Listener = async (event, signal) => {
     if (event.type === "message_update" || heard.has(event)) return;
@@ -30,7 +32,11 @@ export function hearEveryEvent(
   const original = methods[dispatch];
   /** pi drops a tool's result if a subscriber has thrown at one of its updates, so that failure waits for the end. */
   const postponed = new Map<string | undefined, unknown>();
-  const wrapper: Listener = async (event, signal) => {
+  const wrapper: Listener = async (given, signal) => {
+    const event = attachment.isAttached ? recorder.sift(given) : given;
+    if (!event) return;
+    // A harness stores the message as it sends this event.
+    if (event.type === "message_end") await recorder.run?.streamer?.endResponse();
     try {
       await holdingUp(undefined, () => original.call(source, event, signal));
     } catch (error) {

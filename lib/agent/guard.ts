@@ -15,12 +15,15 @@ export class Guard {
   readonly #recorder: Recorder;
   readonly #gate: RunGate;
   readonly #starters = new Map<string, (args: unknown[], instead?: Purpose) => Promise<unknown>>();
+  /** Ends a recovery that is no part of a prompt. */
+  #cancellation = new AbortController();
   /** pi lets go of this when a run fails, although its other tools are still running. */
   #loop: AbortController | undefined;
 
   constructor(host: Host, recorder: Recorder, attachment = new Attachment(host.source)) {
     [this.#host, this.#recorder, this.#gate] = [host, recorder, new RunGate(host, recorder)];
     this.#attachment = attachment;
+    recorder.onCancel = () => this.#cancel();
   }
 
   /** Hooks into the host and recovers. If that fails, nothing stays attached. */
@@ -38,10 +41,14 @@ export class Guard {
     }
   }
 
-  /** Calls one of the host's starters, with the leaf moved once the run has caught up. */
-  async startFrom(moveLeaf: () => Promise<void>, starter: string, ...args: unknown[]): Promise<void> {
+  /** Calls one of the host's starters for another purpose than its own. */
+  async start(purpose: Purpose, starter: string, ...args: unknown[]): Promise<void> {
     this.requireIdle();
-    await this.#starters.get(starter)?.(args, { moveLeaf });
+    await this.#starters.get(starter)?.(args, purpose);
+  }
+
+  handOff(): Promise<void> {
+    return this.#gate.handOff();
   }
 
   /** Runs `work` between runs, with the session taken as a run would take it. */
@@ -73,11 +80,11 @@ export class Guard {
         const start = async (args: unknown[], instead?: Purpose): Promise<unknown> => {
           attachment.signal.throwIfAborted();
           const purpose = purposeOf(args);
-          return gate.pass(async (signal) => {
+          return gate.pass(async (signal, call = () => original(...args)) => {
             attachment.signal.throwIfAborted();
-            if (host.start) return host.start(() => original(...args), signal, args);
+            if (host.start) return host.start(call, signal, args);
             signal?.throwIfAborted();
-            return original(...args);
+            return call();
           }, instead ?? purpose);
         };
         this.#starters.set(name, start);
@@ -88,6 +95,7 @@ export class Guard {
     for (const name of stops) {
       attachment.wrap(target, name, (stop, args) => {
         gate.abort();
+        this.#recorder.noteStop();
         if (!this.#recorder.calls.isIdle) this.#loop?.abort();
         return stop(...args);
       });
@@ -98,10 +106,10 @@ export class Guard {
 
   #hearEvents(): void {
     const [host, recorder] = [this.#host, this.#recorder];
-    hearEveryEvent(host, this.#attachment, recorder.calls, async (event, signal) => {
+    hearEveryEvent(host, this.#attachment, recorder, async (event, signal) => {
       if (event.type === "agent_start") {
         this.#loop = host.loop();
-        await recorder.onLoopStart(signal, host.hasSeveralLoopsPerRun ?? false);
+        await recorder.onLoopStart(this.#loop, signal, host.hasSeveralLoopsPerRun ?? false);
       }
       await host.history?.onEvent(event);
       await recorder.onEvent(event, signal, host.hasSubscribers?.() ?? true);
@@ -113,8 +121,16 @@ export class Guard {
     this.requireIdle();
     return this.#recorder.inTurn(async () => {
       this.#attachment.signal.throwIfAborted();
-      return recover(this.#host, this.#recorder);
+      return recover(this.#host, this.#recorder, this.#cancellation.signal);
     });
+  }
+
+  #cancel(): void {
+    const { target, stops } = this.#host.controls;
+    this.#cancellation.abort();
+    this.#cancellation = new AbortController();
+    // A harness and the SDK return a promise, whose failure the run itself reports.
+    void (async () => Reflect.get(target, stops[0]).call(target))().catch(() => {});
   }
 
   /**

@@ -128,7 +128,8 @@ export abstract class History {
       const isOutdated =
         (entry.type === "compaction" || placement === "aside" || placement === "given") &&
         hasCode(error, "conflict");
-      if (!isOutdated && !hasCode(error, "invalid_entry", "too_large")) throw error;
+      const isRefused = this.#recorder.run?.refusal === error;
+      if (!isOutdated && !isRefused && !hasCode(error, "invalid_entry", "too_large")) throw error;
       const { id, parentId } = entry;
       this.#unsaved = this.#unsaved.slice(1).filter((change) => leafAfter(change) !== id);
       for (const later of this.#unsaved)

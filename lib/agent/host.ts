@@ -9,6 +9,8 @@ export interface Purpose {
   prompts?: boolean;
   /** It only answers what the host had, and so is left out if another run has done that meanwhile. */
   answers?: boolean;
+  /** Its prompt's id. If that is stored already, the run only goes on with what is left, and does so by `goOn`. */
+  request?: { id: string; goOn(): Promise<unknown> };
   /** Comes between catching up and starting. */
   moveLeaf?: () => Promise<void>;
 }
@@ -26,8 +28,8 @@ export interface Host {
   };
   readonly dispatch: "processEvents" | "handleAgentEvent";
   readonly starters: readonly Starters[];
-  /** Methods that stop a run, and that wait for its end. */
-  readonly controls: { target: object; stops: readonly string[]; waits: readonly string[] };
+  /** Methods that stop a run, and that wait for its end. A cancel calls the first. */
+  readonly controls: { target: object; stops: readonly [string, ...string[]]; waits: readonly string[] };
   /** A harness has none, as it reads its messages from the session. */
   readonly history?: History;
   /** Whether it starts its loop again within a run, as the SDK does to retry. */

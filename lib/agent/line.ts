@@ -1,11 +1,11 @@
 // Has only the first of a store's runs that wait for one session poll, however many there are.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Taken } from "../native/generated.js";
 import type { StoredSession } from "../store/stored-session.js";
-import { unlessAborted } from "../support/abort.js";
+import { pause, unlessAborted } from "../support/abort.js";
+import { publish } from "../support/diagnostics.js";
 import { Queue } from "../support/queue.js";
-import { waitingForRuns } from "./waits.js";
+import { waitingForRuns } from "../support/waits.js";
 
 /** By store, and by session. */
 const lines = new WeakMap<object, Map<string, Line>>();
@@ -35,10 +35,14 @@ class Line {
 }
 
 /**
- * Waits until the run has taken the session, unless that could be for ever. Another process's commit raises no event
+ * Waits until the run has taken the session, or its request is known to be over, unless that could be for ever. Another process's commit raises no event
  * that every system delivers, so the queue is polled.
  */
-export function waitInLine(session: StoredSession, runId: string, signal?: AbortSignal): Promise<Taken> {
+export function waitInLine(
+  session: StoredSession,
+  { runId, requestId }: { runId: string; requestId?: string },
+  signal?: AbortSignal,
+): Promise<Taken> {
   const { channel, path } = session;
   const ofStore = lines.get(channel.store) ?? new Map<string, Line>();
   const line = ofStore.get(path) ?? new Line();
@@ -47,19 +51,27 @@ export function waitInLine(session: StoredSession, runId: string, signal?: Abort
   const isFirst = (): boolean => line.runs.values().next().value === runId;
 
   async function ask(): Promise<Taken> {
-    const taken = await session.take(runId, { queues: true });
+    const taken = await session.take(runId, { queues: true, requestId });
     const before = line.liveRuns;
     line.liveRuns = taken.claim.isGranted ? [runId] : taken.claim.liveRuns;
     if (`${before}` !== `${line.liveRuns}`) line.tell();
     return taken;
   }
 
+  const mustWait = ({ claim, repeat }: Taken): boolean => !claim.isGranted && repeat !== "over";
+  let taken: Taken | undefined;
+  let since: number | undefined;
+
   return waitingForRuns(async (report) => {
-    let taken = await channel.after(line.entrance, ask);
-    while (!taken.claim.isGranted) {
+    taken = await channel.after(line.entrance, ask);
+    if (mustWait(taken)) {
+      since = performance.now();
+      publish("wait", session.id, runId, { event: "start" });
+    }
+    while (mustWait(taken)) {
       // After a pause, by which a subscriber that did not await its prompt has returned.
-      const pause = sleep(isFirst() ? taken.claim.retryAfterMs : 8, undefined, { signal });
-      await pause.catch(() => signal?.throwIfAborted());
+      await pause(isFirst() ? taken.claim.retryAfterMs : 8, signal);
+      signal?.throwIfAborted();
       for (report(line.liveRuns); !isFirst() && !channel.closed.aborted; report(line.liveRuns)) {
         const newsOrClose = unlessAborted(line.news(), channel.closed).catch(() => {});
         await unlessAborted(newsOrClose, signal);
@@ -68,6 +80,9 @@ export function waitInLine(session: StoredSession, runId: string, signal?: Abort
     }
     return taken;
   }).finally(() => {
+    const isGranted = taken?.claim.isGranted ?? false;
+    if (since !== undefined)
+      publish("wait", session.id, runId, { event: "end", isGranted, durationMs: performance.now() - since });
     line.runs.delete(runId);
     line.tell();
     if (line.runs.size === 0) ofStore.delete(path);

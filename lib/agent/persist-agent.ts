@@ -9,12 +9,19 @@ import { checkCompactOptions, summarizeIfDue } from "./compaction.js";
 import { Guard } from "./guard.js";
 import type { Host, Purpose } from "./host.js";
 import { keepingSummaries } from "./messages.js";
-import type { Agent } from "./pi-shapes.js";
+import { type Agent, toolCallsOf } from "./pi-shapes.js";
 import { probe } from "./private-members.js";
 import { Recorder } from "./recorder.js";
 import { mending } from "./request.js";
 import { Transcript } from "./transcript.js";
-import type { AgentLike, CompactOptions, GuardedSession, PersistedAgent, PersistOptions } from "./types.js";
+import type {
+  AgentLike,
+  CompactOptions,
+  GuardedSession,
+  PersistedAgent,
+  PersistOptions,
+  PromptOptions,
+} from "./types.js";
 
 /**
  * Loads the session's context into `agent`, settles the tool calls that a crash left open, and from then
@@ -31,6 +38,8 @@ export async function persistAgent(
   const recorder = new Recorder(session, options, {
     systemPrompt: is.optional(is.oneOf("stored", "agent")),
     compact: is.optional(is.object),
+    needsApproval: is.optional(is.callback),
+    handOffOn: is.optional(is.signal),
   });
   const compact = options.compact && checkCompactOptions(options.compact);
   const attachment = new Attachment(pi);
@@ -54,14 +63,29 @@ export async function persistAgent(
     await recorder.session.change(sessionCall("rewind", { id: is.check("entryId", entryId, is.string) }));
   }
 
+  const goOn = pi.continue.bind(pi);
+  async function prompt(input: string | object, promptOptions: PromptOptions = {}): Promise<void> {
+    const { requestId: id } = is.checkOptions(promptOptions, { requestId: is.optional(is.nonEmpty) });
+    if (typeof input !== "string" && (typeof input !== "object" || !input))
+      throw is.invalid("prompt", "a text or a message", input);
+    if (id !== undefined && !recorder.isExclusive)
+      throw new StoreError(
+        "invalid_argument",
+        'A repeat is known only if runs take turns. Leave out `onLiveRun: "branch"`, or `requestId`',
+      );
+    await guard.start({ prompts: true, request: id === undefined ? id : { id, goOn } }, "prompt", input);
+  }
+
   return {
     ...(await guard.attach()),
+    prompt,
+    handOff: () => guard.handOff(),
     replaceHistory,
     rewind: (entryId) =>
       guard.changeHistory(() => rewind(entryId).then(async () => void (await transcript.follow()))),
-    edit: (entryId, prompt) => guard.startFrom(() => rewind(entryId), "prompt", prompt),
+    edit: (entryId, prompt) => guard.start({ moveLeaf: () => rewind(entryId) }, "prompt", prompt),
     retry: () =>
-      guard.startFrom(() => recorder.session.change(sessionCall("rewindResponse", {})), "continue"),
+      guard.start({ moveLeaf: () => recorder.session.change(sessionCall("rewindResponse", {})) }, "continue"),
   };
 }
 
@@ -73,8 +97,10 @@ function describe(agent: Agent, recorder: Recorder, transcript: Transcript, comp
     const advice = "Await persistAgent, recover, rewind or replaceHistory first";
     throw new StoreError("conflict", `The agent's history is still being loaded. ${advice}`);
   }
-  const owesAnswer = (): boolean =>
-    agent.state.messages.at(-1)?.role !== "assistant" && !agent.hasQueuedMessages();
+  function owesAnswer(): boolean {
+    const last = agent.state.messages.at(-1);
+    return (last?.role !== "assistant" || toolCallsOf(last).length > 0) && !agent.hasQueuedMessages();
+  }
 
   /** Before each request, takes in what others have added and compacts if that is due. */
   async function updateLoop(
@@ -124,7 +150,10 @@ function describe(agent: Agent, recorder: Recorder, transcript: Transcript, comp
       attachment.onDetach(() => noteDetached(agent, session.path));
       guardTools(agent, recorder, attachment);
       attachment.wrapHook(agent, "transformContext", (transform) => async (messages, signal) => {
-        if (attachment.isAttached) await updateLoop(messages, signal ?? attachment.signal, attachment);
+        if (attachment.isAttached) {
+          recorder.leaveIfHandingOff();
+          await updateLoop(messages, signal ?? attachment.signal, attachment);
+        }
         return transform ? transform.call(agent, messages, signal) : messages;
       });
       attachment.wrapHook(agent, "convertToLlm", (convert) =>

@@ -21,6 +21,8 @@ export interface AgentEvent {
   type: string;
   message?: Message;
   messages?: Message[];
+  toolResults?: Message[];
+  assistantMessageEvent?: { type: string; contentIndex?: number; delta?: unknown };
   toolCallId?: string;
   result?: object;
   isError?: boolean;
@@ -36,10 +38,19 @@ export interface LoopContext {
   systemPrompt?: string;
 }
 
-export type Gate = (
-  call: { toolCall: ToolCallBlock; assistantMessage: Message; context: LoopContext },
-  signal?: AbortSignal,
-) => Promise<{ block?: boolean } | undefined>;
+export interface GateCall {
+  toolCall: ToolCallBlock;
+  args: Record<string, unknown>;
+  assistantMessage: Message;
+  context: LoopContext;
+}
+
+export interface Verdict {
+  block?: boolean;
+  reason?: string;
+}
+
+export type Gate = (call: GateCall, signal?: AbortSignal) => Promise<Verdict | undefined>;
 
 export interface ToolHooks {
   beforeToolCall?: Gate;
@@ -60,6 +71,7 @@ export interface Agent extends ToolHooks {
   clearAllQueues(): void;
   subscribe(listener: Listener): () => void;
   prompt(...input: unknown[]): Promise<void>;
+  continue(): Promise<void>;
   abort(): void;
   reset(): void;
 }

@@ -43,6 +43,8 @@ export async function runCalls(
   let failure: unknown;
   scratch.subscribe(async (event) => {
     if (event.type !== "tool_execution_end") return;
+    if (host.toolExecution === "sequential" && recorder.calls.isHeld(event.toolCallId))
+      for (const { id } of calls) recorder.calls.hold(id);
     // Thrown here, it would end the loop with the other calls still running.
     await recorder.calls.finish(event, "never").catch((error) => {
       failure ??= error;

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import type { Taken } from "../native/generated.js";
-import type { RunOutcome } from "../store/journal-types.js";
+import type { Taken, Transition } from "../native/generated.js";
 import type { StoredSession } from "../store/stored-session.js";
+import { publish, type RunEnding } from "../support/diagnostics.js";
 import { ignoring, StoreError } from "../support/errors.js";
 import { waitInLine } from "./line.js";
+import { Streamer } from "./streamer.js";
 import type { OnLiveRun } from "./types.js";
 
 /**
@@ -20,15 +21,27 @@ export class Run {
   /** True for a loop that did not come through the gate, so that its `agent_end` event has to end the run. */
   readonly endsWithLoop: boolean;
   /** What the run is ended as. */
-  outcome: RunOutcome = "interrupted";
+  outcome: RunEnding = "failed";
+  /** Why it has failed. */
+  error: string | undefined;
   /** pi's signal for its latest loop. */
   signal: AbortSignal | undefined;
+  /** The id that its prompt is to be stored under, until that is done. */
+  requestId: string | undefined;
+  /** Why that prompt could not be stored. */
+  refusal: unknown;
+  /** Only for a run that has the session to itself, since the deltas of two would mix. */
+  streamer: Streamer | undefined;
   #state: State = "waiting";
   #turnId: string | undefined;
+  #hasSession = false;
+  #startedAt = 0;
+  #stopWatching = (): void => {};
   readonly #session: StoredSession;
+  readonly #onCancel: () => void;
 
-  constructor(session: StoredSession, endsWithLoop: boolean) {
-    [this.#session, this.endsWithLoop] = [session, endsWithLoop];
+  constructor(session: StoredSession, endsWithLoop: boolean, onCancel: () => void) {
+    [this.#session, this.endsWithLoop, this.#onCancel] = [session, endsWithLoop, onCancel];
   }
 
   get state(): State {
@@ -41,35 +54,36 @@ export class Run {
 
   /** Starts it if no other run is live or waiting. */
   async take(outerRuns: string[] = []): Promise<Taken> {
-    const taken = await this.#session.take(this.id, { outerRuns });
-    if (taken.claim.isGranted) this.#state = "started";
-    return taken;
+    return this.#noteTaken(await this.#session.take(this.id, { outerRuns, requestId: this.requestId }));
   }
 
   /** The same for a run that stays on its own branch. */
   async claimInPlace(): Promise<boolean> {
     const { isGranted } = await this.#session.journal.claim(this.id);
-    if (isGranted) this.#state = "started";
+    if (isGranted) this.#begin();
     return isGranted;
   }
 
-  /** Starts it as `onLiveRun` says, and tells whether it has taken a session with tool calls to recover. */
-  async start(onLiveRun: OnLiveRun, signal: AbortSignal | undefined): Promise<boolean> {
+  /** Starts it as `onLiveRun` says, and returns what it found if it took the session. A repeat that is over may stay waiting. */
+  async start(onLiveRun: OnLiveRun, signal: AbortSignal | undefined): Promise<Taken | undefined> {
     const { id, journal } = this.#session;
     if (onLiveRun === "branch") {
-      await journal.recordAll([{ startRun: { runId: this.id } }]);
-      this.#state = "started";
-      return false;
+      await journal.recordAll([{ startGuardedRun: { runId: this.id } }]);
+      return void this.#begin();
     }
     // Another run may in turn be waiting for the program's own.
     const outerRuns = onLiveRun === "wait" ? await journal.ownOpenRuns() : [];
     const mayWait = onLiveRun === "wait" && outerRuns.length === 0;
-    const taking = mayWait ? waitInLine(this.#session, this.id, signal) : this.take(outerRuns);
-    const { claim, hasOpenCalls } = await taking.catch((error) => this.#release(error));
-    if (claim.isGranted) {
-      this.#state = "started";
-      return hasOpenCalls;
-    }
+    const wait = async (): Promise<Taken> =>
+      this.#noteTaken(await waitInLine(this.#session, { runId: this.id, requestId: this.requestId }, signal));
+    // A repeat waits for the run that it repeats, whatever it would do about another.
+    const waitIfRepeat = (taken: Taken): Taken | Promise<Taken> =>
+      !taken.claim.isGranted && taken.repeat === "unfinished" && outerRuns.length === 0 ? wait() : taken;
+    const taken = await (mayWait ? wait() : this.take(outerRuns).then(waitIfRepeat)).catch((error) =>
+      this.#release(error),
+    );
+    if (taken.claim.isGranted) return taken;
+    if (taken.repeat === "over") return journal.release(this.id).then(() => taken);
     const advice =
       onLiveRun === "wait"
         ? ", and a prompt inside journal.startRun() cannot wait for it"
@@ -79,6 +93,7 @@ export class Run {
 
   enterLoop(): void {
     if (this.#state === "started") this.#state = "looping";
+    if (this.#hasSession) this.streamer ??= new Streamer(this.#session, this.id);
   }
 
   /** A turn's start and end are stored with the run's next write. */
@@ -102,14 +117,41 @@ export class Run {
     if (this.#state === "waiting") return;
     this.#state = "ending";
     try {
+      await this.streamer?.endResponse();
       await lastWrites();
       // Another handle may have ended it.
-      await this.#session.journal
-        .note({ endRun: { runId: this.id, outcome: this.outcome } })
-        .catch(ignoring("conflict"));
+      await this.#session.journal.note(this.#lastNote()).catch(ignoring("conflict"));
     } catch (error) {
       await this.#release(error);
+    } finally {
+      this.#stopWatching();
+      const durationMs = performance.now() - this.#startedAt;
+      publish("run", this.#session.id, this.id, { event: "end", outcome: this.outcome, durationMs });
     }
+  }
+
+  /** A run that is interrupted with no error has stopped on purpose. */
+  #lastNote(): Transition {
+    const { id: runId, outcome, error } = this;
+    if (outcome === "failed")
+      return { failRun: { runId, error: error ?? "The run ended before its loop did" } };
+    return {
+      endRun: { runId, outcome: outcome === "parked" || outcome === "handed_off" ? "interrupted" : outcome },
+    };
+  }
+
+  #noteTaken(taken: Taken): Taken {
+    if (taken.repeat && taken.claim.isGranted) this.requestId = undefined;
+    this.#hasSession = taken.claim.isGranted;
+    if (taken.claim.isGranted) this.#begin();
+    return taken;
+  }
+
+  #begin(): void {
+    const { channel, id } = this.#session;
+    [this.#state, this.#startedAt] = ["started", performance.now()];
+    this.#stopWatching = channel.store.cancels.watch(channel.key, this.id, this.#onCancel);
+    publish("run", id, this.id, { event: "start" });
   }
 
   async #release(cause: unknown): Promise<never> {

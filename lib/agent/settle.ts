@@ -52,15 +52,21 @@ export async function settleOpenCalls(
   const response = plan.response.message;
   recorder.calls.expect(plan.response.entryId, response);
   const decisions: Decision[] = [];
-  for (const planned of plan.calls) decisions.push(await decide(recorder, planned));
+  for (const planned of plan.calls) decisions.push(await decide(recorder, planned, plan.isCancelled));
 
   const toRun = decisions.filter(({ action }) => action === "ran");
   const toolExecution = plan.isSequential ? "sequential" : "parallel";
   const blocks = toRun.map(({ block }) => block);
-  const outputs = await runCalls(recorder, { ...runner, toolExecution }, response, blocks, signal);
+  recorder.approvals.mayAsk = !isBeforePrompt;
+  const outputs = await runCalls(recorder, { ...runner, toolExecution }, response, blocks, signal).finally(
+    () => {
+      recorder.approvals.mayAsk = true;
+    },
+  );
   for (const [index, decision] of toRun.entries()) {
-    decision.message = outputs[index];
-    if (!recorder.calls.wasStarted(decision.call.callId)) decision.action = "refused";
+    if (recorder.calls.isHeld(decision.call.callId)) decision.action = "awaiting_approval";
+    else decision.message = outputs[index];
+    if (decision.message && !recorder.calls.wasStarted(decision.call.callId)) decision.action = "refused";
   }
   const results = decisions.flatMap(({ message }) => message ?? []);
   await recorder.session.change(sessionCall("appendResults", { results }));
@@ -68,7 +74,7 @@ export async function settleOpenCalls(
 }
 
 /** Asks the host about a call whose outcome the journal does not know. */
-async function decide(recorder: Recorder, planned: PlannedCall): Promise<Decision> {
+async function decide(recorder: Recorder, planned: PlannedCall, isCancelled: boolean): Promise<Decision> {
   const { call, block, operationId, isInherited, verdict } = planned;
   const decision = { ...verdict, call, block: block as ToolCallBlock, action: ACTIONS[verdict.action] };
   if (verdict.action !== "unknown") return decision;
@@ -78,7 +84,7 @@ async function decide(recorder: Recorder, planned: PlannedCall): Promise<Decisio
     operationId: operationId ?? undefined,
   });
   if (found === undefined || found === null) return decision;
-  if (found === "retry") return isInherited ? decision : { ...decision, action: "ran" };
+  if (found === "retry") return isInherited || isCancelled ? decision : { ...decision, action: "ran" };
   is.check("resolveInterrupted().content", found.content, is.arrayOf(is.object));
   const result = resultFields(found);
   if (!isInherited && !recorder.calls.sharesItsId(call.callId))

@@ -15,6 +15,8 @@ interface Expected {
   start?: Promise<unknown>;
   isStarted?: boolean;
   isAborted?: boolean;
+  /** Whether it is left without a result, for a later run. */
+  isHeld?: boolean;
   hasEnded?: boolean;
 }
 
@@ -33,14 +35,24 @@ export class ToolCalls {
   readonly #unrecorded = new Map<CallRef, object>();
   /** The one of them that goes with the next entry. */
   #riding: CallRef | undefined;
+  #holdsUnstarted = false;
+  readonly #checkForCancel: () => Promise<void>;
 
-  constructor(journal: Journal, idempotentTools: readonly string[]) {
+  constructor(journal: Journal, idempotentTools: readonly string[], checkForCancel: () => Promise<void>) {
     this.#journal = journal;
+    this.#checkForCancel = checkForCancel;
     this.#idempotentTools = idempotentTools;
   }
 
   get isIdle(): boolean {
     return this.#running.size === 0;
+  }
+
+  /** Unlike `isIdle`, it also knows of tools that are not wrapped. */
+  get hasUnfinished(): boolean {
+    const isUnfinished = ({ start, hasEnded, blocks }: Expected): boolean =>
+      !!start && !hasEnded && blocks.length === 1;
+    return !this.isIdle || [...this.#expected.values()].some(isUnfinished);
   }
 
   async idle(): Promise<void> {
@@ -61,6 +73,32 @@ export class ToolCalls {
     this.#expected.clear();
   }
 
+  refOf(callId: string): CallRef | undefined {
+    return this.#expected.get(callId)?.ref;
+  }
+
+  hold(callId: string): void {
+    const call = this.#expected.get(callId);
+    if (call) call.isHeld = true;
+  }
+
+  /** Holds every call that has not begun, also of later responses, until `release`. */
+  holdUnstarted(): void {
+    this.#holdsUnstarted = true;
+  }
+
+  release(): void {
+    this.#holdsUnstarted = false;
+    for (const call of this.#expected.values()) call.isHeld = false;
+  }
+
+  isHeld(callId: unknown): boolean {
+    const call = this.#expected.get(callId as string);
+    return (
+      !!call && !call.start && !call.hasEnded && !call.isAborted && (call.isHeld || this.#holdsUnstarted)
+    );
+  }
+
   sharesItsId(callId: string): boolean {
     return (this.#expected.get(callId)?.blocks.length ?? 0) > 1;
   }
@@ -78,7 +116,7 @@ export class ToolCalls {
 
   /** Like `start`, for a tool that is being entered. It counts as running until `finish`. */
   enter(callId: string, tool: Tool): Promise<void> {
-    if (this.#expected.has(callId)) this.#running.add(callId);
+    if (this.#expected.has(callId) && !this.isHeld(callId)) this.#running.add(callId);
     return this.start(callId, tool);
   }
 
@@ -86,10 +124,15 @@ export class ToolCalls {
   async start(callId: string, tool: Tool): Promise<void> {
     const call = this.#expected.get(callId);
     if (!call) return;
-    if (call.isAborted) throw new Error(ABORTED);
+    if (call.isAborted || this.isHeld(callId)) throw new Error(ABORTED);
     const idempotent = call.blocks.every(({ name }) => this.idempotentAmong([tool]).includes(name));
     call.start ??= this.#journal.startTool(call.ref, { idempotent });
-    await call.start;
+    await call.start.catch(async (error) => {
+      if (!hasCode(error, "conflict")) throw error;
+      // The store denies a cancelled run's calls, which is sooner than its poll tells.
+      await this.#checkForCancel();
+      throw call.isAborted ? new Error(ABORTED) : error;
+    });
     call.isStarted = true;
   }
 
@@ -100,7 +143,7 @@ export class ToolCalls {
   async finish({ toolCallId = "", result, isError }: AgentEvent, sequel: Sequel): Promise<void> {
     const call = this.#expected.get(toolCallId);
     try {
-      if (call?.blocks.length !== 1) return;
+      if (call?.blocks.length !== 1 || this.isHeld(toolCallId)) return;
       call.hasEnded = true;
       const isLast = sequel !== "never" && [...this.#expected.values()].every(({ hasEnded }) => hasEnded);
       if (call.isStarted && sequel === "next" && this.#expected.size === 1) {
@@ -143,8 +186,8 @@ export class ToolCalls {
   async denyUnstarted(): Promise<void> {
     const denials: Transition[] = [];
     for (const call of this.#expected.values()) {
+      call.isAborted = !call.isStarted;
       if (call.start) continue;
-      call.isAborted = true;
       const denial = { call: call.ref, reason: ABORTED };
       denials.push({ answerApproval: { ...denial, approved: false } }, { cancelTool: denial });
     }

@@ -57,6 +57,23 @@ export interface PersistOptions extends GuardOptions {
   systemPrompt?: "stored" | "agent";
   /** Summarises the history when it grows too long, also between the turns of one run. */
   compact?: CompactOptions;
+  /** If it is true for a call, the run parks until that is approved or denied. It is asked after `beforeToolCall`. */
+  needsApproval?: (call: PlannedCall) => boolean | Promise<boolean>;
+  /** Once it has fired, every run is handed off, as by `handOff`. */
+  handOffOn?: AbortSignal;
+}
+
+/** A call that is about to run. */
+export interface PlannedCall {
+  callId: string;
+  toolName: string;
+  /** As the tool is going to get them. */
+  arguments: Record<string, unknown>;
+}
+
+export interface PromptOptions {
+  /** Names the prompt within its session. One whose id is stored already adds nothing, and resolves when that one's run has ended. */
+  requestId?: string;
 }
 
 export interface CompactOptions {
@@ -92,7 +109,7 @@ export interface Recovery {
   interruptedRuns: string[];
   /** Runs that are still going on somewhere. If there are any, nothing was changed. */
   liveRuns: string[];
-  /** Whether it is the model's turn: no run is live, and the context ends with a prompt, or with results that did not end their run. */
+  /** Whether it is the model's turn: no run is live or was cancelled here, and the context ends with a prompt, or with results that did not end their run. */
   canContinue: boolean;
 }
 
@@ -104,6 +121,10 @@ export interface Guarded extends Recovery {
 }
 
 export interface PersistedAgent extends Guarded {
+  /** The agent's `prompt`, for one that may be sent twice. */
+  prompt(prompt: string | object, options?: PromptOptions): Promise<void>;
+  /** Stops the run once its running tools have ended, and leaves it to `resumeRuns`. Resolves when the session is free. */
+  handOff(): Promise<void>;
   /** Replaces the history, in the session and in the agent, and returns the compaction's id. */
   replaceHistory(replacement: Omit<HistoryReplacement, "systemMessage">): Promise<string>;
   /** Goes back to just before an entry, so that the next prompt replaces it. The old branch stays. */

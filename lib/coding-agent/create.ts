@@ -40,6 +40,9 @@ export async function createStoredAgentSession(
       "invalid_argument",
       "Leave `sessionManager` out: the stored session takes its place",
     );
+  // pi would ignore it, and run the tool.
+  if ("needsApproval" in forPi)
+    throw new StoreError("invalid_argument", "`needsApproval` is an option of persistAgent alone");
   const recorder = new Recorder(stored, { onLiveRun, idempotentTools, resolveInterrupted });
   const sdk = await loadSdk();
   const { id, cwd, createdAt } = await recorder.session.getMetadata();

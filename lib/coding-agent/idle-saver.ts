@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Recorder } from "../agent/recorder.js";
-import { refuseWaitFor } from "../agent/waits.js";
+import { refuseWaitFor } from "../support/waits.js";
 import type { Mirror } from "./mirror.js";
 
 const RETRY_MS = 100;

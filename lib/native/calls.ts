@@ -52,6 +52,14 @@ export function answerTo<Answer>(
   return typeof reply === "string" ? JSON.parse(reply) : (decode(reply) as Answer | Promise<Answer>);
 }
 
+/** Asks past the store's queue, in which a long import may stand. */
+export async function askAside<Answer>(
+  store: native.NativeStore,
+  call: Call<"store", Answer>,
+): Promise<Answer> {
+  return answerTo(call, await store.call(0, call.json, undefined, undefined, undefined, undefined));
+}
+
 function decode(reply: native.Reply): NonNullable<unknown> | null {
   switch (reply.kind) {
     case "value":

@@ -113,6 +113,16 @@ export type AppendOutcome = {
   edition: number;
 };
 
+export type Approval = {
+  sessionId: string;
+  entryId: string;
+  callId: string;
+  toolName: string;
+  arguments: { [key: string]: unknown };
+  askedAt: string;
+  cursor: string;
+};
+
 export type Aside = { place: string; value: unknown };
 
 export type CallRef = { callId: string; entryId?: string | null };
@@ -146,6 +156,8 @@ export type CompactionPlan = {
   tokensBefore: number;
 };
 
+export type Conclusion = "returned" | { failed: string } | "postponed";
+
 export type ConnectOptions = {
   schema: string | null;
   maxConnections: number;
@@ -171,6 +183,12 @@ export type DateCall =
   | { cutoff: { olderThan: GivenMoment } };
 
 export type DeleteOptions = { keepUsage?: boolean | null };
+
+export type Delta = { type: DeltaKind; index: number; text: string; toolName?: string };
+
+export type DeltaBatch = { key: number; runId: string; edition: number; first: number; deltas: Array<Delta> };
+
+export type DeltaKind = "delta" | "thinking" | "arguments";
 
 export type Dialect = "harness" | "cli";
 
@@ -211,6 +229,12 @@ export type FileStatus =
   { status: "notImported" } | { status: "imported"; id: string; origin: string } | { status: "deleted" };
 
 export type Findings = { sessions: Array<[string, number]>; entries: number; damaged: Array<string> };
+
+export type Followed = { cursor: string } & (
+  | { type: "entry"; entry: unknown }
+  | { type: "run"; runId: string; state: RunState }
+  | Delta
+);
 
 export type ForkOptions = {
   cwd?: string | null;
@@ -254,6 +278,7 @@ export interface JournalAnswers {
   openRuns: Array<Run>;
   findOperation: ToolCall | null;
   claim: Claim;
+  seekApproval: Permit;
   release: null;
   appendEvent: number;
   events: Array<TurnEvent>;
@@ -270,6 +295,7 @@ export type JournalCall =
   | { openRuns: Record<symbol, never> }
   | { findOperation: { id: string } }
   | { claim: { runId: string } }
+  | { seekApproval: { call: CallRef; mayAsk: boolean } }
   | { release: { runId: string } }
   | { appendEvent: { turnId: string; event: unknown } }
   | { events: { filter: Partial<EventFilter> } }
@@ -281,7 +307,7 @@ export type JournalCall =
 
 export type JournalMode = "auto" | "wal" | "rollback";
 
-export type JournalRecord = { run: Run } | { turn: Turn } | { call: ToolCall };
+export type JournalRecord = { run: Run } | { turn: Turn } | { call: ToolCall } | { request: Request };
 
 export type Landing = { leafId: string | null; hasMoved: boolean; edition: number; nextId: string | null };
 
@@ -326,7 +352,15 @@ export type Optimized = { bytesBefore: number; bytesAfter: number };
 
 export type Outcome = "completed" | "cancelled" | "interrupted";
 
+export type PendingOptions = {
+  metadata?: MetadataFilter | null;
+  limit?: number | null;
+  cursor?: string | null;
+};
+
 export type Period = { since: number | null; until: number | null };
+
+export type Permit = "granted" | "asked" | "refused";
 
 export type Placement = "caller" | "given" | "newest" | "run" | "aside";
 
@@ -352,7 +386,7 @@ export type PruneOptions = {
   keepUsage?: boolean | null;
 };
 
-export type RecordKey = { run: string } | { turn: string } | { call: CallRef };
+export type RecordKey = { run: string } | { turn: string } | { call: CallRef } | { request: string };
 
 export type RecoveryOptions = {
   idempotentTools: Array<string>;
@@ -360,7 +394,12 @@ export type RecoveryOptions = {
   isBeforePrompt: boolean;
 };
 
-export type RecoveryPlan = { response: ContextMessage; isSequential: boolean; calls: Array<PlannedCall> };
+export type RecoveryPlan = {
+  response: ContextMessage;
+  isSequential: boolean;
+  isCancelled: boolean;
+  calls: Array<PlannedCall>;
+};
 
 export type RedactOptions = {
   sessionId?: string | null;
@@ -370,6 +409,10 @@ export type RedactOptions = {
 
 export type Redacted = { sessions: number; entries: number };
 
+export type Repeat = "unfinished" | "over";
+
+export type Request = { id: string; runId: string };
+
 export type RequestStep =
   | { step: "keep"; index: number }
   | { step: "mend"; index: number; fields: unknown; ids: Array<[number, string]> }
@@ -377,9 +420,27 @@ export type RequestStep =
 
 export type Roles = Array<string>;
 
-export type Run = { id: string; status: RunStatus; startedAt: string; endedAt?: string; lastTurnId?: string };
+export type Run = {
+  id: string;
+  status: RunStatus;
+  startedAt: string;
+  endedAt?: string;
+  lastTurnId?: string;
+  error?: string;
+  isGuarded?: boolean;
+  isCancelled?: boolean;
+};
+
+export type RunState = "live" | "interrupted" | "awaiting_approval" | "abandoned" | "completed" | "cancelled";
 
 export type RunStatus = "running" | "completed" | "cancelled" | "interrupted";
+
+export type RunsOptions = {
+  state?: RunState | null;
+  metadata?: MetadataFilter | null;
+  limit?: number | null;
+  cursor?: string | null;
+};
 
 export interface ScopeAnswers {
   create: { handle: NativeSession; info: SessionInfo };
@@ -395,6 +456,9 @@ export interface ScopeAnswers {
   search: Array<Hit>;
   searchSessions: Array<SessionMatch>;
   usage: Array<UsageRow>;
+  runs: Array<UnfinishedRun>;
+  dueRuns: Array<UnfinishedRun>;
+  approvals: Array<Approval>;
   export: Exported;
   copy: CopyReport;
   unreadable: UnreadableBytes[];
@@ -414,6 +478,9 @@ export type ScopeCall =
   | { search: { text: string; options: Partial<SearchOptions> } }
   | { searchSessions: { text: string; options: Partial<SessionSearchOptions> } }
   | { usage: { options: Partial<UsageOptions> } }
+  | { runs: { options: Partial<RunsOptions> } }
+  | { dueRuns: { options: Partial<PendingOptions> } }
+  | { approvals: { options: Partial<PendingOptions> } }
   | { export: { id: string; file: string; options: Partial<ExportOptions> } }
   | { copy: { options: Partial<CopyOptions> } }
   | { unreadable: { id: string } };
@@ -470,6 +537,11 @@ export interface SessionAnswers {
   take: Taken;
   appendStep: AppendOutcome;
   note: null;
+  follow: [string, ...Array<Followed>];
+  askToStop: Array<string> | null;
+  stillStopping: Array<string>;
+  resume: UnfinishedRun | null;
+  conclude: RunState | null;
   status: Status;
   planRecovery: RecoveryPlan | null;
   planCompaction: CompactionPlan | null;
@@ -513,9 +585,14 @@ export type SessionCall =
   | { context: Record<symbol, never> }
   | { hasContextOf: { id?: string | null } }
   | { attach: { hasContext: boolean } }
-  | { take: { runId: string; queues: boolean; outerRuns: Array<string> } }
+  | { take: { runId: string; queues: boolean; outerRuns: Array<string>; requestId?: string | null } }
   | { appendStep: { placement: Placement; runId?: string | null; notes: Array<Transition> } }
   | { note: { notes: Array<Transition> } }
+  | { follow: { after?: string | null } }
+  | { askToStop: { only?: Array<string> | null } }
+  | { stillStopping: { ids: Array<string> } }
+  | { resume: { maxAttempts: number } }
+  | { conclude: { conclusion: Conclusion } }
   | { status: Record<symbol, never> }
   | { planRecovery: { options: RecoveryOptions } }
   | { planCompaction: { limits: CompactionLimits } }
@@ -621,6 +698,9 @@ export interface StoreAnswers {
   snippet: string | null;
   revision: number;
   entryCounts: Array<number | null>;
+  pollFollowers: Array<Array<Followed> | null>;
+  addDeltas: null;
+  areCancelled: Array<boolean>;
   check: CheckReport;
   optimize: Optimized;
   backup: number;
@@ -653,6 +733,9 @@ export type StoreCall =
   | { snippet: { question: string; text: string } }
   | { revision: Record<symbol, never> }
   | { entryCounts: { keys: Array<number> } }
+  | { pollFollowers: { cursors: Array<string>; checksOwners: boolean } }
+  | { addDeltas: { batches: Array<DeltaBatch> } }
+  | { areCancelled: { runs: Array<[number, string]> } }
   | { check: { repair: boolean } }
   | { optimize: Record<symbol, never> }
   | { backup: { file: string } }
@@ -706,7 +789,13 @@ export type SyncReport = {
   skipped?: Array<Skipped>;
 };
 
-export type Taken = { claim: Claim; hasOpenCalls: boolean; landing: Landing | null };
+export type Taken = {
+  claim: Claim;
+  hasOpenCalls: boolean;
+  repeat: Repeat | null;
+  mayBeCancelled: boolean;
+  landing: Landing | null;
+};
 
 export type ToolCall = {
   entryId: string;
@@ -726,6 +815,10 @@ export type ToolStatus =
 
 export type Transition =
   | { startRun: { runId: string } }
+  | { startGuardedRun: { runId: string } }
+  | { cancelRun: { runId: string } }
+  | { failRun: { runId: string; error: string } }
+  | { acceptRequest: { requestId: string; runId: string } }
   | { endRun: { runId: string; outcome: Outcome } }
   | { startTurn: { runId: string; turnId: string } }
   | { checkpoint: { turnId: string; checkpoint: Checkpoint } }
@@ -747,6 +840,16 @@ export type TurnEvent = { seq: number; turnId: string; event: unknown };
 export type Unchanged = { id: string; file: string };
 
 export type Uncopied = { id: string; message: string };
+
+export type UnfinishedRun = {
+  sessionId: string;
+  runId: string;
+  state: RunState;
+  startedAt: string;
+  attempts: number;
+  error?: string;
+  cursor: string;
+};
 
 export type UsageOptions = {
   by: Grouping;

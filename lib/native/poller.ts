@@ -1,45 +1,54 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { onAbort } from "../support/abort.js";
-import { answerTo, type Call, storeCall } from "./calls.js";
-import type { NativeStore } from "./generated.js";
+import { askAside, storeCall } from "./calls.js";
+import type { Followed, NativeStore } from "./generated.js";
 
 /** Another process's commit raises no event that every system delivers, so the store is polled. */
 const POLL_MS = 25;
 
-export interface Watch {
-  key: number;
-  /** The entry count that the watcher has seen. */
-  count: number;
-  isClosed(): boolean;
-}
+/**
+ * Asks the store about all of `subjects` at once, and gives for each its news, or undefined if it has none.
+ * `isThorough` is for what can change without a write.
+ */
+type Look<Subject, News> = (subjects: Subject[], isThorough: boolean) => Promise<(News | undefined)[]>;
 
-interface Sleeper {
-  wake(): void;
-  /** The store's revision when the watcher was last found to have seen everything. */
+interface Sleeper<Subject, News> {
+  subject: Subject;
+  isClosed(): boolean;
+  wake(news?: News): void;
+  /** The store's revision when it was last found to have seen everything. */
   revision?: number;
 }
 
 /** One poll for all who watch a store's sessions. While nothing is written, it costs the same for any number. */
-export class Poller {
+export class Poller<Subject, News> {
   readonly #store: NativeStore;
-  readonly #watches = new Map<Watch, Sleeper>();
+  readonly #look: Look<Subject, News>;
+  readonly #thoroughMs: number;
+  readonly #sleepers = new Set<Sleeper<Subject, News>>();
+  #thoroughAt = performance.now();
   #timer: AbortController | undefined;
 
-  constructor(store: NativeStore) {
-    this.#store = store;
+  constructor(store: NativeStore, look: Look<Subject, News>, thoroughMs = Number.POSITIVE_INFINITY) {
+    [this.#store, this.#look, this.#thoroughMs] = [store, look, thoroughMs];
   }
 
-  /** Resolves when the session may have changed, gone or been closed, or when the signal fires. */
-  change(watch: Watch, signal: AbortSignal | undefined): Promise<void> {
+  /** Resolves with the subject's news. It has none if the session may have been closed, the poll has failed, or the signal fires. */
+  next(
+    subject: Subject,
+    isClosed: () => boolean,
+    signal: AbortSignal | undefined,
+  ): Promise<News | undefined> {
     return new Promise((resolve) => {
       let stopListening = (): void => {};
-      const wake = (): void => {
+      const wake = (news?: News): void => {
         stopListening();
-        this.#watches.delete(watch);
-        if (this.#watches.size === 0) this.#stop();
-        resolve();
+        this.#sleepers.delete(sleeper);
+        if (this.#sleepers.size === 0) this.#stop();
+        resolve(news);
       };
-      this.#watches.set(watch, { wake });
+      const sleeper = { subject, isClosed, wake };
+      this.#sleepers.add(sleeper);
       if (!this.#timer) void this.#run();
       stopListening = onAbort(signal, wake);
     });
@@ -59,29 +68,49 @@ export class Poller {
         await sleep(due - performance.now(), undefined, { signal });
         await this.#poll();
       } catch {
-        // Each watcher then asks for itself, and so learns what is wrong.
-        if (!signal.aborted) for (const { wake } of [...this.#watches.values()]) wake();
+        // Each then asks for itself, and so learns what is wrong.
+        if (!signal.aborted) for (const { wake } of [...this.#sleepers]) wake();
       }
     }
   }
 
   async #poll(): Promise<void> {
-    const revision = this.#store.revisionNow() ?? (await this.#ask(storeCall("revision", {})));
-    const unsure: [Watch, Sleeper][] = [];
-    this.#watches.forEach((state, watch) => {
-      if (watch.isClosed()) state.wake();
-      else if (state.revision !== revision) unsure.push([watch, state]);
-    });
+    const revision = this.#store.revisionNow() ?? (await askAside(this.#store, storeCall("revision", {})));
+    const isThorough = performance.now() - this.#thoroughAt > this.#thoroughMs;
+    if (isThorough) this.#thoroughAt = performance.now();
+    const unsure: Sleeper<Subject, News>[] = [];
+    for (const sleeper of this.#sleepers) {
+      if (sleeper.isClosed()) sleeper.wake();
+      else if (isThorough || sleeper.revision !== revision) unsure.push(sleeper);
+    }
     if (unsure.length === 0) return;
-    const counts = await this.#ask(storeCall("entryCounts", { keys: unsure.map(([{ key }]) => key) }));
-    for (const [index, [watch, state]] of unsure.entries()) {
-      if (counts[index] !== watch.count) state.wake();
-      else state.revision = revision;
+    const news = await this.#look(
+      unsure.map(({ subject }) => subject),
+      isThorough,
+    );
+    for (const [index, sleeper] of unsure.entries()) {
+      if (news[index] === undefined) sleeper.revision = revision;
+      else sleeper.wake(news[index]);
     }
   }
+}
 
-  /** Past the store's queue, in which a long import may stand. */
-  async #ask<T>(call: Call<"store", T>): Promise<T> {
-    return answerTo(call, await this.#store.call(0, call.json, undefined, undefined, undefined, undefined));
-  }
+/** Wakes a watcher when its session no longer has the number of entries that it has seen. */
+export function watcherPoll(store: NativeStore): Poller<{ key: number; count: number }, true> {
+  return new Poller(store, async (watchers) => {
+    const counts = await askAside(store, storeCall("entryCounts", { keys: watchers.map(({ key }) => key) }));
+    return watchers.map(({ count }, index) => counts[index] !== count || undefined);
+  });
+}
+
+/** How soon a follower hears that a run's process has died, once the store can tell. */
+const DEATH_CHECK_MS = 1000;
+
+/** Gives a follower the deltas after its cursor, or null if more than that has happened. */
+export function followerPoll(store: NativeStore): Poller<string, Followed[] | null> {
+  const look: Look<string, Followed[] | null> = async (cursors, checksOwners) => {
+    const polled = await askAside(store, storeCall("pollFollowers", { cursors, checksOwners }));
+    return polled.map((deltas) => (deltas?.length === 0 ? undefined : deltas));
+  };
+  return new Poller(store, look, DEATH_CHECK_MS);
 }

@@ -13,14 +13,17 @@ const SMALL_BATCH = 16;
 export class SessionChannel {
   readonly native: NativeSession;
   readonly store: StoreChannel;
+  /** The engine's own number for the session. */
+  readonly key: number;
   readonly #queue: Queue;
   #closing: Promise<void> | undefined;
   #closed: AbortController | undefined;
   #keeping: Promise<void> | undefined;
   #outer: Queue | undefined;
 
-  constructor(native: NativeSession, store: StoreChannel) {
+  constructor(native: NativeSession, store: StoreChannel, key: number) {
     this.native = native;
+    this.key = key;
     this.store = store;
     this.#queue = new Queue(store.busy);
   }
@@ -28,6 +31,10 @@ export class SessionChannel {
   /** Whether the session is open and no call is waiting, so that what is known here is the answer. */
   get isIdle(): boolean {
     return this.#queue.isIdle && !this.#closing && !this.store.isClosed;
+  }
+
+  get isClosing(): boolean {
+    return this.#closing !== undefined;
   }
 
   /** Fires once `close` has taken effect. */
@@ -115,8 +122,8 @@ export class SessionChannel {
   }
 
   /** Resolves when the session may no longer have `count` entries, or has gone, or the signal fires. */
-  change(key: number, count: number, signal: AbortSignal | undefined): Promise<void> {
-    return this.store.poller.change({ key, count, isClosed: () => this.#closing !== undefined }, signal);
+  async change(count: number, signal: AbortSignal | undefined): Promise<void> {
+    await this.store.watchers.next({ key: this.key, count }, () => this.isClosing, signal);
   }
 
   /** A call that is a job by itself, and whose answer may be large. */

@@ -6,6 +6,8 @@ import { Queue } from "../support/queue.js";
 import { isPostgresUrl, resemblesPostgresUrl } from "../support/urls.js";
 import { loadAddon } from "./addon.js";
 import { answerTo, type Call, scopeCall, startCall, storeCall, within } from "./calls.js";
+import { CancelWatch } from "./cancel-watch.js";
+import { DeltaWriter } from "./delta-writer.js";
 import type {
   ConnectOptions,
   MetadataFilter,
@@ -17,7 +19,7 @@ import type {
 } from "./generated.js";
 import { GroupWriter } from "./group-writer.js";
 import { nodeRoots } from "./node-roots.js";
-import { Poller } from "./poller.js";
+import { followerPoll, watcherPoll } from "./poller.js";
 
 const addon = loadAddon();
 
@@ -51,7 +53,10 @@ export class StoreChannel {
   readonly isLocal: boolean;
   /** None on a server, where each write commits by itself, and none is quick enough for this thread. */
   readonly writer: GroupWriter | undefined;
-  readonly poller: Poller;
+  readonly watchers: ReturnType<typeof watcherPoll>;
+  readonly followers: ReturnType<typeof followerPoll>;
+  readonly deltas: DeltaWriter;
+  readonly cancels: CancelWatch;
   readonly path: string;
   readonly options: Partial<StoreOptions>;
   readonly native: NativeStore;
@@ -64,7 +69,8 @@ export class StoreChannel {
     this.native = native;
     this.isLocal = !isPostgresUrl(native.path);
     this.writer = this.isLocal ? new GroupWriter(native) : undefined;
-    this.poller = new Poller(native);
+    [this.watchers, this.followers] = [watcherPoll(native), followerPoll(native)];
+    [this.deltas, this.cancels] = [new DeltaWriter(native), new CancelWatch(native)];
     this.path = native.path;
     this.options = options;
   }

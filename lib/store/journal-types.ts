@@ -7,6 +7,8 @@ export interface Run {
   startedAt: string;
   endedAt?: string;
   lastTurnId?: string;
+  /** Why it failed. */
+  error?: string;
 }
 
 export interface Checkpoint {

@@ -1,8 +1,9 @@
 import { journalCall, sessionCall } from "../native/calls.js";
-import type { Claim, JournalRecord, RecordKey, Transition } from "../native/generated.js";
+import type { Claim, JournalRecord, Permit, RecordKey, Transition } from "../native/generated.js";
 import type { SessionChannel } from "../native/session-channel.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
+import { cancelRuns } from "./cancel.js";
 import type {
   CallRef,
   Checkpoint,
@@ -19,6 +20,9 @@ interface Records {
   turn: Turn;
   call: ToolCall;
 }
+
+/** How long `endRun` lets an agent that it has cancelled store its last words. */
+const CANCEL_GRACE_MS = 2000;
 
 const idRules: is.Rules = { id: is.optional(is.nonEmpty) };
 const filterRules: is.Rules = {
@@ -51,21 +55,27 @@ export class Journal {
     return run;
   }
 
-  /** Also finishes the run's open turn. */
+  /** Also finishes the run's open turn. An agent's run that is ended as cancelled is first stopped, as by `session.cancel`. */
   async endRun(runId: string, outcome: RunOutcome): Promise<Run> {
     is.check("outcome", outcome, is.oneOf("completed", "cancelled", "interrupted"));
-    const run = await this.#apply("run", { endRun: { runId: text("runId", runId), outcome } });
+    if (!this.#ownRuns.has(text("runId", runId)) && outcome === "cancelled") {
+      const terms = { only: [runId], until: AbortSignal.timeout(CANCEL_GRACE_MS) };
+      const run = (await cancelRuns(this.#caughtUp, terms)) && (await this.getRun(runId));
+      if (run && run.status !== "running") return run;
+    }
+    const run = await this.#apply("run", { endRun: { runId, outcome } });
     this.#ownRuns.delete(runId);
-    return run;
+    return shown(run);
   }
 
   async getRun(runId: string): Promise<Run | undefined> {
-    return (await this.#get({ run: text("runId", runId) })).run;
+    const { run } = await this.#get({ run: text("runId", runId) });
+    return run && shown(run);
   }
 
   /** The runs that have not ended, oldest first. */
   async getOpenRuns(): Promise<Run[]> {
-    return this.#caughtUp.callSmall(journalCall("openRuns", {}));
+    return (await this.#caughtUp.callSmall(journalCall("openRuns", {}))).map(shown);
   }
 
   async startTurn(runId: string, options: { id?: string } = {}): Promise<Turn> {
@@ -181,6 +191,11 @@ export class Journal {
     return this.#caughtUp.call(journalCall("claim", { runId }));
   }
 
+  /** @internal For a call that needs approval and is about to run. */
+  async seekApproval(call: CallRef, mayAsk: boolean): Promise<Permit> {
+    return this.#caughtUp.call(journalCall("seekApproval", { call, mayAsk }));
+  }
+
   /** @internal Those of the program's own runs on this handle that have not ended. */
   async ownOpenRuns(): Promise<string[]> {
     if (this.#ownRuns.size === 0) return [];
@@ -190,6 +205,11 @@ export class Journal {
   /** @internal Keeps notes for a run's next write, or for the program's next call of this journal. */
   hold(...notes: Transition[]): void {
     this.#held.push(...notes);
+  }
+
+  /** @internal */
+  get hasHeld(): boolean {
+    return this.#held.length > 0;
   }
 
   /** @internal Has `write` store the held notes before its own. If that fails they are held again. */
@@ -228,7 +248,7 @@ export class Journal {
   }
 
   async #apply<K extends keyof Records>(kind: K, transition: Transition): Promise<Records[K]> {
-    const [record]: Partial<Records>[] = await this.recordAll([transition]);
+    const [record] = (await this.recordAll([transition])) as Partial<Records>[];
     const named = record?.[kind];
     if (!named)
       throw new StoreError("io", `pi-session-sqlite has a bug, please report it: no ${kind} came back`);
@@ -236,8 +256,17 @@ export class Journal {
   }
 
   async #get(key: RecordKey): Promise<Partial<Records>> {
-    return (await this.#caughtUp.call(journalCall("get", { key }))) ?? {};
+    return ((await this.#caughtUp.call(journalCall("get", { key }))) ?? {}) as Partial<Records>;
   }
+}
+
+/** Without what only the store and the guards use. */
+function shown({
+  isGuarded: _,
+  isCancelled: __,
+  ...run
+}: Run & { isGuarded?: boolean; isCancelled?: boolean }): Run {
+  return run;
 }
 
 function text(name: string, value: string): string {

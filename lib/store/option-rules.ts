@@ -36,6 +36,20 @@ export const forkRules: is.Rules = {
 
 export const filterRules: is.Rules = { metadata: is.optional(is.plainObject) };
 
+export const pageRules: is.Rules = {
+  ...filterRules,
+  limit: is.optional(is.count),
+  cursor: is.optional(is.string),
+};
+
+export const resumeRules: is.Rules = {
+  ...filterRules,
+  concurrency: is.optional(is.positive),
+  maxAttempts: is.optional(is.positive),
+  onError: is.optional(is.callback),
+  signal: is.optional(is.signal),
+};
+
 export const folderRules: is.Rules = {
   cwd: is.optional(is.string),
   followLinks: is.optional(is.boolean),

@@ -16,8 +16,11 @@ import {
   folderRules,
   forkRules,
   longWorkRules,
+  pageRules,
   periodRules,
+  resumeRules,
 } from "./option-rules.js";
+import type { Approval, ApprovalsOptions, ResumeOptions, RunsOptions, UnfinishedRun } from "./run-types.js";
 import type { SessionStore } from "./session-store.js";
 import { StoredSession } from "./stored-session.js";
 import type {
@@ -43,6 +46,7 @@ import type {
   UsageRow,
 } from "./types.js";
 import { toStats, toUsageRow } from "./values.js";
+import { type Sessions, Worker } from "./worker.js";
 
 /** The calls on sessions: on all of a store's, or on those that have some metadata. */
 export class SessionScope {
@@ -84,14 +88,11 @@ export class SessionScope {
 
   /** Summaries, newest activity first. */
   async list(options: ListOptions = {}): Promise<SessionSummary[]> {
-    const text = is.optional(is.string);
     const rules = {
       ...folderRules,
-      idPrefix: text,
-      ...filterRules,
+      idPrefix: is.optional(is.string),
       removed: is.optional(is.boolean),
-      limit: is.optional(is.count),
-      cursor: text,
+      ...pageRules,
     };
     const metadata = checkedFilter(is.checkOptions(options, rules).metadata);
     return toSummaries(await this.#call(scopeCall("list", { options: { ...options, metadata } })));
@@ -222,6 +223,37 @@ export class SessionScope {
       options: { by, cwd, followLinks, sameProject, metadata, timeZone, ...periodOf(options) },
     });
     return (await this.#call(call, options)).map(toUsageRow);
+  }
+
+  /** The runs that have neither completed nor been cancelled, oldest first. */
+  async runs(options: RunsOptions = {}): Promise<UnfinishedRun[]> {
+    const state = is.optional(is.oneOf("live", "interrupted", "awaiting_approval", "abandoned"));
+    const metadata = checkedFilter(is.checkOptions(options, { state, ...pageRules }).metadata);
+    return (await this.#call(scopeCall("runs", { options: { ...options, metadata } }))) as UnfinishedRun[];
+  }
+
+  /** The tool calls that await approval, oldest first. */
+  async approvals(options: ApprovalsOptions = {}): Promise<Approval[]> {
+    const metadata = checkedFilter(is.checkOptions(options, pageRules).metadata);
+    return this.#call(scopeCall("approvals", { options: { ...options, metadata } }));
+  }
+
+  /**
+   * Gives `handler` the session of each interrupted run, and closes that afterwards. Of any number of workers one gets it. It
+   * resolves once the signal has fired, or the store is closed, and the handlers have ended.
+   */
+  async resumeRuns(
+    handler: (session: StoredSession, run: UnfinishedRun) => unknown,
+    options: ResumeOptions = {},
+  ): Promise<void> {
+    is.check("handler", handler, is.callback);
+    const metadata = checkedFilter(is.checkOptions(options, resumeRules).metadata);
+    const sessions: Sessions = {
+      due: async (page) =>
+        (await this.#call(scopeCall("dueRuns", { options: { ...page, metadata } }))) as UnfinishedRun[],
+      open: (id) => this.session(id),
+    };
+    await new Worker(sessions, handler, { ...options }).run();
   }
 
   #call<T>(call: Call<"scope", T>, options?: CallOptions): Promise<T> {

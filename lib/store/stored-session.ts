@@ -5,8 +5,11 @@ import type { OpenedSession, StoreChannel } from "../native/store-channel.js";
 import * as is from "../support/arguments.js";
 import { ignoring, StoreError } from "../support/errors.js";
 import { toJson } from "../support/json.js";
+import { cancelRuns } from "./cancel.js";
+import { follow } from "./follow.js";
 import { Journal } from "./journal.js";
 import { type Attached, Leaf } from "./leaf.js";
+import type { FollowEvent, FollowOptions } from "./run-types.js";
 import type {
   ContextMessage,
   Entry,
@@ -22,7 +25,7 @@ import type {
   WatchOptions,
 } from "./types.js";
 import { toMetadata, toStats } from "./values.js";
-import { follow } from "./watch.js";
+import { watch } from "./watch.js";
 
 type AppendOptions = Extract<native.SessionCall, { append: unknown }>["append"];
 
@@ -44,20 +47,20 @@ export class StoredSession implements AsyncDisposable {
   readonly beforeAppend = new Set<(entries: readonly EntryBase[]) => AppendOptions | Step | undefined>();
   /** @internal For calls that leave the leaf where it is. */
   readonly channel: SessionChannel;
+  /** @internal Whether a recovery on this handle has had to leave the session to another run. */
+  wasInUse = false;
   #metadata: SessionMetadata;
   /** Its own `metadata` as stored, since the caller may change the object. */
   #metadataText: string | undefined;
-  readonly #key: number;
   readonly #leaf: Leaf;
   #ownAppends = 0;
   #hasWarned = false;
 
   /** @internal */
   constructor({ handle, info }: OpenedSession, store: StoreChannel) {
-    this.channel = new SessionChannel(handle, store);
+    this.channel = new SessionChannel(handle, store, info.key);
     this.#metadata = toMetadata(info.metadata);
     this.#metadataText = JSON.stringify(info.metadata.metadata);
-    this.#key = info.key;
     this.id = info.metadata.id;
     this.#leaf = new Leaf(this.channel, info.isLeafValid ? info.leafId : undefined, info.edition, () =>
       this.#warnOfOtherWriter(),
@@ -288,8 +291,11 @@ export class StoredSession implements AsyncDisposable {
    * @internal Starts this run, ends dead ones and refreshes, unless another run is live or waiting. One that `queues`
    * then keeps its place. The program's own `outerRuns` are not in its way.
    */
-  take(runId: string, { queues = false, outerRuns = [] as string[] } = {}): Promise<native.Taken> {
-    return this.#leaf.take(sessionCall("take", { runId, queues, outerRuns }));
+  take(
+    runId: string,
+    terms: { queues?: boolean; outerRuns?: string[]; requestId?: string } = {},
+  ): Promise<native.Taken> {
+    return this.#leaf.take(sessionCall("take", { runId, queues: false, outerRuns: [], ...terms }));
   }
 
   /** Entries from any process, in order, until the signal fires or the session is closed or deleted. */
@@ -301,7 +307,23 @@ export class StoredSession implements AsyncDisposable {
     const start = this.getEntryCount().then((count) => afterEntrySeq ?? count);
     // A failure is for the first `next()` to report, and there may never be one.
     start.catch(() => {});
-    return follow<E>(this, start, (count) => this.channel.change(this.#key, count, signal), signal);
+    return watch<E>(this, start, (count) => this.channel.change(count, signal), signal);
+  }
+
+  /**
+   * The response as it streams, each entry, and each run's start and end, from any process. It goes on from a cursor with no
+   * gap and no repeat, until the signal fires or the session is closed or deleted.
+   */
+  follow(options: FollowOptions = {}): AsyncGenerator<FollowEvent, void, undefined> {
+    return follow(this.channel, options);
+  }
+
+  /** Stops the session's run for good, in whichever process and state it is, and resolves once it has stopped. */
+  async cancel(options: { signal?: AbortSignal } = {}): Promise<void> {
+    const { signal } = is.checkOptions(options, { signal: is.optional(is.signal) });
+    signal?.throwIfAborted();
+    await cancelRuns(this.channel, { until: signal });
+    signal?.throwIfAborted();
   }
 
   /** Waits for the calls made so far. Later ones fail as `closed`. */

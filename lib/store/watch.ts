@@ -8,7 +8,7 @@ export interface Watched<E> extends Readable<E> {
   getEntryCount(): Promise<number>;
 }
 
-export async function* follow<E extends EntryBase>(
+export async function* watch<E extends EntryBase>(
   session: Watched<E>,
   start: Promise<number>,
   change: (count: number) => Promise<void>,

@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
 /** Settles as `work` does, unless `signal` fires and `work` then takes over `graceMs` more. The work goes on. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined, graceMs = 0): Promise<T> {
   if (!signal) return work;
@@ -13,9 +15,26 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefin
   });
 }
 
+/** Resolves after so long, or as soon as `signal` fires. */
+export function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  return sleep(ms, undefined, { signal }).catch(() => {});
+}
+
+/** A server gives one signal to all its requests, and Node warns of a signal with more than ten listeners. */
+const listeners = new WeakMap<AbortSignal, Set<() => void>>();
+
 /** Calls `listener` when `signal` fires, or now if it has. Returns how to stop listening. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (signal?.aborted) listener();
-  else signal?.addEventListener("abort", listener, { once: true });
-  return () => signal?.removeEventListener("abort", listener);
+  if (!signal || signal.aborted) return () => {};
+  const all = listeners.get(signal) ?? new Set();
+  if (all.size === 0) signal.addEventListener("abort", tellListeners, { once: true });
+  listeners.set(signal, all.add(listener));
+  return () => {
+    if (all.delete(listener) && all.size === 0) signal.removeEventListener("abort", tellListeners);
+  };
+}
+
+function tellListeners(this: AbortSignal): void {
+  for (const listener of listeners.get(this) ?? []) listener();
 }

@@ -18,6 +18,10 @@ export const count = rule(
   "a whole number from 0 to 4294967295",
   (value) => typeof value === "number" && value === value >>> 0,
 );
+export const positive = rule(
+  "a whole number from 1 to 4294967295",
+  (value) => count.accepts(value) && value !== 0,
+);
 export const object = rule(
   "an object",
   (value) => typeof value === "object" && value !== null && !Array.isArray(value),

@@ -1,3 +1,5 @@
+import { inspect } from "node:util";
+
 export type StoreErrorCode =
   | "not_found"
   | "already_exists"
@@ -37,4 +39,9 @@ export function ignoring(...codes: StoreErrorCode[]): (error: unknown) => void {
   return (error) => {
     if (!hasCode(error, ...codes)) throw error;
   };
+}
+
+/** @internal */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : typeof error === "string" ? error : inspect(error);
 }

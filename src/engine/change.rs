@@ -18,6 +18,8 @@ pub(crate) struct Change<'e> {
     /// To be added to the journal in this order.
     pub journal: Vec<JournalStep>,
     pub host_value: Option<HostValueChange<'e>>,
+    /// Whether the deltas of the response that was streaming go.
+    pub clears_deltas: bool,
     /// An owner that goes to the back of the session's queue.
     pub joins_queue: Option<OwnerId>,
     pub leaves_queue: Option<OwnerId>,
@@ -39,6 +41,7 @@ impl Change<'_> {
             record,
             journal,
             host_value,
+            clears_deltas,
             joins_queue,
             leaves_queue,
             dead_owners,
@@ -50,6 +53,7 @@ impl Change<'_> {
         let has_rows = append.is_some()
             || record.is_some()
             || host_value.is_some()
+            || *clears_deltas
             || import.is_some()
             || revision.is_some();
         !has_rows && journal.is_empty() && dead_owners.is_empty() && joins_queue.or(*leaves_queue).is_none()

@@ -29,6 +29,16 @@ pub(crate) trait JournalSnapshot: Records {
     /// The first few transitions in a range of numbers, in order. The numbers rise, and none is negative.
     fn transitions(&self, numbers: Range<i64>) -> Result<Vec<(i64, StoredTransition)>>;
 
+    fn all_transitions(&self, mut rest: Range<i64>) -> Result<Vec<(i64, StoredTransition)>> {
+        let mut all = Vec::new();
+        while !rest.is_empty() {
+            let page = self.transitions(rest.clone())?;
+            rest.start = page.last().map_or(rest.end, |(number, _)| number + 1);
+            all.extend(page);
+        }
+        Ok(all)
+    }
+
     /// The numbers from a record's first transition to its last.
     fn span(&self, key: &RecordKey) -> Result<Option<Range<i64>>>;
 

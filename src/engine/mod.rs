@@ -14,6 +14,7 @@
 //! - **Refusals.** On a read-only store a write fails as `ReadOnly`. After [`Catalog::close`], every call
 //!   fails as `Closed`. Dropping an engine without closing it loses nothing.
 
+mod activity;
 mod caches;
 mod catalog;
 mod change;
@@ -30,6 +31,7 @@ mod spend;
 mod supertrait;
 mod survey;
 
+pub(crate) use activity::{Activity, DeltaBatch, ListPlace, News, Pending, PendingQuery, SessionTag};
 pub(crate) use caches::{Cache, ProfileRow, Step};
 pub(crate) use catalog::{Catalog, EngineInfo, ListQuery, ListedSession, PlanRemoval, Presence};
 pub(crate) use change::{Append, Change, HostValueChange, ImportChange, Revision};

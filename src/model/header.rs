@@ -117,6 +117,14 @@ impl Header {
         self.with_former(&before.hashed_metadata().without(&HashedMetadata::of(self.host_metadata())))
     }
 
+    /// For a fork: the redacted values that it has from its `source` go on matching what they were.
+    pub fn matching_like(&self, source: &Self) -> Result<Self> {
+        let [own, theirs] =
+            [self, source].map(|header| Object::of_valid(header.host_metadata().unwrap_or("{}")));
+        let changes = theirs.zip(own).map(|(theirs, own)| theirs.changes_to(&own)).unwrap_or_default();
+        self.with_former(&source.former().without_keys_of(&changes))
+    }
+
     pub fn matches(&self, filter: &MetadataFilter) -> bool {
         filter.matches(self.host_metadata(), &self.former())
     }

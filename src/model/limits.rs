@@ -15,6 +15,10 @@ pub(crate) fn check_session_id(id: &Text) -> Result<()> {
     check_length("The session's id", id, MAX_ID_BYTES)
 }
 
+pub(crate) fn check_request_id(id: &Text) -> Result<()> {
+    check_length("The request's id", id, MAX_ID_BYTES)
+}
+
 pub(crate) fn check_name(name: &Text) -> Result<()> {
     check_length("The session's name", name, MAX_LABEL_BYTES)
 }
@@ -33,7 +37,10 @@ pub(crate) fn check_entry(entry: &Entry) -> Result<()> {
 
 pub(crate) fn check_transition(transition: &Transition) -> Result<()> {
     match transition {
-        Transition::StartRun { run_id } => check_length("The run's id", run_id, MAX_LABEL_BYTES),
+        Transition::StartRun { run_id } | Transition::StartGuardedRun { run_id } => {
+            check_length("The run's id", run_id, MAX_LABEL_BYTES)
+        }
+        Transition::AcceptRequest { request_id, .. } => check_request_id(request_id),
         Transition::StartTurn { turn_id, .. } => check_length("The turn's id", turn_id, MAX_LABEL_BYTES),
         Transition::RequestTool { call_id, .. } => {
             check_length("The tool call's id", call_id, MAX_LABEL_BYTES)

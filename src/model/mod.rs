@@ -7,6 +7,7 @@ mod charges;
 pub(crate) mod compaction;
 pub(crate) mod context;
 mod cursor;
+mod delta;
 pub(crate) mod edits;
 pub(crate) mod entry;
 mod filter;
@@ -42,6 +43,7 @@ pub use call_options::{
 pub use compaction::{Compaction, CompactionLimits, CompactionPlan};
 pub use context::ContextMessage;
 pub use cursor::Cursor;
+pub use delta::{Delta, DeltaKind};
 pub use entry::Entry;
 pub(crate) use entry::{Original, Seq, id_or_null, retained_tail, short_id};
 pub use filter::MetadataFilter;
@@ -54,11 +56,12 @@ pub(crate) use identity::{
 };
 pub use import_report::{Failed, ImportReport, Imported, Skipped, Unchanged, Warning};
 pub use journal::{
-    CallRef, Checkpoint, Outcome, Record, RecordKey, Records, Run, RunStatus, ToolCall, ToolStatus,
-    Transition, TurnEvent,
+    CallRef, Checkpoint, Outcome, Record, RecordKey, Records, Run, RunState, RunStatus, ToolCall, ToolStatus,
+    Transition, TurnEvent, Unfinished,
 };
 pub(crate) use journal::{
-    JournalBatch, JournalStep, OwnerId, StoredTransition, current_turn, open_turn, tool_call,
+    JournalBatch, JournalStep, List, Notice, OwnerId, Stage, StoredTransition, current_turn, open_turn,
+    tool_call,
 };
 pub(crate) use message::{CallBlock, Message};
 pub use recovery::{RecoveryOptions, Verdict};

@@ -15,6 +15,7 @@ const INHERITED: &str = "This tool call belongs to the conversation that this on
 const CUT_OFF: &str = "The response was cut off, so this tool call may be incomplete and was not run";
 const NOT_APPROVED: &str = "The tool call was not approved";
 const OVERTAKEN: &str = "This tool call was not run, because a prompt came first";
+const CANCELLED: &str = "This tool call was not run, because its run was cancelled";
 const NOT_RUN: &str = "This tool call was not run";
 
 /// What recovery has to know of the host's tools.
@@ -97,6 +98,23 @@ pub(crate) fn awaits_model(view: &View) -> bool {
     let mut messages = view.messages.iter().map(|item| Message::new(item.message.as_str()));
     let last = messages.rfind(|message| !is_aside(message));
     last.is_some_and(|last| last.has_role("user") || last.has_role("toolResult"))
+}
+
+/// The entry of the last prompt or response, which results and errors do not change.
+pub(crate) fn last_word(view: &View) -> Option<&Text> {
+    let counts = |message: Message| message.has_role("user") || closes_calls(&message);
+    view.messages.iter().rfind(|item| counts(Message::new(item.message.as_str()))).map(|item| &item.entry_id)
+}
+
+/// Whether a context ends with the error of a response, apart from system and custom messages.
+pub(crate) fn has_failed(view: &View) -> bool {
+    let mut messages = view.messages.iter().map(|item| Message::new(item.message.as_str()));
+    messages.rfind(|message| !is_aside(message)).is_some_and(|last| last.stopped_with("error"))
+}
+
+/// The reason for which a call that has not begun is refused once its run is cancelled.
+pub(crate) fn cancelled() -> Text {
+    CANCELLED.into()
 }
 
 /// The reason for which a call that has not begun is refused once a prompt has come after it.

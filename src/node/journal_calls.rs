@@ -4,8 +4,8 @@ use super::calls::define_calls as calls;
 use super::declarations::Partial;
 use super::reply::{List, Value};
 use crate::base::{Json, Text};
-use crate::model::{EventFilter, Record, RecordKey, Run, ToolCall, Transition, TurnEvent};
-use crate::store::{Claim, Journal};
+use crate::model::{CallRef, EventFilter, Record, RecordKey, Run, ToolCall, Transition, TurnEvent};
+use crate::store::{Claim, Journal, Manners, Permit};
 
 calls! {
     JournalCall(journal: &mut Journal) -> JournalAnswers {
@@ -14,7 +14,8 @@ calls! {
         OpenRuns {} -> Value<Vec<Run>> = journal.open_runs()?;
         FindOperation { id: Text } -> Value<Option<ToolCall>> = journal.find_operation(&id)?;
 
-        Claim { run_id: Text } -> Value<Claim> = journal.claim(&run_id)?;
+        Claim { run_id: Text } -> Value<Claim> = journal.claim_with(&run_id, Manners { is_guarded: true, ..Manners::default() })?;
+        SeekApproval { call: CallRef, may_ask: bool } -> Value<Permit> = journal.seek_approval(&call, may_ask)?;
         Release { run_id: Text } -> Value<()> = journal.release(&run_id);
 
         AppendEvent { turn_id: Text, event: Json } -> Value<u32> = journal.append_event(&turn_id, &event)?;

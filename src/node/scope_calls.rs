@@ -11,7 +11,7 @@ use crate::model::{
     NewSession, PruneOptions, RedactOptions, Redacted, SearchOptions, SessionMatch, SessionSearchOptions,
     SessionUpdate, Summary, Unreadable, UsageOptions, UsageRow,
 };
-use crate::store::{Scope, Session, Store};
+use crate::store::{Approval, PendingOptions, RunsOptions, Scope, Session, Store, UnfinishedRun};
 
 calls! {
     ScopeCall(within: &Scope, target: &Store, on_progress: OnProgress) -> ScopeAnswers {
@@ -31,6 +31,10 @@ calls! {
         SearchSessions { text: Text, options: Partial<SessionSearchOptions> } -> List<SessionMatch, BATCH> =
             within.search_sessions(&text.to_string_lossy(), &options.0, on_progress)?;
         Usage { options: Partial<UsageOptions> } -> List<UsageRow, BATCH> = within.usage(&options.0, on_progress)?;
+
+        Runs { options: Partial<RunsOptions> } -> List<UnfinishedRun, BATCH> = within.runs(&options.0)?;
+        DueRuns { options: Partial<PendingOptions> } -> List<UnfinishedRun, BATCH> = within.due_runs(&options.0)?;
+        Approvals { options: Partial<PendingOptions> } -> List<Approval> = within.approvals(&options.0)?;
 
         Export { id: Text, file: PathBuf, options: Partial<ExportOptions> } -> Value<Exported> =
             within.export_jsonl(&id, file, options.0, on_progress)?;

@@ -9,11 +9,11 @@ use super::reply::{Headed, List, Value};
 use crate::base::{Json, Result, Text, json};
 use crate::model::{
     Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Edition, Entry, Metadata,
-    RecoveryOptions, Redacted, RequestStep, Settings, Stats, Transition,
+    RecoveryOptions, Redacted, RequestStep, RunState, Settings, Stats, Transition,
 };
 use crate::store::{
-    Appended, Aside, Attached, Landing, Link, Manners, Placement, RecoveryPlan, Session, SessionStorage,
-    Status, Step, Taken, Terms,
+    Appended, Aside, Attached, Conclusion, Followed, Landing, Link, Manners, Placement, RecoveryPlan,
+    Session, SessionStorage, Status, Step, Taken, Terms, UnfinishedRun,
 };
 
 calls! {
@@ -66,11 +66,17 @@ calls! {
             let Attached { status, context, landing } = session.attach_with(has_context)?;
             (Standing { status, landing }, context)
         };
-        Take { run_id: Text, queues: bool, outer_runs: Vec<Text> } -> Value<Taken> =
-            session.take_with(&run_id, Manners { queues, outer_runs: &outer_runs })?;
+        Take { run_id: Text, queues: bool, outer_runs: Vec<Text>, request_id: Option<Text> } -> Value<Taken> =
+            session.take_with(&run_id, Manners { queues, outer_runs: &outer_runs, is_guarded: true }, request_id.as_ref())?;
         AppendStep { placement: Placement, run_id: Option<Text>, notes: Vec<Transition> } -> Value<AppendOutcome> =
             session.append_step(&parse(entries)?, placement, Step { run_id: run_id.as_ref(), notes: &notes })?.into();
         Note { notes: Vec<Transition> } -> Value<()> = session.note(&notes)?;
+
+        Follow { after: Option<String> } -> Headed<String, Followed> = session.follow(after.as_deref()).map(|(updates, cursor)| (cursor, updates))?;
+        AskToStop { only: Option<Vec<Text>> } -> Value<Option<Vec<Text>>> = session.ask_to_stop(only.as_deref())?;
+        StillStopping { ids: Vec<Text> } -> Value<Vec<Text>> = session.still_stopping(&ids)?;
+        Resume { max_attempts: u32 } -> Value<Option<UnfinishedRun>> = session.resume(max_attempts)?;
+        Conclude { conclusion: Conclusion } -> Value<Option<RunState>> = session.conclude(&conclusion)?;
 
         Status {} -> Value<Status> = session.status()?;
         PlanRecovery { options: RecoveryOptions } -> Value<Option<RecoveryPlan>> = session.plan_recovery(&options)?;

@@ -13,7 +13,7 @@ use crate::model::{
     CheckReport, ConnectOptions, DeleteOptions, ForkOptions, ImportOptions, ImportReport, Metadata,
     MetadataFilter, NewSession, Optimized, Question, RedactOptions, StoreOptions,
 };
-use crate::store::{FileStatus, Findings, Session, Store, SyncOptions, SyncReport};
+use crate::store::{DeltaBatch, FileStatus, Findings, Polled, Session, Store, SyncOptions, SyncReport};
 
 calls! {
     StartCall() -> StartAnswers {
@@ -61,6 +61,9 @@ calls! {
 
         Revision {} -> Value<u64> = store.revision()?;
         EntryCounts { keys: Vec<i64> } -> Value<Vec<Option<u32>>> = store.entry_counts(&keys)?;
+        PollFollowers { cursors: Vec<String>, checks_owners: bool } -> List<Polled, BATCH> = store.poll_followers(&cursors, checks_owners)?;
+        AddDeltas { batches: Vec<DeltaBatch> } -> Value<()> = store.add_deltas(&batches)?;
+        AreCancelled { runs: Vec<(i64, Text)> } -> Value<Vec<bool>> = store.are_cancelled(&runs)?;
 
         Check { repair: bool } -> Value<CheckReport> = store.check(repair, on_progress)?;
         Optimize {} -> Value<Optimized> = store.optimize(on_progress)?;

@@ -8,7 +8,7 @@ use super::tables::{copies, derived, host_values, journal, sources};
 use crate::base::{Result, Text};
 use crate::engine::position::pos;
 use crate::engine::{Change, EntryMap, HostValueChange, SessionKey};
-use crate::model::{OwnerId, RecordKey, Transition};
+use crate::model::OwnerId;
 
 /// What was taken to be new without looking.
 #[derive(Default)]
@@ -35,7 +35,8 @@ pub(crate) fn random_name() -> i64 {
 
 /// False, with nothing stored, if the basis no longer holds.
 pub(crate) fn store(database: &Database, basis: Basis, change: &Change) -> Result<bool> {
-    const ADVANCE: &str = "SELECT @.advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
+    const ADVANCE: &str =
+        "SELECT @.advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
     // With the version unchanged and no id or key taken, only another's turn has refused it, and that will pass.
     const FATE: &str = "SELECT CASE
         WHEN EXISTS (SELECT FROM @.heads WHERE key = $1 AND version = $2 AND writer = $3
@@ -109,7 +110,8 @@ pub(crate) fn store(database: &Database, basis: Basis, change: &Change) -> Resul
         new.id_hashes,
         new.kinds,
         new.sums,
-        new.texts
+        new.texts,
+        change.clears_deltas
     );
     let is_stored = pool.commit(&batch.finish(advance), || {
         sql!(FATE, key, version, writer, assumed.ids.clone(), head.stamp.writer, assumed.keys.clone())
@@ -133,17 +135,11 @@ fn new_owners(change: &Change) -> Vec<OwnerId> {
     named.filter(|owner| !change.fence.contains(owner)).collect()
 }
 
-/// Whoever ends another's run takes its lease too, in case that was being renewed just as it ran out.
+/// Whoever has found an owner dead takes its lease too, in case that was being renewed just as it ran out.
 fn settle_others(batch: &mut Batch, key: SessionKey, version: i64, change: &Change) {
-    const TAKE_LEASES: &str = "DELETE FROM @.leases WHERE id <> ALL ($3)
-                               AND id = ANY ($4 || ARRAY(SELECT owner FROM @.records WHERE session = $1 AND key = ANY ($2)))";
-    let ended = change.journal.iter().filter_map(|step| match &step.stored.transition {
-        Transition::EndRun { run_id, .. } => Some(journal::hashed(&RecordKey::Run(run_id.clone()))),
-        _ => None,
-    });
-    let ended: Vec<Vec<u8>> = ended.collect();
-    if ended.len() > change.released.len() || !change.dead_owners.is_empty() {
-        batch.push(sql!(TAKE_LEASES, key, ended, change.fence.clone(), change.dead_owners.clone()));
+    if !change.dead_owners.is_empty() {
+        const SQL: &str = "DELETE FROM @.leases WHERE id = ANY ($1) AND id <> ALL ($2)";
+        batch.push(sql!(SQL, change.dead_owners.clone(), change.fence.clone()));
     }
     let leaving: Vec<i64> = change.dead_owners.iter().chain(&change.leaves_queue).copied().collect();
     if !leaving.is_empty() {

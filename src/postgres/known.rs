@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::Text;
 use crate::engine::Change;
-use crate::model::{Record, RecordKey, ToolCall, Transition};
+use crate::model::{Record, RecordKey, ToolCall};
 
 /// A run needs only its latest records.
 const MAX_RECORDS: usize = 256;
@@ -33,16 +33,15 @@ impl Known {
         }
         for step in &change.journal {
             self.records.extend(step.records.iter().map(|record| (record.key(), Some(record.clone()))));
-            match (&step.stored.transition, &mut self.open_runs) {
-                (Transition::StartRun { run_id }, Some(runs)) => _ = runs.insert(run_id.clone()),
-                (Transition::EndRun { run_id, .. }, Some(runs)) => _ = runs.remove(run_id),
-                _ => {}
+            if let Some(runs) = &mut self.open_runs {
+                runs.extend(step.stored.transition.started_run().cloned());
+                runs.retain(|run| Some(run) != step.stored.transition.ended_run());
             }
         }
-        if self.records.len() > MAX_RECORDS || self.has_no_runs() {
-            self.records.clear();
-        }
-        self.records.retain(|_, record| is_worth_keeping(record.as_ref()));
+        let keeps_others = self.records.len() <= MAX_RECORDS && !self.has_no_runs();
+        self.records.retain(|key, record| {
+            *key == RecordKey::Unfinished || (keeps_others && is_worth_keeping(record.as_ref()))
+        });
         self.has_no_waiters &= change.joins_queue.is_none();
         self
     }

@@ -2,6 +2,7 @@
 //!
 //! A connection keeps no state, and no lock is held while the server waits for it: every write is one statement.
 
+mod activity;
 mod attempts;
 mod catalog;
 mod commit;

@@ -12,14 +12,14 @@ use super::commit::Basis;
 use super::connection::{Database, Row, Sql, Statement, sql};
 use super::known::Known;
 use super::snapshot::{PostgresSnapshot, SECOND_STRIDE};
-use super::tables::entries;
 use super::tables::sessions::{Head, SessionRow, Stamp};
+use super::tables::{entries, journal};
 use crate::base::{Error, ErrorKind, Result};
 use crate::engine::{
     Change, Commit, EntryMap, OpenedSession, Reach, SessionAccess, SessionRecord, SessionRef, Snapshot,
     WaitPolicy,
 };
-use crate::model::Edition;
+use crate::model::{Edition, RecordKey};
 
 pub(crate) struct PostgresSession {
     database: Database,
@@ -94,17 +94,20 @@ impl PostgresSession {
         Head::load(&*self.database.pool, &self.session, self.birth)
     }
 
-    /// In the same statement, the last entries that this handle has seen, and whether there are runs or waiters.
+    /// In the same statement, the last entries that this handle has seen, whether there are runs or waiters, and what is unfinished.
     fn load_with_end(&self) -> Result<(Head, Known, entries::Rows)> {
         const HEAD: &str = "SELECT NULL::bigint, NULL::bigint, NULL::bytea, version, writer, birth, state,
-                                   EXISTS (SELECT FROM @.records WHERE session = $1 AND owner IS NOT NULL),
-                                   EXISTS (SELECT FROM @.waiters WHERE session = $1)
+                                   EXISTS (SELECT FROM @.records WHERE session = $1 AND owner IS NOT NULL AND key <> $3),
+                                   EXISTS (SELECT FROM @.waiters WHERE session = $1),
+                                   (SELECT record FROM @.records WHERE session = $1 AND key = $3)
                             FROM @.heads WHERE key = $1 AND birth = $2";
-        let (count, mut query) =
-            (self.seen.lock().head.state.count, sql!(HEAD, self.session.key, self.birth));
+        let (count, mut query) = (
+            self.seen.lock().head.state.count,
+            sql!(HEAD, self.session.key, self.birth, journal::hashed(&RecordKey::Unfinished)),
+        );
         if count > 0 {
             query = query
-                .then(sql!("UNION ALL SELECT *, NULL, NULL, NULL, NULL, NULL, NULL FROM ("))
+                .then(sql!("UNION ALL SELECT *, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM ("))
                 .then(entries::query_back(&self.map.lock().1, count.saturating_sub(SECOND_STRIDE)..count))
                 .then(sql!(") latest"));
         }
@@ -115,7 +118,7 @@ impl PostgresSession {
         let known = Known {
             open_runs: (!has_runs).then(BTreeSet::new),
             has_no_waiters: !has_waiters,
-            ..Known::default()
+            records: [(RecordKey::Unfinished, row.optional_json(9, journal::WHAT)?)].into(),
         };
         Ok((Head::read(&row, 3)?, known, entries::by_position(rows)?))
     }

@@ -2,7 +2,7 @@
 //! makes sure afterwards that the session is still at the version that it started from.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::commit::Assumed;
@@ -34,7 +34,7 @@ pub(crate) struct PostgresSnapshot<'a> {
     /// How many answers were about something that a write can change, and whether any came from the state.
     live_answers: Cell<u32>,
     has_used_state: Cell<bool>,
-    dead: RefCell<HashSet<OwnerId>>,
+    is_alive: RefCell<HashMap<OwnerId, bool>>,
 }
 
 impl<'a> PostgresSnapshot<'a> {
@@ -49,7 +49,7 @@ impl<'a> PostgresSnapshot<'a> {
             stride: FIRST_STRIDE,
             live_answers: Cell::new(0),
             has_used_state: Cell::new(false),
-            dead: RefCell::default(),
+            is_alive: RefCell::default(),
         }
     }
 
@@ -73,7 +73,7 @@ impl<'a> PostgresSnapshot<'a> {
     }
 
     fn note_liveness(&self, owner: OwnerId, is_alive: bool) -> OwnerId {
-        self.dead.borrow_mut().extend((!is_alive).then_some(owner));
+        self.is_alive.borrow_mut().insert(owner, is_alive);
         owner
     }
 }
@@ -175,13 +175,19 @@ impl JournalSnapshot for PostgresSnapshot<'_> {
         if self.known.borrow().has_no_runs() {
             return Ok(Vec::new());
         }
-        let runs = journal::open_runs(self.live(), self.map.key)?;
+        let (mut runs, mut unfinished) = (Vec::new(), None);
+        for (record, owner, is_alive) in journal::runs(self.live(), self.map.key)? {
+            let owner = self.note_liveness(owner.unwrap_or_default(), is_alive);
+            match record {
+                Record::Run(run) => runs.push((run, owner)),
+                Record::Unfinished(_) => unfinished = Some(record),
+                _ => return Err(Error::damaged(journal::WHAT)),
+            }
+        }
         let mut known = self.known.borrow_mut();
-        known.open_runs = Some(runs.iter().map(|(run, ..)| run.id.clone()).collect());
-        Ok(runs
-            .into_iter()
-            .map(|(run, owner, is_alive)| (run, self.note_liveness(owner, is_alive)))
-            .collect())
+        known.open_runs = Some(runs.iter().map(|(run, _)| run.id.clone()).collect());
+        known.records.insert(RecordKey::Unfinished, unfinished);
+        Ok(runs)
     }
 
     fn waiters(&self, last: OwnerId) -> Result<Vec<OwnerId>> {
@@ -199,7 +205,9 @@ impl JournalSnapshot for PostgresSnapshot<'_> {
     }
 
     fn is_alive(&self, owner: OwnerId) -> bool {
-        !self.dead.borrow().contains(&owner)
+        const SQL: &str = "SELECT FROM @.leases WHERE id = $1 AND expires > clock_timestamp()";
+        let ask = || !self.sql.row(sql!(SQL, owner)).is_ok_and(|row| row.is_none());
+        *self.is_alive.borrow_mut().entry(owner).or_insert_with(ask)
     }
 
     fn call_with_operation(&self, operation_id: &Text) -> Result<Option<ToolCall>> {

@@ -3,8 +3,8 @@
 use super::connection::Transaction;
 use super::encoding::{int, pos};
 use super::tables::{
-    BLOCK_BYTES, Head, JournalRows, chunks, copies, derived, host_values, id_hash, rewrites, sessions,
-    sources, unreadable, waiters,
+    BLOCK_BYTES, Head, JournalRows, chunks, copies, deltas, derived, host_values, id_hash, rewrites,
+    sessions, sources, unreadable, waiters,
 };
 use super::upkeep::packing;
 use crate::base::{Result, time};
@@ -32,6 +32,7 @@ pub(crate) fn store(
         record,
         journal,
         host_value,
+        clears_deltas,
         joins_queue,
         leaves_queue,
         dead_owners,
@@ -50,6 +51,9 @@ pub(crate) fn store(
     JournalRows { tx, session: key }.append(&journal)?;
     if let Some(change) = host_value {
         host_values::apply(tx, key, &change)?;
+    }
+    if clears_deltas {
+        deltas::clear(tx, key)?;
     }
     for &owner in dead_owners.iter().chain(&leaves_queue) {
         waiters::leave(tx, key, owner)?;

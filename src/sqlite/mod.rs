@@ -3,6 +3,7 @@
 //! The files here implement the engine's traits on `Database`. Each folder uses only those after it:
 //! `upkeep`, `tables`, `connection`, `encoding`. `docs/format.md` describes what is stored.
 
+mod activity;
 mod catalog;
 mod commit;
 mod connection;

@@ -3,14 +3,21 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::connection::{Database, Hooks, database_file};
-use super::tables::sessions;
+use super::connection::{Database, Hooks, Transaction, database_file};
+use super::tables::{JournalRows, sessions};
 use super::upkeep::tasks;
 use crate::base::{Error, ErrorKind, Micros, Result, files};
 use crate::engine::Engine;
 use crate::model::{Header, StoreOptions};
 
-const HOOKS: Hooks = Hooks { run_task: tasks::perform, backfill: sessions::backfill };
+const HOOKS: Hooks = Hooks { run_task: tasks::perform, backfill };
+
+fn backfill(tx: &Transaction, from_version: usize) -> Result<()> {
+    if from_version == 1 {
+        sessions::backfill_terms(tx)?;
+    }
+    if (1..3).contains(&from_version) { JournalRows::backfill_lists(tx) } else { Ok(()) }
+}
 
 /// Opens the database at `path`, or a private one in memory for `":memory:"`.
 pub(crate) fn open(path: &Path, options: StoreOptions) -> Result<Arc<dyn Engine>> {

@@ -3,41 +3,47 @@
 use super::lookup;
 use crate::base::{ErrorKind, Result, Text, time};
 use crate::engine::Snapshot;
-use crate::model::{CallRef, Entry, Message, Transition, recovery};
+use crate::model::{CallBlock, CallRef, Entry, Message, Transition, recovery};
+
+pub(super) enum Prospect {
+    /// `block` is the call as it would run. A host may journal calls that no stored response has.
+    MayRun {
+        block: Option<String>,
+    },
+    Overtaken,
+}
 
 /// Refuses a transition that approves a call which nothing would run.
 pub(super) fn check(snapshot: &mut dyn Snapshot, transition: &Transition) -> Result<()> {
-    let Transition::AnswerApproval {
+    if let Transition::AnswerApproval {
         call: CallRef { call_id, entry_id: Some(entry_id) },
         approved: true,
         ..
     } = transition
-    else {
-        return Ok(());
-    };
-    // A host may journal calls that no stored response has.
-    let makes_call = |entry: &Entry| {
-        Message::of(entry).is_some_and(|message| message.calls().iter().any(|call| call.id == *call_id))
-    };
-    let Some((_, response)) = snapshot.find(entry_id)?.filter(|(_, entry)| makes_call(entry)) else {
-        return Ok(());
-    };
-    if is_left_to_recovery(snapshot, entry_id, call_id)? || is_of_live_run(snapshot, &response)? {
-        return Ok(());
+        && let Prospect::Overtaken = prospect(snapshot, entry_id, call_id)?
+    {
+        return Err(ErrorKind::Conflict.because(format!(
+            "tool call {call_id} can no longer run, since the conversation has gone on without it (call_overtaken)"
+        )));
     }
-    Err(ErrorKind::Conflict.because(format!(
-        "tool call {call_id} can no longer run, since the conversation has gone on without it (call_overtaken)"
-    )))
+    Ok(())
 }
 
-fn is_left_to_recovery(snapshot: &mut dyn Snapshot, entry_id: &Text, call_id: &Text) -> Result<bool> {
-    let leaf = snapshot.state().leaf.clone();
-    let view = lookup::end_of_context(snapshot, leaf.as_ref())?;
-    Ok(recovery::find_unanswered(&view).is_some_and(|open| {
-        !open.is_overtaken
-            && open.response.entry_id == *entry_id
-            && open.calls.iter().any(|call| call.id == *call_id)
-    }))
+pub(super) fn prospect(snapshot: &mut dyn Snapshot, entry_id: &Text, call_id: &Text) -> Result<Prospect> {
+    let among =
+        |calls: &[CallBlock]| calls.iter().find(|call| call.id == *call_id).map(|call| call.json.to_owned());
+    let view = lookup::end_of_session(snapshot)?;
+    let left_to_recovery = recovery::find_unanswered(&view)
+        .filter(|open| !open.is_overtaken && open.response.entry_id == *entry_id);
+    if let block @ Some(_) = left_to_recovery.and_then(|open| among(&open.calls)) {
+        return Ok(Prospect::MayRun { block });
+    }
+    let response = snapshot.find(entry_id)?.map(|(_, entry)| entry);
+    let block = response.as_ref().and_then(Message::of).and_then(|message| among(&message.calls()));
+    match response.filter(|_| block.is_some()) {
+        Some(response) if !is_of_live_run(snapshot, &response)? => Ok(Prospect::Overtaken),
+        _ => Ok(Prospect::MayRun { block }),
+    }
 }
 
 /// The gate of the run that made the call is then still waiting, whatever has been appended meanwhile.

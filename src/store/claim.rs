@@ -40,20 +40,25 @@ pub(crate) struct Manners<'a> {
     pub queues: bool,
     /// Runs of the caller's own. They do not stand in its way, and neither does the queue, which waits for them.
     pub outer_runs: &'a [Text],
+    /// Whether its host will watch for a cancel.
+    pub is_guarded: bool,
 }
 
 impl Journal<'_> {
     /// Starts the run `run_id`, and ends dead runs as interrupted, unless another run is live or waiting. That
     /// is one atomic step across all processes. Refresh the session afterwards, to catch up with the last run.
     pub fn claim(&mut self, run_id: &Text) -> Result<Claim> {
-        Ok(self.session.claim(run_id, Manners::default(), Commit::Synced, |_, _| Ok(()))?.0)
+        self.claim_with(run_id, Manners::default())
+    }
+
+    pub(crate) fn claim_with(&mut self, run_id: &Text, manners: Manners) -> Result<Claim> {
+        Ok(self.session.claim(run_id, manners, Commit::Synced, |_, _| Ok(()))?.0)
     }
 
     /// Like [`Journal::claim`], but a refused run keeps its place in the session's queue. Call this again until
     /// it is granted, or give the place up with [`Journal::release`].
     pub fn claim_in_turn(&mut self, run_id: &Text) -> Result<Claim> {
-        let manners = Manners { queues: true, outer_runs: &[] };
-        Ok(self.session.claim(run_id, manners, Commit::Synced, |_, _| Ok(()))?.0)
+        self.claim_with(run_id, Manners { queues: true, ..Manners::default() })
     }
 
     /// Blocks until [`Journal::claim_in_turn`] is granted. An [`AbortHandle`](crate::AbortHandle) ends the wait.
@@ -81,11 +86,15 @@ impl Session {
     pub(super) fn claim<T>(
         &mut self,
         run_id: &Text,
-        Manners { queues, outer_runs }: Manners,
+        Manners { queues, outer_runs, is_guarded }: Manners,
         commit: Commit,
         look: impl Fn(&Self, &mut dyn Snapshot) -> Result<T>,
     ) -> Result<(Claim, Option<T>)> {
-        let start = Transition::StartRun { run_id: run_id.clone() };
+        let start = if is_guarded {
+            Transition::StartGuardedRun { run_id: run_id.clone() }
+        } else {
+            Transition::StartRun { run_id: run_id.clone() }
+        };
         limits::check_transition(&start)?;
         let owner = match self.owners.get(run_id) {
             Some(owner) => Arc::clone(owner),
@@ -110,15 +119,9 @@ impl Session {
             }
             change.leaves_queue = queue.is_member.then(|| owner.id());
             let mut batch = JournalBatch::new(snapshot.journal());
-            let mut claim = Claim { is_granted: true, ..Claim::default() };
-            for (run_id, dead_owner) in queue.runs.dead {
-                batch.push(
-                    Transition::EndRun { run_id: run_id.clone(), outcome: Outcome::Interrupted },
-                    None,
-                )?;
-                change.dead_owners.push(dead_owner);
-                claim.interrupted_runs.push(run_id);
-            }
+            change.dead_owners.extend(queue.runs.end_dead(&mut batch)?);
+            let interrupted_runs = queue.runs.dead.into_iter().map(|(run_id, _)| run_id).collect();
+            let claim = Claim { is_granted: true, interrupted_runs, ..Claim::default() };
             batch.push(start.clone(), Some(owner.id()))?;
             change.journal = batch.steps;
             Ok((change, (claim, Some(look(self, snapshot)?))))
@@ -144,6 +147,16 @@ impl OpenRuns {
             if journal.is_alive(owner) { runs.live.push(run.id) } else { runs.dead.push((run.id, owner)) }
         }
         Ok(runs)
+    }
+
+    /// Ends the dead ones as interrupted, and returns their owners.
+    pub fn end_dead(&self, batch: &mut JournalBatch) -> Result<Vec<OwnerId>> {
+        let end = |(run_id, owner): &(Text, OwnerId)| {
+            batch
+                .push(Transition::EndRun { run_id: run_id.clone(), outcome: Outcome::Interrupted }, None)
+                .map(|()| *owner)
+        };
+        self.dead.iter().map(end).collect()
     }
 }
 

@@ -45,7 +45,7 @@ impl Store {
                     .read(|snapshot| path_to_fork(snapshot, target.as_ref(), options.position, options.only))
             })
             .transpose()?;
-        let header = Header::new(&session, now)?;
+        let header = Header::new(&session, now)?.matching_like(&record.header)?;
         if self.find(&header.id)?.is_some() {
             return Err(Error::session_exists(&header.id));
         }

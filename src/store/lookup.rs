@@ -71,6 +71,15 @@ pub(super) fn end_of_context(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -
     }
 }
 
+/// The same at the session's own leaf. It is empty if no context can be made there.
+pub(super) fn end_of_session(snapshot: &mut dyn Snapshot) -> Result<View> {
+    let leaf = snapshot.state().leaf.clone();
+    match end_of_context(snapshot, leaf.as_ref()) {
+        Err(error) if error.kind() == ErrorKind::InvalidSession => Ok(View::default()),
+        view => view,
+    }
+}
+
 pub(super) fn visibility(snapshot: &mut dyn Snapshot) -> Result<Visibility> {
     let state = snapshot.state();
     let (mut rest, mut edits) = (0..if state.hints.may_have_edits { state.count } else { 0 }, Vec::new());

@@ -11,6 +11,7 @@ mod by_file;
 mod catch_up;
 mod check;
 mod claim;
+mod consequences;
 mod copy;
 mod coverage;
 mod crowd;
@@ -31,6 +32,7 @@ mod lookup;
 mod losses;
 mod notes;
 pub(crate) mod open;
+mod permit;
 mod placement;
 mod project;
 mod read;
@@ -43,11 +45,13 @@ mod repo;
 mod request;
 mod resume;
 mod rewind;
+mod runs;
 mod scope;
 mod screen;
 mod search;
 mod search_sessions;
 mod session;
+mod standing;
 mod steps;
 mod storage;
 mod store_handle;
@@ -59,14 +63,17 @@ mod walk;
 pub use appender::Appended;
 pub use claim::Claim;
 pub use journal::Journal;
+pub use permit::Permit;
 pub use recovery::{OpenCall, PlannedCall, RecoveryPlan, Status};
+pub use runs::{Approval, Conclusion, Followed, PendingOptions, RunsOptions, UnfinishedRun, Update};
 pub use scope::Scope;
 pub use session::Session;
-pub use steps::{Attached, Taken};
+pub use steps::{Attached, Repeat, Taken};
 pub use storage::SessionStorage;
 pub use store_handle::Store;
 #[cfg(feature = "node")]
 pub(crate) use {
+    crate::engine::DeltaBatch,
     append::Terms,
     appender::Link,
     claim::Manners,
@@ -75,5 +82,6 @@ pub(crate) use {
     placement::Placement,
     redaction::{Aside, Findings},
     repo::FileStatus,
+    runs::Polled,
     steps::Landing,
 };

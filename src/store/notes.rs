@@ -7,7 +7,10 @@ use std::collections::HashSet;
 
 use crate::base::{ErrorKind, Result, Text};
 use crate::engine::{Append, Snapshot};
-use crate::model::{Checkpoint, JournalBatch, JournalStep, Message, Transition, current_turn, limits};
+use crate::model::{
+    CallRef, Checkpoint, JournalBatch, JournalStep, Message, Transition, current_turn, journal, limits,
+    recovery,
+};
 
 /// A run's part in a write.
 #[derive(Clone, Copy)]
@@ -25,8 +28,16 @@ impl Step<'_> {
         append: Option<&Append>,
     ) -> Result<Vec<JournalStep>> {
         let mut batch = JournalBatch::new(snapshot.journal());
+        // Another handle may have ended it, and the session may be another run's by now.
+        let run = self.run_id.map(|run_id| journal::running(&batch, run_id, "run_ended")).transpose()?;
         for note in self.notes {
-            push_note(&mut batch, note)?;
+            match note {
+                // It tells that its prompt is stored, so the two are stored or refused together.
+                Transition::AcceptRequest { .. } if append.is_some() => {
+                    limits::check_transition(note).and_then(|()| batch.push(note.clone(), None))?;
+                }
+                _ => push_note(&mut batch, note)?,
+            }
         }
         let mut has_calls = false;
         for (entry, _) in append.iter().flat_map(|append| &append.entries) {
@@ -36,11 +47,15 @@ impl Step<'_> {
             for call in calls.into_iter().flatten().filter(|call| ids.insert(call.id.clone())) {
                 let request = Transition::RequestTool {
                     entry_id: entry.id().clone(),
-                    call_id: call.id,
+                    call_id: call.id.clone(),
                     tool_name: call.name,
                 };
                 limits::check_transition(&request)?;
                 batch.push(request, None)?;
+                if run.as_ref().is_some_and(|run| run.is_cancelled) {
+                    let call = CallRef::new(entry.id(), &call.id);
+                    batch.push(Transition::CancelTool { call, reason: recovery::cancelled() }, None)?;
+                }
                 has_calls = true;
             }
         }
@@ -55,13 +70,14 @@ impl Step<'_> {
 }
 
 fn push_note(batch: &mut JournalBatch, note: &Transition) -> Result<()> {
-    use Transition::{Checkpoint, EndRun, FinishTool, FinishTurn, StartTurn};
+    use Transition::{AcceptRequest, Checkpoint, FinishTool, FinishTurn, StartTurn};
     if !matches!(
         note,
-        StartTurn { .. } | Checkpoint { .. } | FinishTool { .. } | FinishTurn { .. } | EndRun { .. }
-    ) {
+        AcceptRequest { .. } | StartTurn { .. } | Checkpoint { .. } | FinishTool { .. } | FinishTurn { .. }
+    ) && note.ended_run().is_none()
+    {
         return Err(ErrorKind::InvalidArgument.because(
-            "A note is a turn's start, checkpoint or end, a tool's result or a run's end. Give other transitions to `record`",
+            "A note is a request, a turn's start, checkpoint or end, a tool's result or a run's end. Give other transitions to `record`",
         ));
     }
     limits::check_transition(note)?;

@@ -20,7 +20,7 @@ impl<'a> Recording<'a> {
         let mut owners = HashMap::new();
         for transition in transitions {
             limits::check_transition(transition)?;
-            if let Transition::StartRun { run_id } = transition {
+            if let Some(run_id) = transition.started_run() {
                 owners.insert(run_id, new_owner(session)?);
             }
         }
@@ -31,10 +31,8 @@ impl<'a> Recording<'a> {
     pub fn steps(&self, snapshot: &mut dyn Snapshot) -> Result<Vec<JournalStep>> {
         let mut batch = JournalBatch::new(snapshot.journal());
         for transition in self.transitions {
-            let owner = match transition {
-                Transition::StartRun { run_id } => self.owners.get(run_id).map(|owner| owner.id()),
-                _ => None,
-            };
+            let owner =
+                transition.started_run().and_then(|run_id| self.owners.get(run_id)).map(|owner| owner.id());
             batch.push(transition.clone(), owner)?;
         }
         let steps = batch.steps;
@@ -51,18 +49,16 @@ impl<'a> Recording<'a> {
     /// For after a refusal. A run that cannot even be ended has been taken from this handle or lost, and its owner
     /// would fence off every later write.
     pub fn release_if_ended(self, session: &mut Session) {
-        if let [Transition::EndRun { run_id, .. }] = self.transitions {
-            session.owners.remove(run_id);
+        if self.transitions.len() == 1 {
+            session.release_ended(self.transitions);
         }
     }
 }
 
 impl Session {
     pub(super) fn release_ended(&mut self, transitions: &[Transition]) {
-        for transition in transitions {
-            if let Transition::EndRun { run_id, .. } = transition {
-                self.owners.remove(run_id);
-            }
+        for run_id in transitions.iter().filter_map(Transition::ended_run) {
+            self.owners.remove(run_id);
         }
     }
 }

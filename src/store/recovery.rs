@@ -11,9 +11,9 @@ use super::claim::OpenRuns;
 use super::lookup;
 use super::placement::{Placement, Role};
 use super::session::Session;
+use super::standing::{self, open_calls};
 use crate::base::{Json, Result, Text};
 use crate::engine::{Change, Snapshot};
-use crate::model::recovery::Unanswered;
 use crate::model::{
     CallBlock, CallRef, ContextMessage, Entry, JournalBatch, Message, RecoveryOptions, ToolCall, ToolStatus,
     Transition, Verdict, View, recovery, tool_call, tree,
@@ -31,7 +31,7 @@ pub struct Status {
     pub live_runs: Vec<Text>,
     /// Runs that have not ended, although their handle is gone.
     pub dead_runs: Vec<Text>,
-    /// Whether the context ends with a prompt, or with a full set of results that did not end their run.
+    /// Whether the context ends with a prompt, or with a full set of results that did not end their run, and that run was not cancelled.
     pub awaits_model: bool,
     /// Whether it awaits the model, and no run is live.
     pub can_continue: bool,
@@ -61,6 +61,8 @@ pub struct RecoveryPlan {
     pub response: ContextMessage,
     /// Whether they must run one after another.
     pub is_sequential: bool,
+    /// Whether their run was cancelled, so that none may be run or retried.
+    pub is_cancelled: bool,
     /// In the order of the response.
     pub calls: Vec<PlannedCall>,
 }
@@ -103,10 +105,13 @@ impl Session {
     /// caller must hold the session's only live run.
     pub fn plan_recovery(&mut self, options: &RecoveryOptions) -> Result<Option<RecoveryPlan>> {
         let view = self.read(|snapshot| lookup::end_of_context(snapshot, self.leaf.as_ref()))?;
-        let Some(open) = self.read(|snapshot| open_calls(snapshot, &view))? else { return Ok(None) };
+        let Some(open) = self.read(|snapshot| open_calls(snapshot.journal(), &view))? else {
+            return Ok(None);
+        };
         let (entry_id, response) = (&open.response.entry_id, Message::new(open.response.message.as_str()));
         let is_sequential = response.calls().iter().any(|call| options.sequential_tools.contains(&call.name));
-        let calls = self.write(|snapshot| {
+        let (calls, is_cancelled) = self.write(|snapshot| {
+            let is_cancelled = standing::is_cancelled(snapshot.journal(), &view)?;
             let (mut batch, mut calls) = (JournalBatch::new(snapshot.journal()), Vec::new());
             let mut is_held_up = false;
             for call in &open.calls {
@@ -127,6 +132,9 @@ impl Session {
                 } else {
                     recovery::judge(&response, call, record.as_ref(), options)?
                 };
+                if is_cancelled && verdict == Verdict::Run {
+                    verdict = Verdict::Unknown { message: recovery::stand_in_result(call, record.as_ref())? };
+                }
                 is_held_up = is_sequential && verdict == Verdict::AwaitApproval;
                 let is_inherited = record.is_none() && self.record.header.is_fork();
                 match &mut verdict {
@@ -141,9 +149,9 @@ impl Session {
                 let call = open_call(entry_id, call);
                 calls.push(PlannedCall { call, block, operation_id, is_inherited, verdict });
             }
-            Ok((Change { journal: batch.steps, ..Change::default() }, calls))
+            Ok((Change { journal: batch.steps, ..Change::default() }, (calls, is_cancelled)))
         })?;
-        Ok(Some(RecoveryPlan { response: open.response.clone(), is_sequential, calls }))
+        Ok(Some(RecoveryPlan { response: open.response.clone(), is_sequential, is_cancelled, calls }))
     }
 
     /// Appends `toolResult` messages, all or none. If the run ended with an error message, they go in its
@@ -175,11 +183,10 @@ fn status_at(snapshot: &mut dyn Snapshot, leaf: Option<&Text>) -> Result<Status>
 
 /// `view` is the context, or its end.
 pub(super) fn status_of(snapshot: &dyn Snapshot, view: &View) -> Result<Status> {
-    let open_calls = open_calls(snapshot, view)?.map_or_else(Vec::new, |open| {
+    let open_calls = open_calls(snapshot.journal(), view)?.map_or_else(Vec::new, |open| {
         open.calls.iter().map(|call| open_call(&open.response.entry_id, call)).collect()
     });
-    let awaits_model =
-        open_calls.is_empty() && recovery::awaits_model(view) && !has_terminated(snapshot, view)?;
+    let awaits_model = open_calls.is_empty() && standing::awaits_model(snapshot.journal(), view)?;
     let OpenRuns { live, dead } = OpenRuns::read(snapshot.journal())?;
     Ok(Status {
         can_continue: awaits_model && live.is_empty(),
@@ -188,36 +195,6 @@ pub(super) fn status_of(snapshot: &dyn Snapshot, view: &View) -> Result<Status> 
         live_runs: live,
         dead_runs: dead.into_iter().map(|(id, _)| id).collect(),
     })
-}
-
-/// Behind a prompt, only the calls that the journal knows count. Whoever made the others has given them up.
-pub(super) fn open_calls<'v>(snapshot: &dyn Snapshot, view: &'v View) -> Result<Option<Unanswered<'v>>> {
-    let Some(mut open) = recovery::find_unanswered(view) else { return Ok(None) };
-    if open.is_overtaken {
-        for call in std::mem::take(&mut open.calls) {
-            open.calls
-                .extend(tool_call(snapshot.journal(), &open.response.entry_id, &call.id)?.map(|_| call));
-        }
-    }
-    Ok((!open.calls.is_empty()).then_some(open))
-}
-
-/// Whether the context ends with results that all have `terminate`, at which pi ends a run.
-fn has_terminated(snapshot: &dyn Snapshot, view: &View) -> Result<bool> {
-    let mut messages = view.messages.iter().map(|item| Message::new(item.message.as_str()));
-    let ends_with_result =
-        messages.rfind(|last| !recovery::is_aside(last)).is_some_and(|last| last.has_role("toolResult"));
-    let Some(response) = recovery::last_response(&view.messages).filter(|_| ends_with_result) else {
-        return Ok(false);
-    };
-    let ContextMessage { entry_id, message } = &view.messages[response];
-    let calls = Message::new(message.as_str()).calls();
-    for call in &calls {
-        if !tool_call(snapshot.journal(), entry_id, &call.id)?.is_some_and(|record| record.ends_run()) {
-            return Ok(false);
-        }
-    }
-    Ok(!calls.is_empty())
 }
 
 fn open_call(entry_id: &Text, call: &CallBlock) -> OpenCall {

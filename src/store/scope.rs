@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::runs::{Approval, PendingOptions, RunsOptions, UnfinishedRun};
 use super::session::Session;
 use super::store_handle::Store;
 use crate::base::{Error, ErrorKind, Json, OnProgress, Result, Text};
@@ -115,6 +116,28 @@ impl Scope {
     pub fn list(&self, options: &ListOptions) -> Result<Vec<Summary>> {
         self.store
             .list(&ListOptions { metadata: self.narrowed(options.metadata.as_ref()), ..options.clone() })
+    }
+
+    /// See [`Store::runs`].
+    pub fn runs(&self, options: &RunsOptions) -> Result<Vec<UnfinishedRun>> {
+        self.store
+            .runs(&RunsOptions { metadata: self.narrowed(options.metadata.as_ref()), ..options.clone() })
+    }
+
+    /// See [`Store::due_runs`].
+    pub fn due_runs(&self, options: &PendingOptions) -> Result<Vec<UnfinishedRun>> {
+        self.store.due_runs(&PendingOptions {
+            metadata: self.narrowed(options.metadata.as_ref()),
+            ..options.clone()
+        })
+    }
+
+    /// See [`Store::approvals`].
+    pub fn approvals(&self, options: &PendingOptions) -> Result<Vec<Approval>> {
+        self.store.approvals(&PendingOptions {
+            metadata: self.narrowed(options.metadata.as_ref()),
+            ..options.clone()
+        })
     }
 
     /// See [`Store::search`].

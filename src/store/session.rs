@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::echoes;
 use super::losses::{self, Loss, Witness};
+use super::{consequences, echoes};
 use crate::base::{Error, ErrorKind, Result, Text};
 use crate::engine::{
     Change, Commit, Engine, OpenedSession, Owner, Reach, SessionAccess, SessionRecord, Snapshot, WaitPolicy,
 };
-use crate::model::{Edition, Metadata, OnConflict, Seq, Transition};
+use crate::model::{Edition, Metadata, OnConflict, Seq};
 
 /// What others have put between two entries of a path.
 #[derive(Debug, Clone, Copy, Default)]
@@ -67,6 +67,8 @@ pub struct Session {
     pub(super) on_conflict: OnConflict,
     /// By run id, the proof of life of each run that this handle has started or queued and not yet ended.
     pub(super) owners: HashMap<Text, Arc<dyn Owner>>,
+    /// The proof of life of the attempt that it makes for a worker.
+    pub(super) worker: Option<Arc<dyn Owner>>,
     pub(super) witness: Mutex<Witness>,
     access: Box<dyn SessionAccess>,
     pub(super) wait: WaitPolicy,
@@ -88,6 +90,7 @@ impl Session {
             prompted_edition: opened.state.edition,
             on_conflict: engine.info().options.on_conflict,
             owners: HashMap::new(),
+            worker: None,
             access: opened.access,
             wait: WaitPolicy::Full,
         }
@@ -144,7 +147,7 @@ impl Session {
 
     /// Whether it is in a run or a queue, so that dropping it is work for the database.
     pub(crate) fn has_owners(&self) -> bool {
-        !self.owners.is_empty()
+        !self.owners.is_empty() || self.worker.is_some()
     }
 
     /// Fails unless all that this handle has read is still there.
@@ -221,14 +224,15 @@ impl Session {
         let outcome = self.access.write(self.wait, commit, &mut |snapshot| {
             let now = now.insert(before.after(snapshot)?);
             let (mut change, value) = prepare(snapshot).map_err(|error| now.explain(error))?;
+            consequences::add(snapshot, &mut change, &Vec::from_iter(self.owners.keys()), || {
+                self.require_blocking_allowed()
+            })?;
             echoes::remove_from_journal(snapshot, self.prompted_edition, &mut change)?;
             change.append.as_ref().map_or(Ok(()), |append| now.check(snapshot, append))?;
             next = change.append.as_ref().map(|append| Witness::of(&append.state, now.loss));
             answer = Some(value);
-            let released = change.journal.iter().filter_map(|step| match &step.stored.transition {
-                Transition::EndRun { run_id, .. } => self.owners.get(run_id).map(|owner| owner.id()),
-                _ => None,
-            });
+            let ended = change.journal.iter().filter_map(|step| step.stored.transition.ended_run());
+            let released = ended.filter_map(|run_id| Some(self.owners.get(run_id)?.id()));
             let (released, fence) =
                 (released.collect(), self.owners.values().map(|owner| owner.id()).collect());
             Ok(Change { fence, released, ..change })

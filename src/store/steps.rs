@@ -9,11 +9,14 @@ use super::notes::Step;
 use super::placement::Placement;
 use super::recovery::Status;
 use super::session::Session;
-use super::{lookup, recovery};
+use super::{lookup, recovery, standing};
 use crate::base::{ErrorKind, Result, Text};
 use crate::engine::{Change, Commit, Reach, Snapshot, WaitPolicy};
 use crate::model::recovery::{closes_calls, find_unanswered};
-use crate::model::{ContextMessage, Edition, Entry, Message, Seq, Transition, View, tree};
+use crate::model::{
+    ContextMessage, Edition, Entry, Message, Record, RecordKey, Records, RunState, RunStatus, Seq,
+    Transition, Unfinished, View, journal, limits, tree,
+};
 
 /// The most that is read of a context on a thread that may not block.
 const QUICK_BYTES: usize = 256 << 10;
@@ -39,8 +42,24 @@ pub struct Taken {
     pub claim: Claim,
     /// Whether there are tool calls to [recover](Session::plan_recovery) before the run goes on.
     pub has_open_calls: bool,
+    /// Whether the request that it was taken for has been stored before, and how far its run has come.
+    pub repeat: Option<Repeat>,
+    /// Whether the model may be owed no answer although the context awaits one, which [`Session::status`] tells.
+    pub(crate) may_be_cancelled: bool,
     /// None unless it was granted.
     pub(crate) landing: Option<Landing>,
+}
+
+/// How far the run of a request has come that is sent again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum Repeat {
+    /// It is live or interrupted. Whoever is granted the session goes on with it, and stores no prompt.
+    Unfinished,
+    /// There is nothing to wait for: it has ended, parked or been given up.
+    Over,
 }
 
 impl Taken {
@@ -60,6 +79,28 @@ pub(crate) struct Landing {
     edition: Edition,
     /// An id that no entry has, if a write has made sure of that.
     next_id: Option<Text>,
+}
+
+/// What a run sees as it takes the session.
+struct Sight {
+    end: End,
+    has_open_calls: bool,
+    is_new_request: bool,
+    was_cancelled: bool,
+    next_id: Text,
+}
+
+fn repeat_of(journal: &dyn Records, request_id: &Text) -> Result<Option<Repeat>> {
+    let Some(Record::Request(request)) = journal.record(&RecordKey::Request(request_id.clone()))? else {
+        return Ok(None);
+    };
+    let is_open = journal::run(journal, &request.run_id)?.is_some_and(|run| run.status == RunStatus::Running);
+    let goes_on = |work: Unfinished| work.run_id == request.run_id && work.state() == RunState::Interrupted;
+    Ok(Some(if is_open || journal::unfinished(journal)?.is_some_and(goes_on) {
+        Repeat::Unfinished
+    } else {
+        Repeat::Over
+    }))
 }
 
 /// The end of a session at one moment.
@@ -123,28 +164,65 @@ impl Session {
     /// [`Journal::claim`](crate::Journal::claim), and if that is granted [`Session::refresh`], as one step. It waits for
     /// no sync, since a run that has stored nothing leaves nothing to recover.
     pub fn take(&mut self, run_id: &Text) -> Result<Taken> {
-        self.take_with(run_id, Manners::default())
+        self.take_with(run_id, Manners::default(), None)
     }
 
     /// The same for [`Journal::claim_in_turn`](crate::Journal::claim_in_turn).
     pub fn take_in_turn(&mut self, run_id: &Text) -> Result<Taken> {
-        self.take_with(run_id, Manners { queues: true, outer_runs: &[] })
+        self.take_with(run_id, Manners { queues: true, ..Manners::default() }, None)
     }
 
-    pub(crate) fn take_with(&mut self, run_id: &Text, manners: Manners) -> Result<Taken> {
+    /// The same for a prompt that its sender has given an id. Unless that is a [repeat](Taken::repeat), store the prompt with the
+    /// note [`Transition::AcceptRequest`].
+    pub fn take_for_request(&mut self, run_id: &Text, request_id: &Text) -> Result<Taken> {
+        self.take_with(run_id, Manners { queues: true, ..Manners::default() }, Some(request_id))
+    }
+
+    pub(crate) fn take_with(
+        &mut self,
+        run_id: &Text,
+        manners: Manners,
+        request_id: Option<&Text>,
+    ) -> Result<Taken> {
+        request_id.map_or(Ok(()), limits::check_request_id)?;
         let (claim, sight) = self.claim(run_id, manners, Commit::Unsynced, |session, snapshot| {
-            let (leaf, next_id) = (snapshot.state().leaf.clone(), lookup::unused_entry_id(snapshot)?);
-            if leaf.is_some() && leaf == session.answered && snapshot.state().count == session.seen {
-                return Ok((End::of(snapshot, true), false, next_id));
-            }
-            session.require_blocking_allowed()?;
-            let view = lookup::end_of_context(snapshot, leaf.as_ref())?;
-            let has_open_calls = recovery::open_calls(snapshot, &view)?.is_some();
-            Ok((End::of(snapshot, find_unanswered(&view).is_none()), has_open_calls, next_id))
+            session.look(snapshot, request_id)
         })?;
-        let has_open_calls = sight.as_ref().is_some_and(|(_, has_open_calls, _)| *has_open_calls);
-        let landing = sight.map(|(end, _, next_id)| self.land(end, Some(next_id)));
-        Ok(Taken { claim, has_open_calls, landing })
+        // Read afterwards, since the claim may have ended the first run.
+        let repeat = match request_id.filter(|_| sight.as_ref().is_none_or(|sight| !sight.is_new_request)) {
+            Some(id) => self
+                .read(|snapshot| repeat_of(snapshot.journal(), id))
+                .inspect_err(|_| _ = self.owners.remove(run_id))?,
+            None => None,
+        };
+        let has_open_calls = sight.as_ref().is_some_and(|sight| sight.has_open_calls);
+        let may_be_cancelled =
+            sight.as_ref().is_some_and(|sight| sight.was_cancelled) || !claim.interrupted_runs.is_empty();
+        let landing = sight.map(|sight| self.land(sight.end, Some(sight.next_id)));
+        Ok(Taken { claim, has_open_calls, repeat, may_be_cancelled, landing })
+    }
+
+    fn look(&self, snapshot: &mut dyn Snapshot, request_id: Option<&Text>) -> Result<Sight> {
+        let (leaf, next_id) = (snapshot.state().leaf.clone(), lookup::unused_entry_id(snapshot)?);
+        let is_new_request =
+            request_id.map_or(Ok(true), |id| snapshot.journal().lacks(&RecordKey::Request(id.clone())))?;
+        let was_cancelled =
+            journal::unfinished(snapshot.journal())?.is_some_and(|work| work.state() == RunState::Cancelled);
+        let (end, has_open_calls) = if is_new_request
+            && leaf.is_some()
+            && leaf == self.answered
+            && snapshot.state().count == self.seen
+        {
+            (End::of(snapshot, true), false)
+        } else {
+            self.require_blocking_allowed()?;
+            let view = lookup::end_of_context(snapshot, leaf.as_ref())?;
+            (
+                End::of(snapshot, find_unanswered(&view).is_none()),
+                standing::open_calls(snapshot.journal(), &view)?.is_some(),
+            )
+        };
+        Ok(Sight { end, has_open_calls, is_new_request, was_cancelled, next_id })
     }
 
     /// Stores a run's prompt, response or results behind whatever has been added beside the run. A response's tool

@@ -4,22 +4,31 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::records::{CallRef, Record, RecordKey};
+use super::record::{Record, RecordKey};
+use super::records::{CallRef, OwnerId, RunState};
 use super::reducer::{Records, reduce};
 use super::transition::Transition;
 use crate::base::{Error, Result, Text, time};
-
-/// Names the handle that owns a run, a place in a queue or a half-built session. It fits a JavaScript number.
-pub(crate) type OwnerId = i64;
 
 /// A transition as it is stored. It names its tool call in full, so replaying it needs no notion of "latest".
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct StoredTransition {
     pub at: Text,
-    /// The owner of the run that the transition starts.
+    /// The owner of the run or the attempt that the transition starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<OwnerId>,
     pub transition: Transition,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<Notice>,
+}
+
+/// What those who follow the session are told of a transition.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Notice {
+    /// How many entries come before it.
+    pub seq: u32,
+    pub state: RunState,
+    pub run: Text,
 }
 
 /// A transition that the rules allow, and the records that it writes: last the one that it names.
@@ -43,6 +52,16 @@ impl<'a> JournalBatch<'a> {
         Self { before, written: BTreeMap::new(), last_requests: HashMap::new(), steps: Vec::new() }
     }
 
+    /// Goes on from steps that were made of the same journal.
+    pub fn after(before: &'a dyn Records, steps: Vec<JournalStep>) -> Self {
+        let written = steps
+            .iter()
+            .flat_map(|step| &step.records)
+            .map(|record| (record.key(), record.clone()))
+            .collect();
+        Self { written, steps, ..Self::new(before) }
+    }
+
     /// Adds a transition made now. `owner` is for one that starts a run.
     pub fn push(&mut self, mut transition: Transition, owner: Option<OwnerId>) -> Result<()> {
         if let Some(call) = transition.call_mut().filter(|call| call.entry_id.is_none())
@@ -50,7 +69,7 @@ impl<'a> JournalBatch<'a> {
         {
             call.entry_id = Some(found.entry_id);
         }
-        self.apply(StoredTransition { at: time::iso(time::now()), owner, transition })
+        self.apply(StoredTransition { at: time::iso(time::now()), owner, transition, notice: None })
     }
 
     fn apply(&mut self, stored: StoredTransition) -> Result<()> {

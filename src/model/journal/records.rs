@@ -1,55 +1,11 @@
-//! The journal's state.
+//! Runs, turns and tool calls.
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Json, Object, Text, json};
 
-/// One piece of the journal's state.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-#[cfg_attr(feature = "node", derive(ts_rs::TS), ts(rename = "JournalRecord"))]
-pub enum Record {
-    /// A run.
-    Run(Run),
-    /// A turn.
-    Turn(Turn),
-    /// A tool call.
-    Call(ToolCall),
-}
-
-/// Names a [`Record`].
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-#[cfg_attr(feature = "node", derive(ts_rs::TS))]
-pub enum RecordKey {
-    /// A run's id.
-    Run(Text),
-    /// A turn's id.
-    Turn(Text),
-    /// A tool call.
-    Call(CallRef),
-}
-
-impl Record {
-    /// As it is stored: the transition that finished a call holds its result.
-    pub(crate) fn without_result(&self) -> Self {
-        match self {
-            Self::Call(call) => Self::Call(ToolCall { result: None, ..call.clone() }),
-            other => other.clone(),
-        }
-    }
-
-    /// The key that finds this record.
-    pub fn key(&self) -> RecordKey {
-        match self {
-            Self::Run(run) => RecordKey::Run(run.id.clone()),
-            Self::Turn(turn) => RecordKey::Turn(turn.id.clone()),
-            Self::Call(call) => RecordKey::Call(CallRef::new(&call.entry_id, &call.call_id)),
-        }
-    }
-}
+/// Names the handle that owns a run, a place in a queue or a half-built session. It fits a JavaScript number.
+pub(crate) type OwnerId = i64;
 
 /// Names a tool call. Providers reuse call ids, so each is scoped to its assistant entry.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -86,6 +42,65 @@ pub struct Run {
     /// Its latest turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_turn_id: Option<Text>,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Text>,
+    /// Whether its host watches for a cancel.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "node", ts(as = "Option<bool>"))]
+    pub is_guarded: bool,
+    /// Whether it has been asked to stop.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "node", ts(as = "Option<bool>"))]
+    pub is_cancelled: bool,
+}
+
+/// Where the work for a prompt stands, through any number of kills, hand-offs and approvals.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub enum RunState {
+    /// A process is at work on it.
+    Live,
+    /// It was killed, has failed or was handed off, or an approval has been answered. A worker may take it.
+    Interrupted,
+    /// It is parked until somebody answers.
+    AwaitingApproval,
+    /// The workers have given it up.
+    Abandoned,
+    /// It came to its own end.
+    Completed,
+    /// It was stopped for good.
+    Cancelled,
+}
+
+/// A prompt that was stored under an id of its sender's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub struct Request {
+    /// Unique in the session.
+    pub id: Text,
+    /// The run that stored it.
+    pub run_id: Text,
+}
+
+impl Run {
+    pub(crate) fn started(id: Text, started_at: Text, is_guarded: bool) -> Self {
+        let (ended_at, last_turn_id, error) = (None, None, None);
+        Self {
+            id,
+            status: RunStatus::Running,
+            started_at,
+            ended_at,
+            last_turn_id,
+            error,
+            is_guarded,
+            is_cancelled: false,
+        }
+    }
 }
 
 /// Whether and how a run ended.

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::record::{Record, RecordKey};
 use super::records::ToolStatus::{
     Approved, AwaitingApproval, Denied, Finished, Interrupted, Requested, Started,
 };
-use super::records::{CallRef, Record, RecordKey, Run, RunStatus, ToolCall, ToolStatus, Turn};
+use super::records::{CallRef, Request, Run, RunStatus, ToolCall, ToolStatus, Turn};
 use super::transition::Transition;
+use super::unfinished::Unfinished;
 use crate::base::{Error, ErrorKind, Result, Text, json};
 
 /// The journal's state, wherever it is kept.
@@ -29,23 +31,24 @@ impl Records for BTreeMap<RecordKey, Record> {
 /// The records that `transition`, made at the time `at`, writes: last the one that it names.
 pub fn reduce(records: &impl Records, transition: &Transition, at: &Text) -> Result<Vec<Record>> {
     match transition.clone() {
-        Transition::StartRun { run_id: id } => {
-            let run = Run {
-                id,
-                status: RunStatus::Running,
-                started_at: at.clone(),
-                ended_at: None,
-                last_turn_id: None,
-            };
-            Ok(vec![new(records, Record::Run(run))?])
+        Transition::StartRun { run_id } => {
+            Ok(vec![new(records, Record::Run(Run::started(run_id, at.clone(), false)))?])
         }
-        Transition::EndRun { run_id, outcome } => {
-            let run = running(records, &run_id, "duplicate_run_terminal")?;
-            let turn =
-                unfinished_turn(records, &run)?.map(|turn| Record::Turn(Turn { finished: true, ..turn }));
-            let run = Record::Run(Run { status: outcome.into(), ended_at: Some(at.clone()), ..run });
-            Ok(turn.into_iter().chain([run]).collect())
+        Transition::StartGuardedRun { run_id } => {
+            Ok(vec![new(records, Record::Run(Run::started(run_id, at.clone(), true)))?])
         }
+        Transition::CancelRun { run_id } => {
+            Ok(vec![Record::Run(Run { is_cancelled: true, ..running(records, &run_id, "run_ended")? })])
+        }
+        Transition::EndRun { run_id, outcome } => end(records, &run_id, outcome.into(), None, at),
+        Transition::FailRun { run_id, error } => {
+            end(records, &run_id, RunStatus::Interrupted, Some(error), at)
+        }
+        Transition::AcceptRequest { request_id: id, run_id } => {
+            running(records, &run_id, "run_ended")?;
+            Ok(vec![new(records, Record::Request(Request { id, run_id }))?])
+        }
+        Transition::SetUnfinished { unfinished } => Ok(vec![Record::Unfinished(unfinished)]),
         Transition::StartTurn { run_id, turn_id } => {
             let run = running(records, &run_id, "run_ended")?;
             if let Some(open) = unfinished_turn(records, &run)? {
@@ -122,6 +125,37 @@ pub fn reduce(records: &impl Records, transition: &Transition, at: &Text) -> Res
     }
 }
 
+fn end(
+    records: &impl Records,
+    id: &Text,
+    status: RunStatus,
+    error: Option<Text>,
+    at: &Text,
+) -> Result<Vec<Record>> {
+    let run = running(records, id, "duplicate_run_terminal")?;
+    let status =
+        if run.is_cancelled && status == RunStatus::Interrupted { RunStatus::Cancelled } else { status };
+    let turn = unfinished_turn(records, &run)?.map(|turn| Record::Turn(Turn { finished: true, ..turn }));
+    Ok(turn
+        .into_iter()
+        .chain([Record::Run(Run { status, ended_at: Some(at.clone()), error, ..run })])
+        .collect())
+}
+
+pub(crate) fn run(records: &(impl Records + ?Sized), id: &Text) -> Result<Option<Run>> {
+    match records.record(&RecordKey::Run(id.clone()))? {
+        Some(Record::Run(run)) => Ok(Some(run)),
+        _ => Ok(None),
+    }
+}
+
+pub(crate) fn unfinished(records: &(impl Records + ?Sized)) -> Result<Option<Unfinished>> {
+    match records.record(&RecordKey::Unfinished)? {
+        Some(Record::Unfinished(unfinished)) => Ok(Some(unfinished)),
+        _ => Ok(None),
+    }
+}
+
 /// The turn, if it still takes events and checkpoints.
 pub(crate) fn open_turn(records: &(impl Records + ?Sized), id: &Text) -> Result<Turn> {
     match records.record(&RecordKey::Turn(id.clone()))? {
@@ -149,7 +183,7 @@ pub(crate) fn tool_call(
     }
 }
 
-fn running(records: &impl Records, id: &Text, rule: &str) -> Result<Run> {
+pub(crate) fn running(records: &impl Records, id: &Text, rule: &str) -> Result<Run> {
     match records.record(&RecordKey::Run(id.clone()))? {
         Some(Record::Run(run)) if run.status == RunStatus::Running => Ok(run),
         Some(Record::Run(run)) => {
@@ -198,6 +232,8 @@ fn name(key: &RecordKey) -> String {
         RecordKey::Run(id) => format!("run {id}"),
         RecordKey::Turn(id) => format!("turn {id}"),
         RecordKey::Call(call) => format!("tool call {}", call.call_id),
+        RecordKey::Request(id) => format!("request {id}"),
+        RecordKey::Unfinished => "an unfinished run".to_owned(),
     }
 }
 

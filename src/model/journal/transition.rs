@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::records::{CallRef, Checkpoint, RecordKey, RunStatus};
+use super::record::RecordKey;
+use super::records::{CallRef, Checkpoint, RunStatus};
+use super::unfinished::Unfinished;
 use crate::base::{Json, Text};
 
 /// Something that happened.
@@ -14,6 +16,17 @@ use crate::base::{Json, Text};
 pub enum Transition {
     /// A run began.
     StartRun { run_id: Text },
+    /// A run began whose host watches for a cancel, and then ends it.
+    StartGuardedRun { run_id: Text },
+    /// A running run was asked to stop. If it is then interrupted, it ends as cancelled.
+    CancelRun { run_id: Text },
+    /// A run ended as interrupted, by this error.
+    FailRun { run_id: Text, error: Text },
+    /// A running run stored the prompt of a request. That happens once for each id.
+    AcceptRequest { request_id: Text, run_id: Text },
+    /// The store has noted what the session still owes.
+    #[cfg_attr(feature = "node", ts(skip))]
+    SetUnfinished { unfinished: Unfinished },
     /// A run ended, and its open turn with it. That happens once.
     EndRun { run_id: Text, outcome: Outcome },
     /// A turn began, in a running run whose last turn is finished.
@@ -67,10 +80,26 @@ impl From<Outcome> for RunStatus {
 }
 
 impl Transition {
-    /// The turn or existing call that this gives a value.
+    pub(crate) fn started_run(&self) -> Option<&Text> {
+        match self {
+            Self::StartRun { run_id } | Self::StartGuardedRun { run_id } => Some(run_id),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn ended_run(&self) -> Option<&Text> {
+        match self {
+            Self::EndRun { run_id, .. } | Self::FailRun { run_id, .. } => Some(run_id),
+            _ => None,
+        }
+    }
+
+    /// The existing record that this gives a value.
     pub(crate) fn subject(&mut self) -> Option<RecordKey> {
         match self {
             Self::Checkpoint { turn_id, .. } => Some(RecordKey::Turn(turn_id.clone())),
+            Self::FailRun { run_id, .. } => Some(RecordKey::Run(run_id.clone())),
+            Self::SetUnfinished { .. } => Some(RecordKey::Unfinished),
             other => other.call_mut().map(|call| RecordKey::Call(call.clone())),
         }
     }

@@ -12,7 +12,7 @@ use crate::base::{Json, Micros, Result, Text, json, time};
 use crate::model::entry::Entry;
 use crate::model::header::Header;
 use crate::model::identity::{Fingerprint, fingerprint};
-use crate::model::journal::{JournalStep, Record, Transition};
+use crate::model::journal::{JournalStep, Record, RecordKey, Run, Transition, Unfinished};
 
 /// Each method returns none, or false, if it has changed nothing.
 #[derive(Deserialize)]
@@ -21,6 +21,8 @@ pub(crate) struct Redaction {
     stored: Stored,
     /// None if it is of a whole entry.
     replacer: Option<Replacer>,
+    /// For a failed response, its error, which its run has kept. That is not remembered.
+    error: Option<Text>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,7 +46,7 @@ impl From<Stored> for Redaction {
             }
             Subject::Entry { .. } => None,
         };
-        Self { stored, replacer }
+        Self { stored, replacer, error: None }
     }
 }
 
@@ -57,7 +59,7 @@ impl Serialize for Redaction {
 impl Redaction {
     pub fn of_text(replacer: Replacer) -> Self {
         let of = Subject::Text { text: replacer.needle.hashed(), replacement: replacer.replacement.clone() };
-        Self { stored: Stored { at: time::now(), of }, replacer: Some(replacer) }
+        Self { stored: Stored { at: time::now(), of }, replacer: Some(replacer), error: None }
     }
 
     pub fn of_entry(entry: &Entry, copies: Vec<Gist>) -> Self {
@@ -67,7 +69,17 @@ impl Redaction {
             fingerprint: fingerprint(entry),
             copies,
         };
-        Self { stored: Stored { at: time::now(), of }, replacer: None }
+        let error = entry.message().and_then(|message| message.text("errorMessage"));
+        Self { stored: Stored { at: time::now(), of }, replacer: None, error }
+    }
+
+    /// Whether it may change the journal's record with this key. That of an entry has to be told a call's.
+    pub fn looks_at(&self, key: &RecordKey) -> bool {
+        self.replacer.is_some() || matches!(key, RecordKey::Run(_) | RecordKey::Unfinished)
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.error.is_some()
     }
 
     /// Tells it from the others.
@@ -118,6 +130,10 @@ impl Redaction {
             | Transition::RefuseTool { reason, .. } => self.reason(reason),
             Transition::StartTool { operation_id: Some(id), .. }
             | Transition::SetOperationId { operation_id: id, .. } => self.text(id),
+            Transition::FailRun { error, .. }
+            | Transition::SetUnfinished { unfinished: Unfinished { error: Some(error), .. } } => {
+                self.error(error)
+            }
             _ => false,
         }
     }
@@ -125,7 +141,10 @@ impl Redaction {
     /// Makes of a record what its redacted transitions would.
     pub fn record(&self, record: &mut Record) -> bool {
         match record {
-            Record::Run(_) => false,
+            Record::Request(_) => false,
+            Record::Run(Run { error, .. }) | Record::Unfinished(Unfinished { error, .. }) => {
+                error.as_mut().is_some_and(|error| self.error(error))
+            }
             Record::Turn(turn) => turn
                 .checkpoint
                 .as_mut()
@@ -162,6 +181,10 @@ impl Redaction {
         let changed =
             self.replacer().map_or_else(|| Some(blank::result(json)), |replacer| replacer.result(json));
         put(result, changed.and_then(|json| Json::parse(json).ok()))
+    }
+
+    fn error(&self, error: &mut Text) -> bool {
+        (self.replacer.is_some() || self.error.as_ref() == Some(error)) && self.reason(error)
     }
 
     fn reason(&self, reason: &mut Text) -> bool {

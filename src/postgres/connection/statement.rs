@@ -146,6 +146,12 @@ impl Row {
         self.optional_json(column, what)?.ok_or_else(|| Error::damaged(what))
     }
 
+    /// Empty for null.
+    pub fn json_array<T: DeserializeOwned>(&self, column: usize, what: &str) -> Result<Vec<T>> {
+        let read = |bytes| serde_json::from_slice(bytes).map_err(|_| Error::damaged(what));
+        self.get::<Option<Vec<&[u8]>>>(column)?.into_iter().flatten().map(read).collect()
+    }
+
     pub fn optional_json<T: DeserializeOwned>(&self, column: usize, what: &str) -> Result<Option<T>> {
         let read = |bytes| serde_json::from_slice(bytes).map_err(|_| Error::damaged(what));
         self.get::<Option<&[u8]>>(column)?.map(read).transpose()

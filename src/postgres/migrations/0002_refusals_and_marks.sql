@@ -29,6 +29,23 @@ BEGIN
   RETURN true;
 END $$;
 
+-- The list that a record is on, and since when: 1 for an open run, 2 to 4 for an unfinished one that is interrupted, parked
+-- or abandoned, and 5 for a call that awaits approval. The `owner` of an unfinished run is its worker.
+ALTER TABLE records ADD COLUMN list bigint, ADD COLUMN since bigint;
+UPDATE records r SET list = CASE WHEN call_id IS NULL THEN 1 ELSE 5 END, since = coalesce((
+  SELECT round(date_part('epoch', substring(encode(transition, 'escape') FROM '^\{"at":"([^"]+)"')::timestamptz) * 1e3) * 1e3
+  FROM transitions t WHERE t.session = r.session AND number = CASE WHEN call_id IS NULL THEN born ELSE changed END), 0)
+WHERE owner IS NOT NULL OR position('"status":"awaiting_approval"' IN record) > 0 AND call_id IS NOT NULL;
+CREATE INDEX records_by_list ON records (list, since, session, born) WHERE list IS NOT NULL;
+
+-- The response that is streaming.
+CREATE TABLE deltas (
+  session bigint NOT NULL,
+  number  bigint NOT NULL,
+  delta   bytea NOT NULL,
+  PRIMARY KEY (session, number)
+);
+
 DROP FUNCTION advance;
 
 -- Makes the next version of a session, with any new entries. It does so only if the session is still at the version
@@ -37,7 +54,8 @@ DROP FUNCTION advance;
 -- A function is planned once for each connection, and a statement every time. The caller names the schema as `home`, since a name that is kept here would not follow a rename.
 CREATE FUNCTION advance(
   home text, session_key bigint, seen bigint, seen_writer bigint, by_writer bigint, fence bigint[], unused bigint[],
-  new_keys bytea[], new_state bytea, new_cwd_hash bigint, id_hashes bigint[], kinds bigint[], sums bigint[], texts bytea[]
+  new_keys bytea[], new_state bytea, new_cwd_hash bigint, id_hashes bigint[], kinds bigint[], sums bigint[], texts bytea[],
+  clears_deltas boolean
 ) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
@@ -61,6 +79,9 @@ BEGIN
       RAISE 'the lease of a run has ended' USING ERRCODE = 'PS002';
     END IF;
   END IF;
+  IF clears_deltas THEN
+    DELETE FROM deltas WHERE session = session_key;
+  END IF;
   IF cardinality(texts) = 1 THEN
     INSERT INTO entries VALUES (first_pos, id_hashes[1], kinds[1], sums[1], texts[1]);
   ELSIF cardinality(texts) > 1 THEN
@@ -73,17 +94,17 @@ END $$;
 -- the owner 0, and keeps its own.
 CREATE FUNCTION save_journal(
   home text, session_key bigint, numbers bigint[], steps bytea[], keys bytea[], borns bigint[], changes bigint[],
-  owners bigint[], call_ids bytea[], operations bytea[], tags bigint[], texts bytea[]
+  owners bigint[], call_ids bytea[], operations bytea[], tags bigint[], texts bytea[], lists bigint[], times bigint[]
 ) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
 BEGIN
   INSERT INTO transitions SELECT session_key, * FROM unnest(numbers, steps);
-  INSERT INTO records AS r SELECT session_key, * FROM unnest(keys, borns, changes, owners, call_ids, operations, tags, texts)
+  INSERT INTO records AS r SELECT session_key, * FROM unnest(keys, borns, changes, owners, call_ids, operations, tags, texts, lists, times)
   ON CONFLICT (session, key) DO UPDATE SET born = least(r.born, excluded.born), changed = excluded.changed,
     owner = CASE WHEN excluded.owner = 0 THEN coalesce(r.owner, 0) ELSE excluded.owner END,
     call_id = excluded.call_id, operation = excluded.operation,
-    tagged = coalesce(excluded.tagged, r.tagged), record = excluded.record;
+    tagged = coalesce(excluded.tagged, r.tagged), record = excluded.record, list = excluded.list, since = excluded.since;
 END $$;
 
 -- Notes who made a version that is being replaced, and drops a few receipts that are a day old.
@@ -137,7 +158,7 @@ CREATE TABLE redactions (
 -- Whoever may use `entries` may use the new tables in the same way.
 DO $$ DECLARE granted record; BEGIN
   FOR granted IN SELECT grantee, privilege_type FROM pg_class, aclexplode(relacl) WHERE oid = 'entries'::regclass AND grantee <> relowner LOOP
-    EXECUTE format('GRANT %s ON copies, redactions TO %s', granted.privilege_type,
+    EXECUTE format('GRANT %s ON copies, deltas, redactions TO %s', granted.privilege_type,
       CASE granted.grantee WHEN 0 THEN 'PUBLIC' ELSE granted.grantee::regrole::text END);
   END LOOP;
 END $$;

@@ -12,7 +12,7 @@ use crate::model::{
 };
 use crate::postgres::connection::{Batch, Row, Sql, Statement, sql};
 
-const WHAT: &str = "its journal";
+pub(crate) const WHAT: &str = "its journal";
 
 /// A call comes with the transition that last changed it, which holds any result.
 const SELECT: &str = "SELECT record, (SELECT transition FROM @.transitions t
@@ -26,6 +26,8 @@ pub(crate) fn hashed(key: &RecordKey) -> Vec<u8> {
         RecordKey::Call(call) => {
             key_of(&["call", call.call_id.escaped(), call.entry_id.as_ref().map_or("", Text::escaped)])
         }
+        RecordKey::Request(id) => key_of(&["request", id.escaped()]),
+        RecordKey::Unfinished => key_of(&["unfinished"]),
     }
 }
 
@@ -58,16 +60,16 @@ pub(crate) fn by_operation(sql: &dyn Sql, session: SessionKey, id: &Text) -> Res
     })
 }
 
-/// Each with its owner, and whether that is alive.
-pub(crate) fn open_runs(sql: &dyn Sql, session: SessionKey) -> Result<Vec<(Run, OwnerId, bool)>> {
-    const SQL: &str =
-        "SELECT record, owner, EXISTS (SELECT FROM @.leases WHERE id = owner AND expires > clock_timestamp())
-                       FROM @.records WHERE session = $1 AND owner IS NOT NULL ORDER BY born";
-    let read = |row: &Row| match row.json(0, WHAT)? {
-        Record::Run(run) => Ok((run, row.get(1)?, row.get(2)?)),
-        _ => Err(Error::damaged(WHAT)),
-    };
-    sql.rows(sql!(SQL, session))?.iter().map(read).collect()
+/// A condition on `records r`: that its owner or worker is alive.
+pub(crate) const IS_ALIVE: &str =
+    "EXISTS (SELECT FROM @.leases WHERE id = r.owner AND expires > clock_timestamp())";
+
+/// The open runs, oldest first, and the `Unfinished`. Each has its owner, and whether that is alive.
+pub(crate) fn runs(sql: &dyn Sql, session: SessionKey) -> Result<Vec<(Record, Option<OwnerId>, bool)>> {
+    let select = format!("SELECT record, owner, {IS_ALIVE}, born FROM @.records r WHERE session = $1 AND");
+    let query = format!("{select} owner IS NOT NULL AND key <> $2 UNION ALL {select} key = $2 ORDER BY born");
+    let rows = sql.rows(sql!(query, session, hashed(&RecordKey::Unfinished)))?;
+    rows.iter().map(|row| Ok((row.json(0, WHAT)?, row.get(1)?, row.get(2)?))).collect()
 }
 
 pub(crate) fn all_records(sql: &dyn Sql, session: SessionKey) -> Result<Vec<Record>> {
@@ -160,6 +162,7 @@ struct Folded<'a> {
     changed: i64,
     owner: Option<OwnerId>,
     tagged: Option<i64>,
+    at: &'a Text,
 }
 
 fn save<'a, 's>(
@@ -174,26 +177,33 @@ fn save<'a, 's>(
             Transition::StartTool { operation_id: Some(_), .. } | Transition::SetOperationId { .. }
         );
         for record in &step.records {
-            let new =
-                Folded { record, born: number, changed: number, owner: step.stored.owner, tagged: None };
+            let StoredTransition { owner, ref at, .. } = step.stored;
+            let new = Folded { record, born: number, changed: number, owner, tagged: None, at };
             let one = folded.entry(hashed(&record.key())).or_insert(new);
-            (one.record, one.changed, one.tagged) = (record, number, tags.then_some(number).or(one.tagged));
+            (one.record, one.at, one.changed, one.tagged) =
+                (record, at, number, tags.then_some(number).or(one.tagged));
         }
     }
     let (mut owners, mut calls, mut operations, mut records) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for one in folded.values() {
         let call = if let Record::Call(call) = one.record { Some(call) } else { None };
-        let is_open = matches!(one.record, Record::Run(Run { status: RunStatus::Running, .. }));
-        owners.push(is_open.then(|| one.owner.unwrap_or_default()));
+        owners.push(match one.record {
+            Record::Run(Run { status: RunStatus::Running, .. }) => Some(one.owner.unwrap_or_default()),
+            Record::Unfinished(unfinished) => unfinished.worker,
+            _ => None,
+        });
         calls.push(call.map(|call| key_of(&[call.call_id.escaped()])));
         operations.push(operation_of(one.record));
         records.push(bytes_of(&one.record.without_result())?);
     }
     let (born, changed, tagged): (Vec<i64>, Vec<i64>, Vec<Option<i64>>) =
         folded.values().map(|one| (one.born, one.changed, one.tagged)).collect();
+    let listing = |one: &Folded| one.record.listing(one.at).map(|(list, since)| (list as i64, since)).unzip();
+    let (lists, times): (Vec<Option<i64>>, Vec<Option<i64>>) = folded.values().map(listing).unzip();
     let keys: Vec<Vec<u8>> = folded.into_keys().collect();
-    let columns = sql!("", keys.clone(), born, changed, owners, calls, operations, tagged, records);
+    let columns =
+        sql!("", keys.clone(), born, changed, owners, calls, operations, tagged, records, lists, times);
     batch.call("save_journal", first_arguments.then(columns));
     Ok(keys)
 }

@@ -15,7 +15,8 @@ use crate::postgres::connection::{Batch, Pool, Sql, Statement, sql};
 use crate::postgres::tables::logs;
 
 /// The tables whose rows belong to one session alone, apart from its shared ranges.
-const OWN_ROWS: [&str; 9] = [
+const OWN_ROWS: [&str; 10] = [
+    "deltas",
     "labels",
     "settings",
     "transitions",
@@ -43,7 +44,11 @@ pub(crate) fn abandon(pool: &Pool, builder: OwnerId) -> Result<()> {
 pub(crate) fn sweep(pool: &Pool) -> Result<()> {
     const IS_DEAD: &str =
         "NOT EXISTS (SELECT FROM @.leases l WHERE l.id = builder AND expires > clock_timestamp())";
-    pool.run(sql!(GIVE_UP).then(sql!(IS_DEAD)))?;
+    // A batch that was on its way while its run was ended.
+    const STRAY_DELTAS: &str = "DELETE FROM @.deltas d WHERE NOT EXISTS (SELECT FROM @.records r WHERE r.session = d.session AND owner IS NOT NULL)";
+    let mut batch = Batch::default();
+    batch.push(sql!(STRAY_DELTAS));
+    pool.run(batch.finish(sql!(GIVE_UP).then(sql!(IS_DEAD))))?;
     let rows = pool.rows(sql!("SELECT key FROM @.sessions WHERE is_garbage"))?;
     let garbage = rows.iter().map(|row| row.get(0)).collect::<Result<Vec<SessionKey>>>()?;
     garbage.chunks(100).try_for_each(|keys| collect(pool, keys))

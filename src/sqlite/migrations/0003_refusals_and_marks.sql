@@ -33,3 +33,15 @@ CREATE TABLE redactions (
   redaction TEXT NOT NULL,  -- checksummed
   PRIMARY KEY (id, number)
 ) WITHOUT ROWID;
+
+-- The list that a record is on, and since when: 1 for an open run, 2 to 4 for an unfinished one that is interrupted, parked
+-- or abandoned, and 5 for a call that awaits approval. They are filled in the same transaction as this script.
+ALTER TABLE records ADD COLUMN list INTEGER;
+ALTER TABLE records ADD COLUMN since INTEGER;
+CREATE INDEX records_by_list ON records (list, since, session, born) WHERE list IS NOT NULL;
+
+-- The response that is streaming.
+CREATE TABLE deltas (
+  pos   INTEGER PRIMARY KEY,
+  delta TEXT NOT NULL  -- checksummed
+);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rusqlite::Row;
 
 use super::journal_blocks::{JournalBlock, damaged};
-use crate::base::{Result, Text};
+use crate::base::{Result, Text, unless_damaged};
 use crate::engine::SessionKey;
 use crate::model::{
     CallRef, JournalStep, OwnerId, Record, RecordKey, Records, Run, RunStatus, StoredTransition, ToolCall,
@@ -24,14 +24,10 @@ pub(crate) struct JournalRows<'t> {
 
 impl JournalRows<'_> {
     pub fn append(&self, steps: &[JournalStep]) -> Result<()> {
-        const LAST: &str = "SELECT coalesce((SELECT max(pos) FROM transitions WHERE pos >= ?1 AND pos < ?2),
-                                            (SELECT max(pos) FROM journal_blocks WHERE pos >= ?1 AND pos < ?2))";
         if steps.is_empty() {
             return Ok(());
         }
-        let range = whole(self.session);
-        let last: Option<Pos> = self.tx.value(LAST, [range.start, range.end])?;
-        for (pos, step) in (last.map_or(range.start, |last| last + 1)..).zip(steps) {
+        for (pos, step) in (self.end()?.unwrap_or(whole(self.session).start)..).zip(steps) {
             let row = (pos, Checksummed::compressed(&step.stored, pos)?);
             self.tx.run("INSERT INTO transitions VALUES (?1, ?2)", row)?;
             self.save_records(pos, step)?;
@@ -44,12 +40,12 @@ impl JournalRows<'_> {
     pub fn save_records(&self, pos: Pos, step: &JournalStep) -> Result<()> {
         const SET_TAG: &str = "UPDATE records SET tag = ?5, tagged = ?6 WHERE session = ?1 AND kind = ?2 AND id = ?3 AND scope = ?4";
         for record in &step.records {
-            self.save(record, pos)?;
+            self.save(record, pos, &step.stored.at)?;
             let tag: Option<Text> = match (&step.stored.transition, record) {
-                (Transition::StartRun { .. }, _) => {
+                (transition, _) if transition.started_run().is_some() => {
                     Some(step.stored.owner.unwrap_or_default().to_string().into())
                 }
-                (Transition::EndRun { .. }, Record::Run(_)) => None,
+                (transition, Record::Run(_)) if transition.ended_run().is_some() => None,
                 (
                     Transition::StartTool { operation_id: Some(id), .. }
                     | Transition::SetOperationId { operation_id: id, .. },
@@ -63,15 +59,47 @@ impl JournalRows<'_> {
         Ok(())
     }
 
-    pub(super) fn save(&self, record: &Record, pos: Pos) -> Result<()> {
+    fn save(&self, record: &Record, pos: Pos, at: &Text) -> Result<()> {
+        const SQL: &str = "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?5, NULL, NULL, ?6, ?7, ?8)
+                           ON CONFLICT DO UPDATE SET changed = ?5, record = ?6, list = ?7, since = ?8";
         let stored = Checksummed::compressed(&record.without_result(), pos)?;
-        let (kind, id, scope) = columns(record.key());
-        let sql = "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?5, NULL, NULL, ?6)
-                   ON CONFLICT DO UPDATE SET changed = ?5, record = ?6";
-        self.tx.run(sql, (self.session, kind, id, scope, pos, stored)).map(drop)
+        let ((kind, id, scope), (list, since)) = (columns(record.key()), record.listing(at).unzip());
+        self.tx
+            .run(SQL, (self.session, kind, id, scope, pos, stored, list.map(|list| list as i64), since))
+            .map(drop)
     }
 
-    fn read(&self, row: &Row) -> Result<Record> {
+    /// Puts the open runs and the approvals that an earlier format has stored on their lists.
+    pub fn backfill_lists(tx: &Transaction) -> Result<()> {
+        const SQL: &str = "SELECT changed, record, session FROM records WHERE kind = 'run' AND tag IS NOT NULL OR kind = 'call' AND record != ''";
+        let mut listed = Vec::new();
+        tx.each(SQL, [], |row| {
+            let (changed, session): (Pos, SessionKey) = (row.get(0)?, row.get(2)?);
+            let record: Option<Record> = unless_damaged(row.get::<_, Checksummed>(1)?.open(changed, ""))?;
+            listed.extend(
+                record
+                    .filter(|record| record.listing(&Text::default()).is_some())
+                    .map(|record| (session, changed, record)),
+            );
+            Ok(true)
+        })?;
+        listed.into_iter().try_for_each(|(session, changed, record)| {
+            let rows = JournalRows { tx, session };
+            let last = unless_damaged(rows.first_transitions(changed..changed + 1))?
+                .and_then(|mut found| found.pop());
+            rows.save(&record, changed, &last.map(|(_, stored)| stored.at).unwrap_or_default())
+        })
+    }
+
+    /// The number after that of its last transition.
+    pub fn end(&self) -> Result<Option<Pos>> {
+        const SQL: &str = "SELECT 1 + coalesce((SELECT max(pos) FROM transitions WHERE pos >= ?1 AND pos < ?2),
+                                               (SELECT max(pos) FROM journal_blocks WHERE pos >= ?1 AND pos < ?2))";
+        self.tx.value(SQL, [whole(self.session).start, whole(self.session).end])
+    }
+
+    /// The row starts with `changed` and `record`.
+    pub fn read(&self, row: &Row) -> Result<Record> {
         self.read_with(row, &mut None)
     }
 
@@ -126,7 +154,7 @@ impl JournalRows<'_> {
         const TAKE: &str =
             "DELETE FROM records WHERE session = ?1 AND kind = ?2 AND id = ?3 AND scope = ?4 AND changed = ?5
                             RETURNING born, tag, tagged";
-        const PUT_EMPTY: &str = "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?6, ?5, ?7, ?8, '')";
+        const PUT_EMPTY: &str = "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?6, ?5, ?7, ?8, '', NULL, NULL)";
         let range = [block.first, block.end()];
         let loose = self.tx.value("SELECT count(*) FROM transitions WHERE pos >= ?1 AND pos < ?2", range)?;
         if loose != Some(block.end() - block.first) {
@@ -223,5 +251,7 @@ pub(super) fn columns(key: RecordKey) -> (&'static str, Text, Text) {
         RecordKey::Run(id) => ("run", id, Text::default()),
         RecordKey::Turn(id) => ("turn", id, Text::default()),
         RecordKey::Call(call) => ("call", call.call_id, call.entry_id.unwrap_or_default()),
+        RecordKey::Request(id) => ("request", id, Text::default()),
+        RecordKey::Unfinished => ("unfinished", Text::default(), Text::default()),
     }
 }

@@ -12,6 +12,8 @@ impl JournalRows<'_> {
     pub fn revise(&self, transitions: &[(Pos, StoredTransition)], records: &[Record]) -> Result<()> {
         const SET_TAG: &str =
             "UPDATE records SET tag = ?5 WHERE session = ?1 AND kind = ?2 AND id = ?3 AND scope = ?4";
+        const SET_RECORD: &str =
+            "UPDATE records SET record = ?5 WHERE session = ?1 AND kind = ?2 AND id = ?3 AND scope = ?4";
         let mut blocks = Vec::new();
         for (pos, stored) in transitions {
             let row = (pos, Checksummed::compressed(stored, *pos)?);
@@ -29,7 +31,8 @@ impl JournalRows<'_> {
             if is_packed {
                 self.block_among(&mut blocks, changed)?.replace_record(changed, record.without_result())?;
             } else {
-                self.save(record, changed)?;
+                let stored = Checksummed::compressed(&record.without_result(), changed)?;
+                self.tx.run(SET_RECORD, (self.session, kind, &id, &scope, stored))?;
             }
             if let Record::Call(ToolCall { operation_id: Some(tag), .. }) = record {
                 self.tx.run(SET_TAG, (self.session, kind, id, scope, tag))?;

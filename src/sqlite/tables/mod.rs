@@ -2,6 +2,7 @@
 
 pub(crate) mod chunks;
 pub(crate) mod copies;
+pub(crate) mod deltas;
 pub(crate) mod derived;
 mod entry_map;
 mod heads;

@@ -135,10 +135,7 @@ pub(crate) fn replace_record(tx: &Transaction, map: &EntryMap, record: &SessionR
 }
 
 /// Indexes the metadata of the sessions that version 1 stored.
-pub(crate) fn backfill(tx: &Transaction, from_version: usize) -> Result<()> {
-    if from_version != 1 {
-        return Ok(());
-    }
+pub(crate) fn backfill_terms(tx: &Transaction) -> Result<()> {
     tx.each("SELECT key, header, NULL FROM sessions NOT INDEXED WHERE id IS NOT NULL", [], |row| {
         if let Some(SessionRow { record, .. }) = unless_damaged(SessionRow::read(row))? {
             metadata_terms::add(tx, record.key, &record.header.terms())?;

@@ -1,11 +1,10 @@
 //! Redacts what a session has besides its entries: its name and header, its journal, and what it keeps of its files.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::job::Job;
-use crate::base::{Error, Json, Result, abort};
-use crate::engine::{Change, ImportChange, JournalSnapshot, Revision, Snapshot, SourceQuery, SourceRecord};
+use crate::base::{Error, Json, Result, Text, abort};
+use crate::engine::{Change, ImportChange, Revision, Snapshot, SourceQuery, SourceRecord};
 use crate::model::{
     CompressedUnreadable, EventFilter, MetadataFilter, RecordKey, Redaction, StoredTransition,
 };
@@ -28,10 +27,26 @@ impl Job<'_> {
             let revision = state.map(|state| Revision { host_state: Some(state), ..Revision::default() });
             Ok((Change { record: has_changed.then_some(record), revision, ..Change::default() }, ()))
         })?;
+        self.redact_deltas(session)?;
         self.redact_events(session)?;
         self.redact_journal(session)?;
         self.redact_unreadable(session)?;
         self.redact_sources(session)
+    }
+
+    /// They all go if they have the text, which may span several.
+    fn redact_deltas(&mut self, session: &Session) -> Result<()> {
+        let mut blocks: BTreeMap<u32, String> = BTreeMap::new();
+        for (_, delta) in session.news(0)?.deltas {
+            blocks.entry(delta.index).or_default().push_str(delta.text.escaped());
+        }
+        let has_text = |block: &String| {
+            Text::from_json(&format!("\"{block}\"")).is_some_and(|mut text| self.redaction.text(&mut text))
+        };
+        if !blocks.values().any(has_text) {
+            return Ok(());
+        }
+        self.amend(session, |_, _| Ok((Change { clears_deltas: true, ..Change::default() }, ())))
     }
 
     fn redact_events(&mut self, session: &Session) -> Result<()> {
@@ -48,14 +63,16 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn redact_journal(&mut self, session: &Session) -> Result<()> {
+    pub fn redact_journal(&mut self, session: &Session) -> Result<()> {
         let (mut rest, mut keys) = (0..i64::MAX, BTreeSet::new());
         while !rest.is_empty() {
             abort::check()?;
             let page = session.read(|snapshot| snapshot.journal().transitions(rest.clone()))?;
             rest.start = page.last().map_or(rest.end, |(number, _)| number + 1);
             for (_, StoredTransition { mut transition, .. }) in page {
-                keys.extend(transition.subject().filter(|_| self.redaction.transition(&mut transition)));
+                keys.extend(transition.subject().filter(|key| {
+                    self.redaction.looks_at(key) && self.redaction.transition(&mut transition)
+                }));
             }
         }
         Vec::from_iter(keys).chunks(RECORDS).try_for_each(|keys| self.redact_records(session, keys))
@@ -67,7 +84,7 @@ impl Job<'_> {
             let (journal, mut revision) = (snapshot.journal(), Revision::default());
             for key in keys {
                 let Some((span, mut record)) = journal.span(key)?.zip(journal.record(key)?) else { continue };
-                for (number, mut stored) in transitions_in(journal, span)? {
+                for (number, mut stored) in journal.all_transitions(span)? {
                     if stored.transition.subject().as_ref() == Some(key)
                         && redaction.transition(&mut stored.transition)
                     {
@@ -151,19 +168,6 @@ impl Job<'_> {
 
 fn revising(has_changed: bool, revision: Revision) -> Change<'static> {
     Change { revision: has_changed.then_some(revision), ..Change::default() }
-}
-
-pub(super) fn transitions_in(
-    journal: &dyn JournalSnapshot,
-    mut rest: Range<i64>,
-) -> Result<Vec<(i64, StoredTransition)>> {
-    let mut all = Vec::new();
-    while !rest.is_empty() {
-        let page = journal.transitions(rest.clone())?;
-        rest.start = page.last().map_or(rest.end, |(number, _)| number + 1);
-        all.extend(page);
-    }
-    Ok(all)
 }
 
 fn redacted_source(redaction: &Redaction, mut source: SourceRecord) -> Result<Option<SourceRecord>> {

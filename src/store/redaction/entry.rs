@@ -38,6 +38,9 @@ impl Session {
             for session in &sessions {
                 let Some(session) = store.open_unless_deleted(session)? else { continue };
                 job.redact_records(&session, &Vec::from_iter(call.clone().map(RecordKey::Call)))?;
+                if job.redaction.has_error() {
+                    job.redact_journal(&session)?;
+                }
                 job.redact_unreadable(&session)?;
             }
             job.finish().map(Redacted::from)

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::asides;
 use crate::base::{Json, Result, Text, abort, files, json};
 use crate::engine::SourceQuery;
 use crate::jsonl;
@@ -40,9 +39,7 @@ impl Session {
                 journal.events(&EventFilter::default())?.iter().map(|event| aside("journal", &event.event)),
             );
             all.extend(
-                asides::transitions_in(journal, 0..i64::MAX)?
-                    .iter()
-                    .map(|(_, stored)| aside("journal", stored)),
+                journal.all_transitions(0..i64::MAX)?.iter().map(|(_, stored)| aside("journal", stored)),
             );
             all.into_iter().collect::<Result<Vec<_>>>()
         })?;

@@ -1,7 +1,7 @@
 // Finds the waits that could never end, because the one who waits is what holds the other up.
 
 import { AsyncLocalStorage } from "node:async_hooks";
-import { StoreError } from "../support/errors.js";
+import { StoreError } from "./errors.js";
 
 /** The id of a run, or any object that stands for something which can be waited for. */
 type Subject = string | object;
@@ -51,9 +51,13 @@ async function inFrame<T>(
   }
 }
 
-/** Fails if the present code is part of what `subject` is waiting for. */
+/** Whether the present code is part of what `subject` is waiting for. */
+export function isHoldingUp(subject: Subject): boolean {
+  return heldUp().includes(subject);
+}
+
 export function refuseWaitFor(subject: Subject): void {
-  if (heldUp().includes(subject)) throw endless();
+  if (isHoldingUp(subject)) throw endless();
 }
 
 /** Runs `work`, which reports each set of runs that it is about to wait for, and then fails if they wait for it. */
