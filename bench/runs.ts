@@ -129,7 +129,6 @@ export async function runs(): Promise<void> {
       "Longest",
     );
     for (const engine of engines) await deltas(engine);
-    if (process.env.ONLY_DELTAS) return;
     heading(
       `With ${UNFINISHED} unfinished runs and approvals`,
       "Work",

@@ -5,6 +5,7 @@ import { assistant, entry, said, usage, user } from "../support/entries.js";
 import { hasNewerNode, onNewerNode } from "../support/newer-node.js";
 import { spent } from "../support/pi-files.js";
 import { run, start } from "../support/processes.js";
+import { reader, soon, statesOf } from "../support/runs.js";
 import { newLocation, openStore, scratch } from "../support/scratch.js";
 
 const PRELUDE = `
@@ -48,6 +49,29 @@ describe.skipIf(!hasNewerNode)("a program on pi's SDK (needs Node 22)", () => {
     ]);
     expect(requests[2].slice(1)).toEqual(["forget", "forget done", "Done", "Go on"]);
     expect(entries).toEqual(await program.entries());
+  });
+
+  test("is followed and cancelled from another process, and refuses `needsApproval`", async () => {
+    const program = await newProgram();
+    const session = await program.store.create({ id: "s", cwd: program.folder });
+    const events = reader(session);
+    const child = program.start(`
+      say(await failure(open([], { needsApproval: () => true })));
+      const stopped = () => new Promise((resolve) => session.agent.signal.addEventListener("abort", resolve));
+      const tools = { charge: () => (say("charging"), stopped()), ship() {} };
+      const { session } = await open([calling("charge", "ship"), reply("Sent")], { tools });
+      process.stdin.resume();
+      await session.prompt("Order");
+      say(session.messages.at(-1).stopReason);`);
+    await child.heard(2);
+    await session.cancel();
+    await child.heard(3);
+    expect(child.values).toMatchObject([{ code: "invalid_argument" }, "charging", "aborted"]);
+    expect([readFileSync(join(program.folder, "effects"), "utf8"), await program.store.runs()]).toEqual([
+      "charge\n",
+      [],
+    ]);
+    await soon(() => statesOf(events)).toEqual(["live", "cancelled"]);
   });
 
   test("is killed mid-tool, and resumes with no tool run twice and the entries of its manager", async () => {

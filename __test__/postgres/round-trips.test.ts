@@ -1,6 +1,6 @@
 // A request is one round trip for each of its steps.
 
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { AGENTS, messagesOf, wordsOf } from "../support/agents.js";
 import { newProxy } from "../support/proxy.js";
 import { request } from "../support/requests.js";
@@ -15,8 +15,10 @@ async function newChat(kind) {
   await store.create({ cwd: "/", id: "s" });
   for (let count = 0; count < 18; count++) await request(kind, store, "Hello");
   async function tripsOf(work) {
+    // On a slow machine no request is short, and each would be polled for a cancel.
+    vi.useFakeTimers({ toFake: ["performance"] });
     const before = proxy.requests;
-    await work();
+    await work().finally(() => vi.useRealTimers());
     return proxy.requests - before;
   }
   return { location, proxy, store, tripsOf };
@@ -26,6 +28,7 @@ describe.each(AGENTS)("%s", (kind) => {
   test.each([
     ["a reply", 6, "Hello", {}, ["Hello", "Done"]],
     ["a reply that a subscriber hears", 6, "Hello", { subscribes: true }, ["Hello", "Done"]],
+    ["a reply to a request with an id", 6, "Hello", { hasIds: true }, ["Hello", "Done"]],
     ["a tool call", 9, "Pay", {}, ["Pay", "calls", "pay a", "Done"]],
     [
       "a tool call that a subscriber hears",

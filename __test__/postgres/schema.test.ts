@@ -102,6 +102,7 @@ test("version 1 reads in full, and takes new writes. Never regenerate its fixtur
   expect(await readEverything(store)).toMatchObject(
     JSON.parse(readFileSync(`${formats}version-1.json`, "utf8")),
   );
+  expect(await store.runs()).toMatchObject([{ sessionId: "main", runId: "open", state: "interrupted" }]);
   await (await store.session("fork")).appendEntry(said("new", "e3", "afterwards"));
   await store.delete("main");
   expect(await store.search("afterwards")).toHaveLength(1);

@@ -154,6 +154,21 @@ test("a run that goes on with no prompt is announced before its deltas, and an e
   ]);
 });
 
+test("a reader that comes late to a long response gets it from its first word, or from any cursor", async () => {
+  const { session, far } = await twoStores();
+  const [events, last, words] = [reader(far), barrier(), [..."abcdefg"].map((letter) => letter.repeat(120))];
+  function* respond() {
+    for (const word of words) yield* [word, untilRead(events, `delta ${word}`)];
+    yield last.wait();
+  }
+  const running = (await speaker(session, respond)).prompt("Hello");
+  await last.reached;
+  const deltas = events.filter(({ type }) => type === "delta");
+  const others = [undefined, ...deltas].map((delta) => reader(far, delta?.cursor));
+  await soon(() => others).toEqual(others.map((_, at) => deltas.slice(at)));
+  await Promise.all([last.release(), running]);
+});
+
 test("a reader that is far behind gets everything in order", async () => {
   const { session, far } = await twoStores();
   const first = reader(far);
@@ -184,9 +199,9 @@ test.runIf(hasNewerNode).each([
   const [events, last] = [reader(far), barrier()];
   const running = (await speaker(session, () => [SECRET, last.wait()])).prompt("Hello").catch(() => {});
   await untilRead(events, `delta ${SECRET}`);
-  expect((await tracesOf(store.path)).places).toContain("deltas");
+  expect((await tracesOf(store.path)).places.join()).toContain("deltas");
   if (isStored) await Promise.all([last.release(), running]);
-  if (isStored) expect((await tracesOf(store.path)).places).not.toContain("deltas");
+  if (isStored) expect((await tracesOf(store.path)).places.join()).not.toContain("deltas");
   await erase(store);
   expect((await tracesOf(store.path)).places).toEqual([]);
   await Promise.all([last.release(), running]);

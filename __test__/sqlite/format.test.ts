@@ -31,6 +31,8 @@ test.each(fixtures)("%s reads in full, and takes new writes", async (name) => {
   expect(await store.check()).toMatchObject({ ok: true, problems: [] });
   expect(await readEverything(store)).toMatchObject(contentsOf(name));
 
+  expect(await store.runs()).toMatchObject([{ sessionId: "main", runId: "open", state: "interrupted" }]);
+
   // The fixture has imported this file, from beside it.
   const beside = join(dirname(path), "--shop--", "beside.jsonl");
   mkdirSync(dirname(beside));

@@ -235,7 +235,9 @@ test("a user whose id is redacted keeps their sessions, their spend and the mean
   expect([ids(await bert.list()), await ada.search("hello")]).toMatchObject([["b"], [{ sessionId: "a" }]]);
   expect(await ada.usage()).toMatchObject([{ costTotal: 4 }]);
   expect((await store.check()).problems).toEqual([]);
-  expect([ids(await ada.prune({})), await ada.usage()]).toEqual([["a"], []]);
+  await store.fork("a", { id: "fork", metadata: { pinned: true } });
+  await store.fork("a", { id: "gift", metadata: { user: "cleo" } });
+  expect([ids(await ada.prune({})).sort(), await ada.usage()]).toEqual([["a", "fork"], []]);
 });
 
 test.each([

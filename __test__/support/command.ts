@@ -87,6 +87,8 @@ export const NEED_A_STORE = [
   "find a",
   "usage",
   "tail clean",
+  "runs",
+  "cancel clean",
   "check",
   "backup copy.db",
   "delete clean --yes",

@@ -69,7 +69,7 @@ pub(crate) trait Activity {
     /// Each of these runs, if its session has it.
     fn runs(&self, wanted: &[(SessionKey, Text)]) -> Result<Vec<Option<Run>>>;
 
-    /// Stores each batch whose run is open and whose session is at that edition, in place of any deltas with the same numbers.
+    /// Stores each batch whose run is open and whose session is at that edition. A batch may be sent again, and one behind a gap may be dropped.
     /// It waits for no sync, and is no write to the session: it overtakes none.
     fn add_deltas(&self, batches: &[DeltaBatch]) -> Result<()>;
 

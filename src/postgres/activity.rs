@@ -7,7 +7,7 @@ use super::tables::sessions;
 use crate::base::{Error, Result, Text, unless_damaged};
 use crate::engine::position::int;
 use crate::engine::{Activity, DeltaBatch, ListPlace, News, Pending, PendingQuery, SessionKey, SessionTag};
-use crate::model::{List, Record, RecordKey, Run};
+use crate::model::{Record, RecordKey, Run};
 
 impl Activity for Database {
     fn pending(&self, query: &PendingQuery) -> Result<Vec<(ListPlace, Option<Pending>)>> {
@@ -54,11 +54,8 @@ impl Activity for Database {
     }
 
     fn add_deltas(&self, batches: &[DeltaBatch]) -> Result<()> {
-        const SQL: &str = "INSERT INTO @.deltas SELECT session, number, delta FROM unnest($1, $2, $3, $4, $5) AS given (session, run, edition, number, delta)
-            WHERE (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
-              AND (SELECT edition FROM @.heads WHERE key = session) = given.edition
-              AND (SELECT list FROM @.records r WHERE (r.session, r.key) = (given.session, run)) = $6
-            ON CONFLICT (session, number) DO UPDATE SET delta = excluded.delta";
+        const SQL: &str =
+            "SELECT set_config('synchronous_commit', 'off', true), @.add_deltas($1, $2, $3, $4, $5, $6)";
         let mut rows = Vec::new();
         for DeltaBatch { key, run_id, edition, first, deltas } in batches {
             for (number, delta) in (i64::from(*first)..).zip(deltas) {
@@ -67,23 +64,23 @@ impl Activity for Database {
         }
         let (sessions, runs, editions, numbers, deltas): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
             rows.into_iter().collect();
-        self.writer()?.run(sql!(SQL, sessions, runs, editions, numbers, deltas, List::Open as i64)).map(drop)
+        self.writer()?
+            .run(sql!(SQL, self.pool.address.schema.as_str(), sessions, runs, editions, numbers, deltas))
+            .map(drop)
     }
 
     fn news(&self, wanted: &[(SessionTag, u32)], checks_owners: bool) -> Result<Vec<Option<News>>> {
-        let query = format!(
-            "SELECT (SELECT count FROM @.heads JOIN @.sessions s USING (key) WHERE key = wanted.session AND s.created = wanted.created),
-                    (SELECT max(number) + 1 FROM @.transitions t WHERE t.session = wanted.session),
-                    $4 AND (SELECT NOT bool_or({IS_ALIVE}) FROM @.records r WHERE r.session = wanted.session AND owner IS NOT NULL AND key <> $5),
-                    numbers, deltas
-             FROM unnest($1, $2, $3) WITH ORDINALITY AS wanted (session, created, first, place), LATERAL (
-                 SELECT array_agg(number ORDER BY number) AS numbers, array_agg(delta ORDER BY number) AS deltas
-                 FROM @.deltas d WHERE d.session = wanted.session AND number >= first) streamed
-             ORDER BY place"
-        );
+        const SQL: &str = "SELECT * FROM @.news($1, $2, $3, $4, $5)";
         let (keys, times, firsts): (Vec<i64>, Vec<i64>, Vec<i64>) =
             wanted.iter().map(|(tag, first)| (tag.key, tag.created, i64::from(*first))).collect();
-        let statement = sql!(query, keys, times, firsts, checks_owners, hashed(&RecordKey::Unfinished));
+        let statement = sql!(
+            SQL,
+            self.pool.address.schema.as_str(),
+            keys,
+            times,
+            firsts,
+            checks_owners.then(|| hashed(&RecordKey::Unfinished))
+        );
         self.pool.rows(statement)?.iter().map(news).collect()
     }
 }

@@ -207,7 +207,7 @@ impl Review<'_> {
         }
     }
 
-    /// `is_own` if its guard ends it, which leaves it to the context to tell what is owed.
+    /// `is_own` if its guard ends it. Of any other run, the context may not tell all that it had yet to do.
     fn end(&mut self, run: &Run, is_own: bool) -> Result<Told> {
         let (stored, has_turn) = (journal::unfinished(&self.batch)?, run.last_turn_id.is_some());
         let pending = stored.clone().filter(Unfinished::is_pending);
@@ -240,8 +240,8 @@ impl Review<'_> {
             return Ok(Some((run.id.clone(), RunState::Cancelled)));
         }
         let work = pending.unwrap_or_else(|| Unfinished::of(run));
-        let next = match if is_own { standing::owed(&self.batch, self.view)? } else { Owed::Answer } {
-            Owed::Nothing => work.closed(Stage::Settled),
+        let next = match standing::owed(&self.batch, self.view)? {
+            Owed::Nothing if is_own => work.closed(Stage::Settled),
             Owed::Approval { has_approved: false } => work.paused(Stage::AwaitingApproval),
             _ if is_own && run.error.is_none() => work.paused(Stage::Interrupted),
             _ => work.failed(run.error.clone()),

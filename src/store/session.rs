@@ -224,7 +224,7 @@ impl Session {
         let outcome = self.access.write(self.wait, commit, &mut |snapshot| {
             let now = now.insert(before.after(snapshot)?);
             let (mut change, value) = prepare(snapshot).map_err(|error| now.explain(error))?;
-            consequences::add(snapshot, &mut change, &Vec::from_iter(self.owners.keys()), || {
+            consequences::add(snapshot, &mut change, &self.owners.keys().collect::<Vec<_>>(), || {
                 self.require_blocking_allowed()
             })?;
             echoes::remove_from_journal(snapshot, self.prompted_edition, &mut change)?;

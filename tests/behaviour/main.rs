@@ -12,6 +12,7 @@ mod periods;
 mod recovery;
 mod replay_parity;
 mod requests;
+mod runs;
 mod scopes;
 mod steps;
 #[path = "../support/mod.rs"]

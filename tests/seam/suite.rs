@@ -358,3 +358,83 @@ fn a_closed_engine_refuses_every_call() {
         assert_eq!(refusals.map(|refusal| refusal.unwrap_err().kind()), [ErrorKind::Closed; 4]);
     });
 }
+
+#[test]
+fn deltas_are_stored_only_for_an_open_run_at_its_edition_and_go_with_a_change_that_clears_them() {
+    use crate::model::{Delta, DeltaKind, Transition};
+    on_each_engine(|subject| {
+        let [a, _] = subject.family();
+        let mut session = subject.store.session(&a.id).unwrap();
+        session.journal().record(&[Transition::StartRun { run_id: "run".into() }]).unwrap();
+        let opened = subject.engine.open(&a.id, WaitPolicy::Full).unwrap().unwrap();
+        let (tag, delta) = (opened.record.tag(), |text: &str| Delta {
+            kind: DeltaKind::Text,
+            index: 0,
+            text: text.into(),
+            tool_name: None,
+        });
+        let batch = |run: &str, edition, first, text| DeltaBatch {
+            key: a.key,
+            run_id: run.into(),
+            edition,
+            first,
+            deltas: vec![delta(text)],
+        };
+        let batches = [
+            batch("run", 0, 0, "one"),
+            batch("run", 0, 1, "two"),
+            batch("other", 0, 2, "no"),
+            batch("run", 7, 3, "no"),
+        ];
+        (0..2).for_each(|_| subject.engine.add_deltas(&batches).unwrap());
+        let news = |wanted: &[(SessionTag, u32)]| -> Vec<_> {
+            let all = subject.engine.news(wanted, true).unwrap().into_iter();
+            all.map(|news| news.map(|news| (news.count, news.is_cut_off, news.deltas))).collect()
+        };
+        let reborn = SessionTag { created: tag.created + 1, ..tag };
+        assert_eq!(news(&[(reborn, 0), (tag, 1)]), [None, Some((3, false, vec![(1, delta("two"))]))]);
+
+        drop(session);
+        opened
+            .access
+            .write(WaitPolicy::Full, Commit::Synced, &mut |_| {
+                Ok(Change { clears_deltas: true, ..Change::default() })
+            })
+            .unwrap();
+        assert_eq!(news(&[(tag, 0)]), [Some((3, true, Vec::new()))]);
+        let runs = subject.engine.runs(&[(a.key, "other".into()), (a.key, "run".into())]).unwrap();
+        assert_eq!(runs.iter().map(Option::is_some).collect::<Vec<_>>(), [false, true]);
+    });
+}
+
+#[test]
+fn a_damaged_session_on_a_list_keeps_its_place_and_hides_no_other() {
+    use crate::model::{List, Transition};
+    on_each_engine(|subject| {
+        let sessions = subject.family();
+        for SessionRef { id, .. } in &sessions {
+            subject
+                .store
+                .session(id)
+                .unwrap()
+                .journal()
+                .record(&[Transition::StartRun { run_id: "run".into() }])
+                .unwrap();
+        }
+        let found = |metadata| -> Vec<_> {
+            let query =
+                PendingQuery { lists: &[List::Parked, List::Open], metadata, after: (0, 0, 0), limit: 5 };
+            subject
+                .engine
+                .pending(&query)
+                .unwrap()
+                .into_iter()
+                .map(|(place, found)| (place.1, found.is_some()))
+                .collect()
+        };
+        let bob = of_user("bob");
+        assert_eq!(found(Some(&bob)), [(sessions[1].key, true)]);
+        subject.damage(["records"; 2], &format!("record = 'nonsense' WHERE session = {}", sessions[0].key));
+        assert_eq!(found(None), [(sessions[0].key, false), (sessions[1].key, true)]);
+    });
+}

@@ -46,6 +46,40 @@ CREATE TABLE deltas (
   PRIMARY KEY (session, number)
 );
 
+-- `deltas` is empty at one moment and large at the next, so these two are planned to use indexes whatever its statistics say.
+-- This one stores each delta whose run is open and whose session is at that edition.
+CREATE FUNCTION add_deltas(home text, keys bigint[], runs bytea[], editions bigint[], numbers bigint[], texts bytea[])
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
+BEGIN
+  INSERT INTO deltas SELECT session, number, delta FROM unnest(keys, runs, editions, numbers, texts) AS given (session, run, edition, number, delta)
+  WHERE (SELECT h.edition FROM heads h WHERE key = session) = given.edition
+    AND (SELECT list FROM records r WHERE r.session = given.session AND key = run) = 1
+  ON CONFLICT (session, number) DO UPDATE SET delta = excluded.delta;
+END $$;
+
+-- For each session its count of entries, the number after its last transition, and its deltas from a number on. Given the key
+-- of the record of an unfinished run, it also tells whether all open runs are dead.
+CREATE FUNCTION news(home text, keys bigint[], times bigint[], firsts bigint[], unfinished bytea)
+RETURNS TABLE (entries bigint, next_transition bigint, is_cut_off boolean, numbers bigint[], texts bytea[])
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
+BEGIN
+  RETURN QUERY SELECT
+    (SELECT count FROM heads WHERE key = wanted.session AND (SELECT created FROM sessions WHERE key = wanted.session) = wanted.created),
+    (SELECT number + 1 FROM transitions t WHERE t.session = wanted.session ORDER BY number DESC LIMIT 1),
+    CASE WHEN unfinished IS NOT NULL THEN (
+      SELECT NOT bool_or(coalesce((SELECT expires > clock_timestamp() FROM leases WHERE id = owner), false))
+      FROM records r WHERE r.session = wanted.session AND owner IS NOT NULL AND key <> unfinished) END,
+    streamed.*
+  FROM unnest(keys, times, firsts) WITH ORDINALITY AS wanted (session, created, first, place), LATERAL (
+    SELECT array_agg(number), array_agg(delta) FROM (
+      SELECT number, delta FROM deltas d WHERE d.session = wanted.session AND number >= first ORDER BY number) ordered) streamed
+  ORDER BY place;
+END $$;
+
 DROP FUNCTION advance;
 
 -- Makes the next version of a session, with any new entries. It does so only if the session is still at the version

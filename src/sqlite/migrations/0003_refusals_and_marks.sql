@@ -40,8 +40,13 @@ ALTER TABLE records ADD COLUMN list INTEGER;
 ALTER TABLE records ADD COLUMN since INTEGER;
 CREATE INDEX records_by_list ON records (list, since, session, born) WHERE list IS NOT NULL;
 
--- The response that is streaming.
+-- The response that is streaming: its latest deltas, and the stretches before those, each under the number after its last.
+CREATE TABLE latest_deltas (
+  session INTEGER PRIMARY KEY,
+  stretch TEXT NOT NULL  -- checksummed
+);
+
 CREATE TABLE deltas (
-  pos   INTEGER PRIMARY KEY,
-  delta TEXT NOT NULL  -- checksummed
+  pos     INTEGER PRIMARY KEY,
+  stretch TEXT NOT NULL  -- checksummed
 );
