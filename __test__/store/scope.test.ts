@@ -163,16 +163,6 @@ const DRIVERS = {
       replacement: `tea, ${g.word}`,
     }),
   restore: (scope, g) => scope.restore(g.id()),
-  prune: (scope, g) =>
-    scope.prune(
-      g.pick([
-        {},
-        { metadata: g.filter() },
-        { removed: true },
-        { olderThan: "2999-01-01", dryRun: true },
-        { dryRun: true },
-      ]),
-    ),
   list: async (scope, g) =>
     scope.list({
       ...g.where(),
@@ -205,6 +195,17 @@ const DRIVERS = {
     await scope.resumeRuns(look, { metadata: g.maybe(g.filter), signal: AbortSignal.timeout(50) });
     return seen;
   },
+  // Late, so that the others have sessions to work on.
+  prune: (scope, g) =>
+    scope.prune(
+      g.pick([
+        {},
+        { metadata: g.filter() },
+        { removed: true },
+        { olderThan: "2999-01-01", dryRun: true },
+        { dryRun: true },
+      ]),
+    ),
   scope: (scope, g) => g.pick(Object.values(DRIVERS))(scope.scope(g.filter()), g),
 };
 
