@@ -197,3 +197,13 @@ test("a run that another handle has ended stores nothing more", async () => {
   await far.refresh();
   expect(wordsOf(await messagesOf(far))).toEqual(["Hello"]);
 });
+
+test.each([true, false])("a delete stops the model, and keeps its spend: %s", async (keepUsage) => {
+  const [{ session, other }, spoken] = [await twoStores(), barrier()];
+  const { prompt } = await speaker(session, () => spoken.wait() && ["Some words", FOR_EVER]);
+  const answering = prompt("Hello").catch(({ code }) => code);
+  await spoken.reached;
+  await other.delete("s", { keepUsage });
+  expect(await answering).toBe(keepUsage ? undefined : "not_found");
+  expect((await other.usage()).map(({ costTotal }) => costTotal)).toEqual(keepUsage ? [0.5] : []);
+});

@@ -247,3 +247,10 @@ test("it refuses another session's cursor, and ends with its session", async () 
   await Promise.all([store.delete("s"), other.close()]);
   expect(await Promise.all(ends)).toMatchObject([{ done: true }, { done: true }]);
 });
+
+test.each(["follow", "watch"])("a reader leaves %s while it waits for an idle chat", async (method) => {
+  const events = (await twoStores()).far[method]();
+  const waiting = events.next();
+  const done = { done: true, value: undefined };
+  expect([await events.return(), await waiting]).toEqual([done, done]);
+});

@@ -201,3 +201,16 @@ test("it judges the arguments as the tool would get them, and lets nothing throu
   const { inbox } = await parked(calls, { tools, persist: { needsApproval: judge } });
   expect([await inbox(), effects]).toEqual([["spelt"], ["plain"]]);
 });
+
+test("a parked run is listed only while its call can be approved", async () => {
+  const { store, far, inbox } = await parked([call("pay", "a")]);
+  const listed = async () => [(await store.runs()).map(({ state }) => state), await inbox()];
+  await far.refresh();
+  const leaf = await far.getLeafId();
+  await far.setLeafId(null);
+  expect(await listed()).toEqual([[], []]);
+  await far.setLeafId(leaf);
+  expect(await listed()).toEqual([["awaiting_approval"], ["a"]]);
+  await far.append({ type: "message", message: { role: "user", content: "Never mind", timestamp: 1 } });
+  expect(await listed()).toEqual([[], []]);
+});

@@ -251,3 +251,20 @@ test("runs, recoveries, waits and retries are published with ids and times, and 
   expect(heard.at(-3).durationMs).toBeGreaterThan(0);
   expect(JSON.stringify(heard)).not.toContain("zq7plum");
 });
+
+test.each(["cancel", "prompt"])("a worker's retry does nothing after the user's %s", async (act) => {
+  const [{ store, session, other }, taken, asked] = [await twoStores(), barrier(), []];
+  const user = await speaker(session, (messages) => [messages.length > 2 ? "Fine" : new Error("Overloaded")]);
+  await user.prompt("Hello");
+  const stop = startWorker(other, async (session) => {
+    const { retry } = await speaker(session, () => asked.push("again") && ["Again"]);
+    await taken.wait();
+    await retry();
+  });
+  await taken.reached;
+  await (act === "cancel" ? session.cancel() : user.prompt("Are you there?"));
+  const entries = await session.getEntries();
+  taken.release();
+  await stop();
+  expect([asked, await session.getEntries(), await store.runs()]).toEqual([[], entries, []]);
+});

@@ -11,6 +11,8 @@ export interface Purpose {
   answers?: boolean;
   /** Its prompt's id. If that is stored already, the run only goes on with what is left, and does so by `goOn`. */
   request?: { id: string; goOn(): Promise<unknown> };
+  /** Asked once the run has the session. If it says no, the run does nothing. */
+  isWanted?: () => Promise<boolean>;
   /** Comes between catching up and starting. */
   moveLeaf?: () => Promise<void>;
 }

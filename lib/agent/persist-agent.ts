@@ -63,6 +63,15 @@ export async function persistAgent(
     await recorder.session.change(sessionCall("rewind", { id: is.check("entryId", entryId, is.string) }));
   }
 
+  /** A worker asks again for its own run alone, which the user may have cancelled or followed with a prompt meanwhile. */
+  function retry(): Promise<void> {
+    const { session } = recorder;
+    const { resumedRunId: runId, channel } = session;
+    const isWanted = runId === undefined ? runId : () => channel.call(sessionCall("isUnfinished", { runId }));
+    const moveLeaf = (): Promise<void> => session.change(sessionCall("rewindResponse", {}));
+    return guard.start({ isWanted, moveLeaf }, "continue");
+  }
+
   const goOn = pi.continue.bind(pi);
   async function prompt(input: string | object, promptOptions: PromptOptions = {}): Promise<void> {
     const { requestId: id } = is.checkOptions(promptOptions, { requestId: is.optional(is.nonEmpty) });
@@ -84,8 +93,7 @@ export async function persistAgent(
     rewind: (entryId) =>
       guard.changeHistory(() => rewind(entryId).then(async () => void (await transcript.follow()))),
     edit: (entryId, prompt) => guard.start({ moveLeaf: () => rewind(entryId) }, "prompt", prompt),
-    retry: () =>
-      guard.start({ moveLeaf: () => recorder.session.change(sessionCall("rewindResponse", {})) }, "continue"),
+    retry,
   };
 }
 

@@ -83,7 +83,7 @@ export class RunGate {
 
   async #prepareAndStart<T>(
     start: Start<T>,
-    { prompts: isBeforePrompt, answers, request, moveLeaf }: Purpose,
+    { prompts: isBeforePrompt, answers, request, isWanted, moveLeaf }: Purpose,
   ): Promise<T | undefined> {
     const [{ history }, recorder, { signal }] = [this.#host, this.#recorder, this];
     refuseWaitFor(recorder);
@@ -103,8 +103,10 @@ export class RunGate {
           isBeforePrompt,
         });
         const isNeedless =
-          repeat === "over" || ((answers || repeat) && isInDoubt && !(await statusOf(recorder)).awaitsModel);
-        if (moveLeaf) {
+          repeat === "over" ||
+          ((answers || repeat) && isInDoubt && !(await statusOf(recorder)).awaitsModel) ||
+          (isWanted && !(await isWanted()));
+        if (moveLeaf && !isNeedless) {
           signal.throwIfAborted();
           await moveLeaf();
           await history?.follow();

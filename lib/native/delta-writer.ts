@@ -56,8 +56,9 @@ export class DeltaWriter {
   async #run(): Promise<void> {
     this.#isRunning = true;
     for (let due = performance.now(); this.#streams.size > 0; ) {
-      due = Math.max(due + BATCH_MS, performance.now());
-      await sleep(due - performance.now());
+      const now = performance.now();
+      due = Math.max(due + BATCH_MS, now);
+      await sleep(due - now);
       const ready = [...this.#streams].filter(isReady);
       if (ready.length === 0) continue;
       const writing = this.#write(ready);

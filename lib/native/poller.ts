@@ -63,9 +63,10 @@ export class Poller<Subject, News> {
     this.#timer = new AbortController();
     const { signal } = this.#timer;
     for (let due = performance.now(); !signal.aborted; ) {
-      due = Math.max(due + POLL_MS, performance.now());
+      const now = performance.now();
+      due = Math.max(due + POLL_MS, now);
       try {
-        await sleep(due - performance.now(), undefined, { signal });
+        await sleep(due - now, undefined, { signal });
         await this.#poll();
       } catch {
         // Each then asks for itself, and so learns what is wrong.

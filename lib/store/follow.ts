@@ -1,6 +1,7 @@
 import { sessionCall } from "../native/calls.js";
 import type { Followed } from "../native/generated.js";
 import type { SessionChannel } from "../native/session-channel.js";
+import { leavable } from "../support/abort.js";
 import * as is from "../support/arguments.js";
 import { hasCode } from "../support/errors.js";
 import type { FollowEvent, FollowOptions } from "./run-types.js";
@@ -19,7 +20,7 @@ export function follow(
   const first = channel.call(sessionCall("follow", { after: after || undefined }));
   // A failure is for the first `next()` to report, and there may never be one.
   first.catch(() => {});
-  return eventsFrom(first, channel, signal);
+  return leavable(signal, (ended) => eventsFrom(first, channel, ended));
 }
 
 async function* eventsFrom(

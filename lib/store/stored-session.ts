@@ -2,6 +2,7 @@ import { type Call, sessionCall } from "../native/calls.js";
 import type * as native from "../native/generated.js";
 import { SessionChannel } from "../native/session-channel.js";
 import type { OpenedSession, StoreChannel } from "../native/store-channel.js";
+import { leavable } from "../support/abort.js";
 import * as is from "../support/arguments.js";
 import { ignoring, StoreError } from "../support/errors.js";
 import { toJson } from "../support/json.js";
@@ -49,6 +50,8 @@ export class StoredSession implements AsyncDisposable {
   readonly channel: SessionChannel;
   /** @internal Whether a recovery on this handle has had to leave the session to another run. */
   wasInUse = false;
+  /** @internal The run for which a worker has opened this handle. */
+  resumedRunId: string | undefined;
   #metadata: SessionMetadata;
   /** Its own `metadata` as stored, since the caller may change the object. */
   #metadataText: string | undefined;
@@ -307,7 +310,7 @@ export class StoredSession implements AsyncDisposable {
     const start = this.getEntryCount().then((count) => afterEntrySeq ?? count);
     // A failure is for the first `next()` to report, and there may never be one.
     start.catch(() => {});
-    return watch<E>(this, start, (count) => this.channel.change(count, signal), signal);
+    return leavable(signal, (ended) => watch<E>(this, start, (count) => this.channel.change(count, ended), ended));
   }
 
   /**

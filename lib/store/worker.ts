@@ -120,6 +120,7 @@ export class Worker {
     let session: StoredSession | undefined;
     try {
       session = await this.#sessions.open(run.sessionId);
+      session.resumedRunId = run.runId;
       if (!signal?.aborted) await this.#handler(session, run);
       return session.wasInUse || signal?.aborted ? "postponed" : "returned";
     } catch (error) {

@@ -20,6 +20,31 @@ export function pause(ms: number, signal: AbortSignal | undefined): Promise<void
   return sleep(ms, undefined, { signal }).catch(() => {});
 }
 
+/** A generator whose signal also fires when its reader leaves, as that would otherwise wait for the next item. */
+export function leavable<T>(
+  signal: AbortSignal | undefined,
+  start: (signal: AbortSignal) => AsyncGenerator<T, void, undefined>,
+): AsyncGenerator<T, void, undefined> {
+  const left = new AbortController();
+  async function* listening(): AsyncGenerator<T, void, undefined> {
+    const stopListening = onAbort(signal, () => left.abort());
+    try {
+      yield* start(left.signal);
+    } finally {
+      stopListening();
+    }
+  }
+  const items = listening();
+  for (const name of ["return", "throw"] as const) {
+    const leave = items[name].bind(items);
+    items[name] = (value: never) => {
+      left.abort();
+      return leave(value);
+    };
+  }
+  return items;
+}
+
 /** A server gives one signal to all its requests, and Node warns of a signal with more than ten listeners. */
 const listeners = new WeakMap<AbortSignal, Set<() => void>>();
 

@@ -1,11 +1,9 @@
 //! What is going on across a store: unfinished runs, approvals, and responses as they stream. Each call costs what it
 //! returns, however many sessions there are, and is one statement however many it is asked about.
 
-use serde::Deserialize;
-
 use super::record::{SessionKey, SessionRecord};
 use crate::base::{Micros, Result, Text};
-use crate::model::{Delta, Edition, List, MetadataFilter, Record, Run, Seq};
+use crate::model::{Delta, DeltaBatch, List, MetadataFilter, Record, Run, Seq};
 
 /// Orders the lists: when a record came on its list, its session, and the transition that made it.
 pub(crate) type ListPlace = (Micros, SessionKey, i64);
@@ -48,18 +46,6 @@ pub(crate) struct News {
     pub is_cut_off: bool,
     /// With their numbers, in order.
     pub deltas: Vec<(u32, Delta)>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[cfg_attr(feature = "node", derive(ts_rs::TS))]
-pub(crate) struct DeltaBatch {
-    pub key: SessionKey,
-    pub run_id: Text,
-    pub edition: Edition,
-    /// The number of the first. A response's deltas count from 0.
-    pub first: u32,
-    pub deltas: Vec<Delta>,
 }
 
 pub(crate) trait Activity {

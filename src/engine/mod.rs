@@ -31,7 +31,7 @@ mod spend;
 mod supertrait;
 mod survey;
 
-pub(crate) use activity::{Activity, DeltaBatch, ListPlace, News, Pending, PendingQuery, SessionTag};
+pub(crate) use activity::{Activity, ListPlace, News, Pending, PendingQuery, SessionTag};
 pub(crate) use caches::{Cache, ProfileRow, Step};
 pub(crate) use catalog::{Catalog, EngineInfo, ListQuery, ListedSession, PlanRemoval, Presence};
 pub(crate) use change::{Append, Change, HostValueChange, ImportChange, Revision};

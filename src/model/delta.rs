@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::state::Edition;
 use crate::base::Text;
 
 /// What one block of a response has gained.
@@ -35,4 +36,18 @@ pub enum DeltaKind {
     /// The JSON of a tool call's arguments.
     #[serde(rename = "arguments")]
     Arguments,
+}
+
+/// Some deltas of one run's response.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "node", derive(ts_rs::TS))]
+pub(crate) struct DeltaBatch {
+    /// The engine's number for the session.
+    pub key: i64,
+    pub run_id: Text,
+    pub edition: Edition,
+    /// The number of the first. A response's deltas count from 0.
+    pub first: u32,
+    pub deltas: Vec<Delta>,
 }

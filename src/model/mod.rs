@@ -43,6 +43,7 @@ pub use call_options::{
 pub use compaction::{Compaction, CompactionLimits, CompactionPlan};
 pub use context::ContextMessage;
 pub use cursor::Cursor;
+pub(crate) use delta::DeltaBatch;
 pub use delta::{Delta, DeltaKind};
 pub use entry::Entry;
 pub(crate) use entry::{Original, Seq, id_or_null, retained_tail, short_id};

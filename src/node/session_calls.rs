@@ -76,6 +76,7 @@ calls! {
         AskToStop { only: Option<Vec<Text>> } -> Value<Option<Vec<Text>>> = session.ask_to_stop(only.as_deref())?;
         StillStopping { ids: Vec<Text> } -> Value<Vec<Text>> = session.still_stopping(&ids)?;
         Resume { max_attempts: u32 } -> Value<Option<UnfinishedRun>> = session.resume(max_attempts)?;
+        IsUnfinished { run_id: Text } -> Value<bool> = session.is_unfinished(&run_id)?;
         Conclude { conclusion: Conclusion } -> Value<Option<RunState>> = session.conclude(&conclusion)?;
 
         Status {} -> Value<Status> = session.status()?;

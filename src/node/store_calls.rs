@@ -10,10 +10,10 @@ use super::reply::{BATCH, List, Reply, Value};
 use super::scope_calls::ScopeCall;
 use crate::base::{OnProgress, Text};
 use crate::model::{
-    CheckReport, ConnectOptions, DeleteOptions, ForkOptions, ImportOptions, ImportReport, Metadata,
-    MetadataFilter, NewSession, Optimized, Question, RedactOptions, StoreOptions,
+    CheckReport, ConnectOptions, DeleteOptions, DeltaBatch, ForkOptions, ImportOptions, ImportReport,
+    Metadata, MetadataFilter, NewSession, Optimized, Question, RedactOptions, StoreOptions,
 };
-use crate::store::{DeltaBatch, FileStatus, Findings, Polled, Session, Store, SyncOptions, SyncReport};
+use crate::store::{FileStatus, Findings, Polled, Session, Store, SyncOptions, SyncReport};
 
 calls! {
     StartCall() -> StartAnswers {

@@ -6,8 +6,8 @@ use super::tables::journal::{IS_ALIVE, WHAT, hashed};
 use super::tables::sessions;
 use crate::base::{Error, Result, Text, unless_damaged};
 use crate::engine::position::int;
-use crate::engine::{Activity, DeltaBatch, ListPlace, News, Pending, PendingQuery, SessionKey, SessionTag};
-use crate::model::{Record, RecordKey, Run};
+use crate::engine::{Activity, ListPlace, News, Pending, PendingQuery, SessionKey, SessionTag};
+use crate::model::{DeltaBatch, Record, RecordKey, Run};
 
 impl Activity for Database {
     fn pending(&self, query: &PendingQuery) -> Result<Vec<(ListPlace, Option<Pending>)>> {

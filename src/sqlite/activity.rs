@@ -7,10 +7,9 @@ use super::encoding::int;
 use super::tables::{Head, JournalRows, SessionRow, deltas, metadata_terms};
 use crate::base::{Result, Text, unless_damaged};
 use crate::engine::{
-    Activity, Commit, DeltaBatch, ListPlace, News, Pending, PendingQuery, SessionKey, SessionRef, SessionTag,
-    WaitPolicy,
+    Activity, Commit, ListPlace, News, Pending, PendingQuery, SessionKey, SessionRef, SessionTag, WaitPolicy,
 };
-use crate::model::{Record, Run, journal};
+use crate::model::{DeltaBatch, Record, Run, journal};
 
 impl Activity for Database {
     fn pending(&self, query: &PendingQuery) -> Result<Vec<(ListPlace, Option<Pending>)>> {

@@ -41,6 +41,10 @@ struct EarlySpend {
 impl Store {
     /// Deletes each session whole or not at all, and returns the keys of those that it has deleted.
     pub(super) fn delete_all(&self, sessions: &[SessionRef], deletion: &Deletion) -> Result<Vec<SessionKey>> {
+        // A run that stored its end would make its session count as active, and so be cancelled for nothing.
+        if deletion.keeps_spend && deletion.idle_since.is_none() {
+            self.stop_runs(sessions);
+        }
         let mut deleted = Vec::new();
         for session in sessions {
             abort::check()?;

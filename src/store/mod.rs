@@ -73,7 +73,6 @@ pub use storage::SessionStorage;
 pub use store_handle::Store;
 #[cfg(feature = "node")]
 pub(crate) use {
-    crate::engine::DeltaBatch,
     append::Terms,
     appender::Link,
     claim::Manners,

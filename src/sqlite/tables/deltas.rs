@@ -6,8 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Result, Text};
-use crate::engine::{DeltaBatch, SessionKey};
+use crate::engine::SessionKey;
 use crate::model::Delta;
+use crate::model::DeltaBatch;
 use crate::sqlite::connection::Transaction;
 use crate::sqlite::encoding::{Checksummed, pos, whole};
 

@@ -1,16 +1,18 @@
 //! Stopping a session's work for good, from any process.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::base::{Result, Text, abort};
-use crate::engine::{Change, SessionKey};
+use crate::engine::{Change, SessionKey, SessionRef};
 use crate::model::{JournalBatch, Outcome, Run, RunState, RunStatus, Transition, Unfinished, journal};
 use crate::store::session::Session;
 use crate::store::store_handle::Store;
 use crate::store::{consequences, lookup};
 
 const PAUSE: Duration = Duration::from_millis(25);
+/// How long a delete waits for a run to stop.
+const GRACE: Duration = Duration::from_secs(2);
 
 impl Session {
     /// Cancels whatever run is unfinished, and blocks until that has stopped. No call starts from then on, and nobody resumes
@@ -76,13 +78,29 @@ impl Session {
 }
 
 impl Store {
-    /// For each of these runs, whether it should stop.
+    /// Goes before a delete, and gives the live runs of its sessions a moment to store what they have spent. It fails no delete.
+    pub(in crate::store) fn stop_runs(&self, sessions: &[SessionRef]) {
+        let ask = |reference: &SessionRef| {
+            abort::check().ok()?;
+            let mut session = self.open_unless_deleted(reference).ok()??;
+            let open = session.read(|snapshot| snapshot.journal().open_runs()).ok()?.into_iter();
+            let ids: Vec<Text> = open.filter(|(run, _)| run.is_guarded).map(|(run, _)| run.id).collect();
+            let stopping = (!ids.is_empty()).then(|| session.ask_to_stop(Some(&ids)))?.ok()??;
+            Some((session, stopping))
+        };
+        let (mut live, start) = (sessions.iter().filter_map(ask).collect::<Vec<_>>(), Instant::now());
+        while !live.is_empty() && start.elapsed() < GRACE && abort::check().is_ok() {
+            thread::sleep(PAUSE);
+            live.retain_mut(|(session, ids)| session.still_stopping(ids).is_ok_and(|ids| !ids.is_empty()));
+        }
+    }
+
+    /// For each of these runs, whether it should stop, since it is cancelled or its session is gone.
     pub(crate) fn are_cancelled(&self, runs: &[(SessionKey, Text)]) -> Result<Vec<bool>> {
-        let is_cancelled = |run: Run| run.is_cancelled || run.status == RunStatus::Cancelled;
-        Ok(self
-            .ask(|engine| engine.runs(runs))?
-            .into_iter()
-            .map(|run| run.is_some_and(is_cancelled))
-            .collect())
+        let must_stop = |(found, (key, _)): (Option<Run>, &(SessionKey, Text))| match found {
+            Some(run) => Ok(run.is_cancelled || run.status == RunStatus::Cancelled),
+            None => Ok(self.entry_counts(&[*key])? == [None]),
+        };
+        self.ask(|engine| engine.runs(runs))?.into_iter().zip(runs).map(must_stop).collect()
     }
 }

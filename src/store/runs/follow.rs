@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::cursor::{Cursor, foreign};
 use crate::base::{Error, ErrorKind, Json, Result, Text};
-use crate::engine::{DeltaBatch, News};
-use crate::model::{Delta, Entry, Message, Notice, RunState, Unfinished, journal};
+use crate::engine::News;
+use crate::model::{Delta, DeltaBatch, Entry, Message, Notice, RunState, Unfinished, journal};
 use crate::store::session::Session;
 use crate::store::store_handle::Store;
 

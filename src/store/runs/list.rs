@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{ErrorKind, Result, Text, abort, time};
-use crate::engine::{ListPlace, Pending, PendingQuery};
+use crate::engine::{ListPlace, Pending, PendingQuery, Reach, Snapshot};
 use crate::model::{List, MetadataFilter, Record, RunState, Unfinished};
+use crate::store::lookup;
+use crate::store::standing::{Owed, owed};
 use crate::store::store_handle::Store;
 
 const PAGE: usize = 512;
@@ -82,6 +84,9 @@ impl Store {
             let is_wanted =
                 |state| state != RunState::Cancelled && wanted.is_none_or(|wanted| wanted == state);
             let found = standing(pending).filter(|(_, state)| is_wanted(*state));
+            if matches!(found, Some((_, RunState::AwaitingApproval))) && self.is_overtaken(pending)? {
+                return Ok(None);
+            }
             Ok(found.map(|(work, state)| UnfinishedRun::new(&pending.session.header.id, work, state, cursor)))
         })
     }
@@ -100,6 +105,21 @@ impl Store {
                 .filter(|_| !pending.runs.iter().any(|(_, is_alive)| *is_alive));
             Ok(found.map(|(work, state)| UnfinishedRun::new(&pending.session.header.id, work, state, cursor)))
         })
+    }
+
+    /// Whether a parked run's session has gone on without it, by a plain append or a move of its leaf.
+    fn is_overtaken(&self, pending: &Pending) -> Result<bool> {
+        let is_parked = |snapshot: &mut dyn Snapshot| {
+            let view = lookup::end_of_session(snapshot)?;
+            Ok(matches!(owed(snapshot.journal(), &view)?, Owed::Approval { .. }))
+        };
+        let session = self.open_unless_deleted(&pending.session.reference());
+        match session
+            .and_then(|session| session.map(|session| session.read_as(Reach::End, is_parked)).transpose())
+        {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) => Ok(true),
+            answer => Ok(answer? != Some(true)),
+        }
     }
 
     /// What `pick` makes of the records on some lists. It is given when each came on its list, and its cursor.

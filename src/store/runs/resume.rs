@@ -74,6 +74,12 @@ impl Session {
         Ok(Some(UnfinishedRun::new(&self.metadata.id, work, RunState::Live, String::new())))
     }
 
+    /// Whether this run is still unfinished: neither answered nor cancelled, nor followed by another prompt.
+    pub(crate) fn is_unfinished(&self, run_id: &Text) -> Result<bool> {
+        let work = self.read(|snapshot| journal::unfinished(snapshot.journal()))?;
+        Ok(work.is_some_and(|work| work.is_pending() && work.run_id == *run_id))
+    }
+
     /// Lets go of the run that this handle has resumed, and returns the state that it is left in. None if it has been
     /// finished, or replaced by a new prompt.
     pub fn conclude(&mut self, conclusion: &Conclusion) -> Result<Option<RunState>> {
