@@ -3,15 +3,17 @@ import { defineConfig } from "vitest/config";
 import { ENGINES } from "./__test__/support/engines.js";
 
 /** These run once for each engine. */
-const BEHAVIOUR = ["__test__/{store,harness,agent,runs,cli,stress}/**/*.test.ts"];
+const BEHAVIOUR = ["__test__/{store,harness,agent,runs,durable,cli,stress}/**/*.test.ts"];
 /** "short" or "full". Without it, the tests in folders named `stress` are left out. */
 const { STRESS } = process.env;
+/** pi-durable needs Node 22. On an older one, scripts/test.js runs its tests again on `NEWER_NODE`. */
+const RUNS_DURABLE = Number.parseInt(process.versions.node, 10) >= 22;
 /** These go through a pooler too. Outside the full stress run, they are a few that touch most kinds of statement. */
 const POOLED =
   STRESS === "full"
-    ? ["__test__/{store,harness,agent,runs}/**/*.test.ts", "__test__/stress/recovery-kill.test.ts"]
+    ? ["__test__/{store,harness,agent,runs,durable}/**/*.test.ts", "__test__/stress/recovery-kill.test.ts"]
     : [
-        "__test__/*/{contract,guards,approvals,following,journal,queries,copy,search-index,kept-usage,import-interrupted}.test.ts",
+        "__test__/*/{contract,conformance,guards,approvals,following,journal,queries,copy,search-index,kept-usage,import-interrupted}.test.ts",
       ];
 
 function project(name: string, engine: string, include: string[]) {
@@ -19,7 +21,7 @@ function project(name: string, engine: string, include: string[]) {
     test: {
       name,
       include,
-      exclude: STRESS ? [] : ["**/stress/**"],
+      exclude: [...(STRESS ? [] : ["**/stress/**"]), ...(RUNS_DURABLE ? [] : ["**/durable/**"])],
       env: { TEST_ENGINE: engine },
       // Only a hang should reach these. Speed is the benchmark's business.
       testTimeout: STRESS === "full" ? 3_600_000 : 900_000,

@@ -5,6 +5,7 @@ import { cpus, totalmem } from "node:os";
 import { loop, transfer } from "./bulk.js";
 import { crowd } from "./crowd.js";
 import { corpus } from "./data.js";
+import { durable } from "./durable.js";
 import { erasing } from "./erasing.js";
 import { fleet } from "./fleet.js";
 import { huge } from "./huge.js";
@@ -13,7 +14,7 @@ import { postgres } from "./postgres.js";
 import { prune } from "./prune.js";
 import { recall } from "./recall.js";
 import { remoteRequests, requests } from "./requests.js";
-import { runs } from "./runs.js";
+import { deltas, runs } from "./runs.js";
 import { scale } from "./scale.js";
 import { search } from "./search.js";
 import { size } from "./size.js";
@@ -41,7 +42,9 @@ const sections: Record<string, () => Promise<void>> = {
   postgres,
   remoteRequests,
   fleet,
+  deltas,
   runs,
+  durable,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(sections);
 const only = sections[process.env.PI_BENCH_SECTION ?? ""];

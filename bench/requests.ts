@@ -1,16 +1,14 @@
 // What a server pays for: open a chat, attach a new agent, prompt, close. Against a table with one row for each message.
 
-import { once } from "node:events";
-import { Worker } from "node:worker_threads";
 import pg from "pg";
 import { Agent, type AgentMessage, type AgentTool } from "pi-agent-core-1";
 import { createModels, fauxAssistantMessage, fauxProvider, fauxToolCall } from "pi-ai-1";
 import { persistAgent } from "pi-session-sqlite/agent";
 import { SessionStore } from "pi-session-sqlite/store";
-import { findProgram, newCluster } from "../scripts/postgres/servers.js";
+import { CONNECTIONS, DELAY_MS, withDistantServer } from "./distant.js";
 import { againstTarget, heading, interleave, median, newFolder, row, spread, time } from "./measure.js";
 
-const [CHAT_LENGTH, CROWD, CONNECTIONS, DELAY_MS] = [40, 200, 10, 2];
+const [CHAT_LENGTH, CROWD] = [40, 200];
 const PROMPT = "Where is the teapot that I ordered last week, and when will it come?";
 const REPLY = "Your teapot has left our warehouse, and should be with you by Friday. ".repeat(6);
 
@@ -147,14 +145,7 @@ export async function requests(): Promise<void> {
   await compare("SQLite", [ours(store), bare(await sqliteTable())], 101, [0.6, 1]);
 }
 
-export async function remoteRequests(): Promise<void> {
-  if (!findProgram("initdb")) return console.log("\nLeft out: PostgreSQL, since `initdb` is not installed");
-  const cluster = await (await newCluster()).start();
-  const link = new Worker(new URL("slow-link.js", import.meta.url), {
-    workerData: { port: cluster.port, delayMs: DELAY_MS },
-    execArgv: [],
-  });
-  const url = cluster.url.replace(`:${cluster.port}/`, `:${(await once(link, "message"))[0]}/`);
+export const remoteRequests = withDistantServer(async (url) => {
   const pool = new pg.Pool({ connectionString: url, max: CONNECTIONS });
   try {
     heading(`Requests on PostgreSQL, ${DELAY_MS} ms away`, "Work", "pi-session-sqlite", "One table", "Speed");
@@ -162,7 +153,5 @@ export async function remoteRequests(): Promise<void> {
     await compare("PostgreSQL", [ours(store), bare(await postgresTable(pool))], 11, [0.5, 0.5]);
   } finally {
     await pool.end();
-    await link.terminate();
-    await cluster.remove();
   }
-}
+});

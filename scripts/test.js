@@ -20,6 +20,14 @@ function run(command, env = {}) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
+/** Runs tests of pi-durable that this Node is too old for. @param {string} args @param {Record<string, string>} [env] @returns {void} */
+function runOnNewerNode(args, env) {
+  const { NEWER_NODE } = process.env;
+  if (Number.parseInt(process.versions.node, 10) >= 22) return;
+  if (NEWER_NODE) run(`"${NEWER_NODE}" node_modules/vitest/vitest.mjs run ${args}`, env);
+  else console.log("Skipped: the tests of pi-durable, which need Node 22 or `NEWER_NODE`");
+}
+
 /** @type {Record<string, () => void>} */
 const SUITES = {
   quick() {
@@ -27,6 +35,7 @@ const SUITES = {
     run(`${CARGO} --test "*"`);
     run(`${CARGO} --doc`);
     run("npx vitest run");
+    runOnNewerNode("/durable/");
     console.log("Skipped: the tests on PostgreSQL and through PgBouncer, which `npm run test:postgres` runs");
     console.log("Skipped: the long runs of kills and damage, which `npm run test:stress` runs");
   },
@@ -34,15 +43,19 @@ const SUITES = {
     if (!process.env.TEST_POSTGRES) return;
     run(`${CARGO} --lib ${UNOPTIMIZED} engine::tests`);
     run(`${CARGO} --test behaviour`);
-    run("npx vitest run --project postgres --project pgbouncer --project servers");
+    const projects = "--project postgres --project pgbouncer --project servers";
+    run(`npx vitest run ${projects}`);
+    runOnNewerNode(`/durable/ ${projects}`);
   },
   stress() {
     if (process.argv.includes("--short")) {
       run("npx vitest run /stress/", { STRESS: "short" });
+      runOnNewerNode("/durable/stress/", { STRESS: "short" });
     } else {
       const seeded = "/stress/ lost-answers import-histories erasing-histories store/scope harness/parity";
       run(`npx vitest run ${seeded} --project "!pgbouncer"`, { STRESS: "full" });
       if (process.env.TEST_PGBOUNCER) run("npx vitest run --project pgbouncer", { STRESS: "full" });
+      runOnNewerNode("/durable/", { STRESS: "full" });
       // Only an unoptimized build checks for overflow.
       run("cargo test --locked --no-default-features --test behaviour --test sqlite");
       run(`${CARGO} --test behaviour long_paths`, { STRESS: "full" });

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { Taken, Transition } from "../native/generated.js";
+import { waitInLine } from "../store/line.js";
 import type { StoredSession } from "../store/stored-session.js";
 import { publish, type RunEnding } from "../support/diagnostics.js";
 import { ignoring, StoreError } from "../support/errors.js";
-import { waitInLine } from "./line.js";
 import { Streamer } from "./streamer.js";
 import type { OnLiveRun } from "./types.js";
 
@@ -74,8 +74,10 @@ export class Run {
     // Another run may in turn be waiting for the program's own.
     const outerRuns = onLiveRun === "wait" ? await journal.ownOpenRuns() : [];
     const mayWait = onLiveRun === "wait" && outerRuns.length === 0;
+    const take = (): Promise<Taken> =>
+      this.#session.take(this.id, { queues: true, requestId: this.requestId });
     const wait = async (): Promise<Taken> =>
-      this.#noteTaken(await waitInLine(this.#session, { runId: this.id, requestId: this.requestId }, signal));
+      this.#noteTaken(await waitInLine(this.#session, { runId: this.id, take }, signal));
     // A repeat waits for the run that it repeats, whatever it would do about another.
     const waitIfRepeat = (taken: Taken): Taken | Promise<Taken> =>
       !taken.claim.isGranted && taken.repeat === "unfinished" && outerRuns.length === 0 ? wait() : taken;

@@ -250,6 +250,8 @@ export type GivenMoment = { text: string } | { time: number } | { age: number };
 
 export type Grouping = "day" | "model" | "cwd" | "session" | "week" | "month" | "project";
 
+export type Held = { claim: Claim; end: StorageEnd | null };
+
 export type Hit = {
   sessionId: string;
   cwd: string;
@@ -271,6 +273,17 @@ export type ImportReport = {
 };
 
 export type Imported = { id: string; file: string; entries: number; warnings: Array<Warning> };
+
+export type Item = { bucket: string; number: number; value: unknown };
+
+export type ItemChange = { removals: Array<ItemRange>; puts: Array<Item> };
+
+export type ItemQuery =
+  | { at: { keys: Array<[string, number]> } }
+  | { within: { range: ItemRange; isDescending: boolean; limit: number } }
+  | { after: { key: [string, number]; limit: number } };
+
+export type ItemRange = { bucket: string; first: number; last: number };
 
 export interface JournalAnswers {
   record: Array<JournalRecord>;
@@ -541,7 +554,14 @@ export interface SessionAnswers {
   askToStop: Array<string> | null;
   stillStopping: Array<string>;
   resume: UnfinishedRun | null;
+  isUnfinished: boolean;
   conclude: RunState | null;
+  hold: Held;
+  endHold: null;
+  viewStorage: StorageEnd;
+  commitToStorage: null;
+  items: [null, ...Array<Item>];
+  entriesAt: Array<EntryEnvelope>;
   status: Status;
   planRecovery: RecoveryPlan | null;
   planCompaction: CompactionPlan | null;
@@ -592,7 +612,14 @@ export type SessionCall =
   | { askToStop: { only?: Array<string> | null } }
   | { stillStopping: { ids: Array<string> } }
   | { resume: { maxAttempts: number } }
+  | { isUnfinished: { runId: string } }
   | { conclude: { conclusion: Conclusion } }
+  | { hold: { holdId: string; queues: boolean } }
+  | { endHold: { holdId: string } }
+  | { viewStorage: Record<symbol, never> }
+  | { commitToStorage: { commit: StorageCommit } }
+  | { items: { query: ItemQuery } }
+  | { entriesAt: { places: Array<number> } }
   | { status: Record<symbol, never> }
   | { planRecovery: { options: RecoveryOptions } }
   | { planCompaction: { limits: CompactionLimits } }
@@ -615,6 +642,7 @@ export type SessionMatch = {
   updatedAt: string;
   entryCount: number;
   stats: Stats;
+  durable?: boolean;
   cursor: string;
   id: string;
   createdAt: string;
@@ -678,6 +706,16 @@ export type Status = {
   awaitsModel: boolean;
   canContinue: boolean;
 };
+
+export type StorageCommit = {
+  holdId: string;
+  after: StorageEnd;
+  head: unknown;
+  items: ItemChange;
+  wake: number | null;
+};
+
+export type StorageEnd = { head: unknown | null; count: number; lastId: string | null };
 
 export interface StoreAnswers {
   create: { handle: NativeSession; info: SessionInfo };
@@ -764,6 +802,7 @@ export type Summary = {
   updatedAt: string;
   entryCount: number;
   stats: Stats;
+  durable?: boolean;
   cursor: string;
   id: string;
   createdAt: string;
@@ -816,6 +855,7 @@ export type ToolStatus =
 export type Transition =
   | { startRun: { runId: string } }
   | { startGuardedRun: { runId: string } }
+  | { hold: { runId: string } }
   | { cancelRun: { runId: string } }
   | { failRun: { runId: string; error: string } }
   | { acceptRequest: { requestId: string; runId: string } }
@@ -848,6 +888,7 @@ export type UnfinishedRun = {
   startedAt: string;
   attempts: number;
   error?: string;
+  durable?: boolean;
   cursor: string;
 };
 

@@ -30,6 +30,8 @@ export interface UnfinishedRun {
   attempts: number;
   /** Why it last stopped, if that was a failure. */
   error?: string;
+  /** True if its session is a storage of pi-durable, to be opened with `openDurableStorage`. */
+  durable?: boolean;
   cursor: string;
 }
 

@@ -310,7 +310,9 @@ export class StoredSession implements AsyncDisposable {
     const start = this.getEntryCount().then((count) => afterEntrySeq ?? count);
     // A failure is for the first `next()` to report, and there may never be one.
     start.catch(() => {});
-    return leavable(signal, (ended) => watch<E>(this, start, (count) => this.channel.change(count, ended), ended));
+    return leavable(signal, (ended) =>
+      watch<E>(this, start, (count) => this.channel.change(count, ended), ended),
+    );
   }
 
   /**

@@ -98,6 +98,8 @@ export interface SessionSummary extends SessionMetadata {
   entryCount: number;
   /** What its entries have cost, read as `usage` reads them. For a fork that includes what it inherits. */
   stats: SessionStats;
+  /** True for a storage of pi-durable. */
+  durable?: boolean;
   /** Pass the last summary's to `list` for the next page. */
   cursor: string;
 }

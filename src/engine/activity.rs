@@ -49,7 +49,7 @@ pub(crate) struct News {
 }
 
 pub(crate) trait Activity {
-    /// By their places. Those of a damaged or deleted session come as none.
+    /// By their places, up to each list's [horizon](List::horizon). Those of a damaged or deleted session come as none.
     fn pending(&self, query: &PendingQuery) -> Result<Vec<(ListPlace, Option<Pending>)>>;
 
     /// Each of these runs, if its session has it.

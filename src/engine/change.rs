@@ -6,8 +6,8 @@ use super::imports::SourceRecord;
 use super::record::SessionRecord;
 use crate::base::Json;
 use crate::model::{
-    CompressedUnreadable, Effects, Entry, EventFilter, JournalStep, OwnerId, Record, State, StoredTransition,
-    TurnEvent,
+    CompressedUnreadable, Effects, Entry, EventFilter, Item, ItemChange, JournalStep, OwnerId, Record, State,
+    StoredTransition, TurnEvent,
 };
 
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub(crate) struct Change<'e> {
     /// To be added to the journal in this order.
     pub journal: Vec<JournalStep>,
     pub host_value: Option<HostValueChange<'e>>,
+    pub items: Option<Cow<'e, ItemChange>>,
     /// Whether the deltas of the response that was streaming go.
     pub clears_deltas: bool,
     /// An owner that goes to the back of the session's queue.
@@ -41,6 +42,7 @@ impl Change<'_> {
             record,
             journal,
             host_value,
+            items,
             clears_deltas,
             joins_queue,
             leaves_queue,
@@ -53,6 +55,7 @@ impl Change<'_> {
         let has_rows = append.is_some()
             || record.is_some()
             || host_value.is_some()
+            || items.is_some()
             || *clears_deltas
             || import.is_some()
             || revision.is_some();
@@ -60,7 +63,7 @@ impl Change<'_> {
     }
 }
 
-/// One or more entries whose ids are new to the session. It makes the session the most recently active.
+/// Entries whose ids are new to the session. Even with none, it makes the session the most recently active.
 pub(crate) struct Append<'e> {
     pub entries: Vec<(Cow<'e, Entry>, Effects)>,
     /// The session's state after the last of them.
@@ -91,6 +94,7 @@ pub(crate) struct Revision {
     pub records: Vec<Record>,
     pub events: Vec<TurnEvent>,
     pub host_state: Option<Json>,
+    pub items: Vec<Item>,
     /// All the pieces of some lines, by line.
     pub unreadable: Vec<CompressedUnreadable>,
 }

@@ -5,7 +5,9 @@ use super::record::SessionRef;
 use super::session::OpenedSession;
 use super::sharing::{EntryMap, SharedRange};
 use crate::base::{Error, ErrorKind, Json, Micros, Result, Text};
-use crate::model::{CompressedUnreadable, Derived, Edition, Entry, Header, JournalStep, Seq, TurnEvent};
+use crate::model::{
+    CompressedUnreadable, Derived, Edition, Entry, Header, Item, JournalStep, Seq, TurnEvent,
+};
 
 /// A session that nobody sees yet. Entries are added in append order, and no call holds other writers up for
 /// long. If it is dropped unpublished, or its process dies, the engine clears it away.
@@ -39,6 +41,7 @@ pub(crate) struct Belongings {
     pub events: Vec<TurnEvent>,
     pub last_event_seq: u32,
     pub host_state: Option<Json>,
+    pub items: Vec<Item>,
     pub sources: Vec<SourceRecord>,
 }
 

@@ -1,6 +1,7 @@
 //! Reading a session's journal, and telling whether the owner of a run is alive.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::base::{Json, Result, Text};
 use crate::model::{EventFilter, OwnerId, RecordKey, Records, Run, StoredTransition, ToolCall, TurnEvent};
@@ -9,6 +10,11 @@ use crate::model::{EventFilter, OwnerId, RecordKey, Records, Run, StoredTransiti
 /// lease runs out, and its id is never alive again after that.
 pub(crate) trait Owner: Send + Sync {
     fn id(&self) -> OwnerId;
+
+    /// Gives it a lease if it has none, so that it also counts as dead once its process has been frozen for a while.
+    fn lease(self: Arc<Self>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The journal's part of a snapshot. Asked for a tool call with no entry id, [`Records::record`] gives the

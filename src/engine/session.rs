@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::change::Change;
 use super::journal::JournalSnapshot;
 use super::record::SessionRecord;
-use crate::base::{Result, Text};
-use crate::model::{Derived, Entry, Redaction, Seq, SettingsSnapshot, State, Tree};
+use crate::base::{Json, Result, Text};
+use crate::model::{Derived, Entry, Item, ItemQuery, Redaction, Seq, SettingsSnapshot, State, Tree};
 
 pub(crate) struct OpenedSession {
     pub record: SessionRecord,
@@ -32,6 +32,8 @@ pub(crate) enum Reach {
     Any,
     /// The last entries, the open runs and the queue.
     End,
+    /// Only items, or entries that the handle has seen. The state may then be the one that it last saw.
+    Seen,
 }
 
 /// Whether a write has to be on the disk when it returns, if the store's writes have to be at all.
@@ -100,6 +102,23 @@ pub(crate) trait Snapshot: Tree {
 
     /// Those that were [saved](super::Rewriting::save_redactions) under an id.
     fn redactions(&mut self, id: &Text) -> Result<Vec<Redaction>>;
+
+    fn items(&self, query: &ItemQuery) -> Result<Vec<Item>>;
+
+    /// The value of the head item, which every commit to a storage asks for.
+    fn item_head(&self) -> Result<Option<Json>> {
+        Ok(self.items(&ItemQuery::head())?.pop().map(|head| head.value))
+    }
+
+    /// In the order of their keys.
+    fn each_item(&self, take: &mut dyn FnMut(Item)) -> Result<()> {
+        let mut page = self.items(&ItemQuery::page_after(None))?;
+        while let Some(next) = page.last().map(|last| ItemQuery::page_after(Some(last))) {
+            page.into_iter().for_each(&mut *take);
+            page = self.items(&next)?;
+        }
+        Ok(())
+    }
 
     fn journal(&self) -> &dyn JournalSnapshot;
 }

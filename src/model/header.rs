@@ -8,6 +8,8 @@ use crate::base::{ErrorKind, Json, Micros, Object, Result, Text, json, time};
 
 /// The member of a header that has hashes of what redactions have replaced in its metadata.
 pub(super) const FORMER_METADATA: &str = "formerMetadata";
+/// The member that makes a session a storage of pi-durable.
+const DURABLE: &str = "piDurableStorage";
 
 /// What to create a session with.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -99,6 +101,14 @@ impl Header {
 
     pub fn with_id(&self, id: &Text) -> Result<Self> {
         Self::parse(self.fields.edited(&[("id", Some(id.to_json()))]))
+    }
+
+    pub fn is_durable(&self) -> bool {
+        self.fields.get(DURABLE).is_some()
+    }
+
+    pub fn made_durable(&self) -> Result<Self> {
+        Self::parse(self.fields.edited(&[(DURABLE, Some("true".to_owned()))]))
     }
 
     pub fn with_metadata_merged(&self, patch: &Json) -> Result<Self> {

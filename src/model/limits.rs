@@ -37,9 +37,9 @@ pub(crate) fn check_entry(entry: &Entry) -> Result<()> {
 
 pub(crate) fn check_transition(transition: &Transition) -> Result<()> {
     match transition {
-        Transition::StartRun { run_id } | Transition::StartGuardedRun { run_id } => {
-            check_length("The run's id", run_id, MAX_LABEL_BYTES)
-        }
+        Transition::StartRun { run_id }
+        | Transition::StartGuardedRun { run_id }
+        | Transition::Hold { run_id } => check_length("The run's id", run_id, MAX_LABEL_BYTES),
         Transition::AcceptRequest { request_id, .. } => check_request_id(request_id),
         Transition::StartTurn { turn_id, .. } => check_length("The turn's id", turn_id, MAX_LABEL_BYTES),
         Transition::RequestTool { call_id, .. } => {

@@ -15,6 +15,7 @@ mod header;
 pub(crate) mod hints;
 pub(crate) mod identity;
 mod import_report;
+mod item;
 pub mod journal;
 pub(crate) mod limits;
 mod message;
@@ -56,6 +57,7 @@ pub(crate) use identity::{
     is_unfinished_response, versions,
 };
 pub use import_report::{Failed, ImportReport, Imported, Skipped, Unchanged, Warning};
+pub(crate) use item::{Item, ItemChange, ItemQuery, ItemRange};
 pub use journal::{
     CallRef, Checkpoint, Outcome, Record, RecordKey, Records, Run, RunState, RunStatus, ToolCall, ToolStatus,
     Transition, TurnEvent, Unfinished,

@@ -28,6 +28,10 @@ pub struct Summary {
     pub entry_count: u32,
     /// What its entries have cost, read as [`Store::usage`](crate::Store::usage) reads them. For a fork that includes what it inherits.
     pub stats: Stats,
+    /// Whether it is a storage of pi-durable.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "node", ts(as = "Option<bool>"))]
+    pub durable: bool,
     /// Where the next page starts.
     pub cursor: String,
 }

@@ -5,7 +5,7 @@ use super::declarations::Partial;
 use super::reply::{List, Value};
 use crate::base::{Json, Text};
 use crate::model::{CallRef, EventFilter, Record, RecordKey, Run, ToolCall, Transition, TurnEvent};
-use crate::store::{Claim, Journal, Manners, Permit};
+use crate::store::{Claim, Journal, Manners, Permit, RunKind};
 
 calls! {
     JournalCall(journal: &mut Journal) -> JournalAnswers {
@@ -14,7 +14,7 @@ calls! {
         OpenRuns {} -> Value<Vec<Run>> = journal.open_runs()?;
         FindOperation { id: Text } -> Value<Option<ToolCall>> = journal.find_operation(&id)?;
 
-        Claim { run_id: Text } -> Value<Claim> = journal.claim_with(&run_id, Manners { is_guarded: true, ..Manners::default() })?;
+        Claim { run_id: Text } -> Value<Claim> = journal.claim_with(&run_id, Manners { kind: RunKind::Guarded, ..Manners::default() })?;
         SeekApproval { call: CallRef, may_ask: bool } -> Value<Permit> = journal.seek_approval(&call, may_ask)?;
         Release { run_id: Text } -> Value<()> = journal.release(&run_id);
 

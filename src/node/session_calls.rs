@@ -8,12 +8,12 @@ use super::declarations::Partial;
 use super::reply::{Headed, List, Value};
 use crate::base::{Json, Result, Text, json};
 use crate::model::{
-    Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Edition, Entry, Metadata,
-    RecoveryOptions, Redacted, RequestStep, RunState, Settings, Stats, Transition,
+    Compaction, CompactionLimits, CompactionPlan, ContextMessage, Cursor, Edition, Entry, Item, ItemQuery,
+    Metadata, RecoveryOptions, Redacted, RequestStep, RunState, Settings, Stats, Transition,
 };
 use crate::store::{
-    Appended, Aside, Attached, Conclusion, Followed, Landing, Link, Manners, Placement, RecoveryPlan,
-    Session, SessionStorage, Status, Step, Taken, Terms, UnfinishedRun,
+    Appended, Aside, Attached, Conclusion, Followed, Held, Landing, Link, Manners, Placement, RecoveryPlan,
+    RunKind, Session, SessionStorage, Status, Step, StorageCommit, StorageEnd, Taken, Terms, UnfinishedRun,
 };
 
 calls! {
@@ -67,7 +67,7 @@ calls! {
             (Standing { status, landing }, context)
         };
         Take { run_id: Text, queues: bool, outer_runs: Vec<Text>, request_id: Option<Text> } -> Value<Taken> =
-            session.take_with(&run_id, Manners { queues, outer_runs: &outer_runs, is_guarded: true }, request_id.as_ref())?;
+            session.take_with(&run_id, Manners { queues, outer_runs: &outer_runs, kind: RunKind::Guarded }, request_id.as_ref())?;
         AppendStep { placement: Placement, run_id: Option<Text>, notes: Vec<Transition> } -> Value<AppendOutcome> =
             session.append_step(&parse(entries)?, placement, Step { run_id: run_id.as_ref(), notes: &notes })?.into();
         Note { notes: Vec<Transition> } -> Value<()> = session.note(&notes)?;
@@ -78,6 +78,13 @@ calls! {
         Resume { max_attempts: u32 } -> Value<Option<UnfinishedRun>> = session.resume(max_attempts)?;
         IsUnfinished { run_id: Text } -> Value<bool> = session.is_unfinished(&run_id)?;
         Conclude { conclusion: Conclusion } -> Value<Option<RunState>> = session.conclude(&conclusion)?;
+
+        Hold { hold_id: Text, queues: bool } -> Value<Held> = session.hold(&hold_id, queues)?;
+        EndHold { hold_id: Text } -> Value<()> = session.end_hold(&hold_id)?;
+        ViewStorage {} -> Value<StorageEnd> = session.view_storage()?;
+        CommitToStorage { commit: StorageCommit } -> Value<()> = session.commit_to_storage(commit, &parse(entries)?)?;
+        Items { query: ItemQuery } -> Headed<(), Item> = ((), session.items(&query)?);
+        EntriesAt { places: Vec<u32> } -> Vec<Entry> = session.entries_at(&places)?;
 
         Status {} -> Value<Status> = session.status()?;
         PlanRecovery { options: RecoveryOptions } -> Value<Option<RecoveryPlan>> = session.plan_recovery(&options)?;

@@ -11,8 +11,9 @@ use crate::model::{DeltaBatch, Record, RecordKey, Run};
 
 impl Activity for Database {
     fn pending(&self, query: &PendingQuery) -> Result<Vec<(ListPlace, Option<Pending>)>> {
-        const PAGE: &str = "SELECT found.* FROM unnest($1) AS wanted, LATERAL (
-            SELECT record, since, session, born FROM @.records WHERE list = wanted AND (since, session, born) > ($2, $3, $4) AND";
+        const PAGE: &str = "SELECT found.* FROM unnest($1, $5) AS lists (wanted, horizon), LATERAL (
+            SELECT record, since, session, born FROM @.records WHERE list = wanted AND (since, session, born) > ($2, $3, $4)
+            AND since <= horizon AND";
         let runs = |column: &str| {
             let select =
                 format!("SELECT {column} AS value, born FROM @.records r WHERE r.session = s.key AND");
@@ -25,8 +26,9 @@ impl Activity for Database {
             "ORDER BY 2, 3, 4 LIMIT $1) found ORDER BY 2, 3, 4 LIMIT $1)
              SELECT {record}, page.*, {records}, {lives} FROM page JOIN @.sessions s ON s.key = session ORDER BY since, session, born"
         );
-        let ((since, session, born), lists) =
-            (query.after, query.lists.iter().map(|&list| list as i64).collect::<Vec<_>>());
+        let (since, session, born) = query.after;
+        let (lists, horizons): (Vec<i64>, Vec<i64>) =
+            query.lists.iter().map(|&list| (list as i64, list.horizon())).unzip();
         let may_match = match query.metadata {
             Some(_) => sql!("EXISTS (SELECT FROM @.sessions s WHERE s.key = session AND")
                 .then(sessions::may_match(query.metadata))
@@ -34,7 +36,7 @@ impl Activity for Database {
             None => sql!("true"),
         };
         let statement = sql!("WITH page AS (")
-            .then(sql!(PAGE, lists, since, session, born))
+            .then(sql!(PAGE, lists, since, session, born, horizons))
             .then(may_match)
             .then(sql!(rest, int(query.limit), hashed(&RecordKey::Unfinished)));
         let read = |row: &Row| Ok(((row.get(6)?, row.get(7)?, row.get(8)?), unless_damaged(pending(row))?));

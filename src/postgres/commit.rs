@@ -4,7 +4,7 @@ use super::connection::{Batch, Database, Statement, sql};
 use super::tables::encoding::{bytes_of, hash};
 use super::tables::entries::NewEntries;
 use super::tables::sessions::{Head, Stamp};
-use super::tables::{copies, derived, host_values, journal, sources};
+use super::tables::{copies, derived, host_values, items, journal, sources};
 use crate::base::{Result, Text};
 use crate::engine::position::pos;
 use crate::engine::{Change, EntryMap, HostValueChange, SessionKey};
@@ -59,6 +59,9 @@ pub(crate) fn store(database: &Database, basis: Basis, change: &Change) -> Resul
     if let Some(value) = &change.host_value {
         host_values::apply(&mut batch, key, value)?;
     }
+    if let Some(change) = &change.items {
+        items::save(&mut batch, (home, key), &change.removals, &change.puts);
+    }
     if let Some(import) = &change.import {
         batch.push(sources::save(&import.source, Some(key))?);
         sources::keep_unreadable(&mut batch, key, import.unreadable, import.reread_line);
@@ -69,6 +72,7 @@ pub(crate) fn store(database: &Database, basis: Basis, change: &Change) -> Resul
         if let Some(state) = &revision.host_state {
             host_values::apply(&mut batch, key, &HostValueChange::SetState(Some(state)))?;
         }
+        items::save(&mut batch, (home, key), &[], &revision.items);
         for pieces in revision.unreadable.chunk_by(|left, right| left.line == right.line) {
             sources::keep_unreadable(&mut batch, key, pieces, Some(pieces[0].line));
         }

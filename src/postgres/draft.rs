@@ -8,7 +8,7 @@ use super::session::PostgresSession;
 use super::tables::encoding::{bytes_of, hash, key_of};
 use super::tables::entries::{NewEntries, PAGE_BYTES};
 use super::tables::sessions::SessionRow;
-use super::tables::{copies, derived, host_values, journal, sessions, sources};
+use super::tables::{copies, derived, host_values, items, journal, sessions, sources};
 use super::upkeep::gc;
 use crate::base::{AbortHandle, Error, ErrorKind, Result, Text};
 use crate::engine::position::{Pos, pos};
@@ -141,6 +141,7 @@ impl PostgresDraft {
         derived::set_all(&mut batch, key, derived)?;
         journal::append(&mut batch, &self.database.pool.address.schema, (key, 0), &belongings.journal)?;
         host_values::restore(&mut batch, key, belongings)?;
+        items::save(&mut batch, (&self.database.pool.address.schema, key), &[], &belongings.items);
         for record in source.iter().chain(&belongings.sources) {
             batch.push(sources::save(record, Some(key))?);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::base::Text;
+use crate::base::{Json, Text};
 use crate::engine::Change;
 use crate::model::{Record, RecordKey, ToolCall};
 
@@ -15,6 +15,7 @@ pub(crate) struct Known {
     /// The ids of all open runs. Whether their owners are alive can change without a write.
     pub open_runs: Option<BTreeSet<Text>>,
     pub has_no_waiters: bool,
+    pub item_head: Option<Json>,
 }
 
 impl Known {
@@ -23,7 +24,10 @@ impl Known {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty() && self.open_runs.is_none() && !self.has_no_waiters
+        self.records.is_empty()
+            && self.open_runs.is_none()
+            && !self.has_no_waiters
+            && self.item_head.is_none()
     }
 
     /// What is known of the version that `change` has made.
@@ -42,6 +46,9 @@ impl Known {
         self.records.retain(|key, record| {
             *key == RecordKey::Unfinished || (keeps_others && is_worth_keeping(record.as_ref()))
         });
+        if let Some(items) = &change.items {
+            self.item_head = items.puts.iter().rfind(|item| item.is_head()).map(|head| head.value.clone());
+        }
         self.has_no_waiters &= change.joins_queue.is_none();
         self
     }

@@ -119,6 +119,7 @@ impl PostgresSession {
             open_runs: (!has_runs).then(BTreeSet::new),
             has_no_waiters: !has_waiters,
             records: [(RecordKey::Unfinished, row.optional_json(9, journal::WHAT)?)].into(),
+            item_head: None,
         };
         Ok((Head::read(&row, 3)?, known, entries::by_position(rows)?))
     }
@@ -151,6 +152,7 @@ impl SessionAccess for PostgresSession {
     ) -> Result<()> {
         let (mut head, mut known, mut last_entries) = match reach {
             Reach::Any => (self.load()?, Known::default(), None),
+            Reach::Seen => (self.seen.lock().head.clone(), Known::default(), None),
             Reach::End => self.load_with_end().map(|(head, known, rows)| (head, known, Some(rows)))?,
         };
         let mut attempts = Attempts::on(&self.database, self.session.key, self.seen.lock().writer);

@@ -8,12 +8,12 @@ use std::ops::Range;
 use super::commit::Assumed;
 use super::connection::{Sql, Statement, sql};
 use super::known::Known;
-use super::tables::{derived, entries, host_values, journal, redactions, sessions};
+use super::tables::{derived, entries, host_values, items, journal, redactions, sessions};
 use crate::base::{Error, Json, Result, Text};
 use crate::engine::{EntryMap, JournalSnapshot, SessionRecord, Snapshot};
 use crate::model::{
-    Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Redaction, Run, Seq,
-    SettingsSnapshot, State, StoredTransition, ToolCall, Tree, TurnEvent,
+    Derived, Entry, EventFilter, Item, ItemQuery, Node, OwnerId, Record, RecordKey, Records, Redaction, Run,
+    Seq, SettingsSnapshot, State, StoredTransition, ToolCall, Tree, TurnEvent,
 };
 
 /// How many entries a walk fetches at first. Most end there. The others go on in growing steps, so that
@@ -145,6 +145,19 @@ impl Snapshot for PostgresSnapshot<'_> {
 
     fn redactions(&mut self, id: &Text) -> Result<Vec<Redaction>> {
         redactions::load(self.sql, std::slice::from_ref(id))
+    }
+
+    fn items(&self, query: &ItemQuery) -> Result<Vec<Item>> {
+        items::find(self.live(), self.map.key, query)
+    }
+
+    fn item_head(&self) -> Result<Option<Json>> {
+        if let Some(head) = &self.known.borrow().item_head {
+            return Ok(Some(head.clone()));
+        }
+        let head = self.items(&ItemQuery::head())?.pop().map(|head| head.value);
+        self.known.borrow_mut().item_head.clone_from(&head);
+        Ok(head)
     }
 
     fn journal(&self) -> &dyn JournalSnapshot {

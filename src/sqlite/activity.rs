@@ -14,7 +14,7 @@ use crate::model::{DeltaBatch, Record, Run, journal};
 impl Activity for Database {
     fn pending(&self, query: &PendingQuery) -> Result<Vec<(ListPlace, Option<Pending>)>> {
         const SQL: &str = "SELECT changed, record, since, session, born FROM records INDEXED BY records_by_list
-            WHERE list = ?1 AND (since, session, born) > (?2, ?3, ?4)
+            WHERE list = ?1 AND (since, session, born) > (?2, ?3, ?4) AND since <= ?7
               AND (?5 IS NULL OR EXISTS (SELECT 1 FROM metadata_terms t WHERE term = ?5 AND t.session = records.session))
             ORDER BY since, session, born LIMIT ?6";
         self.read(WaitPolicy::Full, |tx| {
@@ -25,7 +25,7 @@ impl Activity for Database {
             for &list in query.lists {
                 found.extend(tx.rows(
                     SQL,
-                    (list as i64, since, session, born, term, int(query.limit)),
+                    (list as i64, since, session, born, term, int(query.limit), list.horizon()),
                     |row| {
                         let place = (row.get(2)?, row.get(3)?, row.get(4)?);
                         Ok((place, unless_damaged(self.pending_in(tx, place.1, row))?.flatten()))

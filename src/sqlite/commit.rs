@@ -3,7 +3,7 @@
 use super::connection::Transaction;
 use super::encoding::{int, pos};
 use super::tables::{
-    BLOCK_BYTES, Head, JournalRows, chunks, copies, deltas, derived, host_values, id_hash, rewrites,
+    BLOCK_BYTES, Head, JournalRows, chunks, copies, deltas, derived, host_values, id_hash, items, rewrites,
     sessions, sources, unreadable, waiters,
 };
 use super::upkeep::packing;
@@ -32,6 +32,7 @@ pub(crate) fn store(
         record,
         journal,
         host_value,
+        items,
         clears_deltas,
         joins_queue,
         leaves_queue,
@@ -51,6 +52,9 @@ pub(crate) fn store(
     JournalRows { tx, session: key }.append(&journal)?;
     if let Some(change) = host_value {
         host_values::apply(tx, key, &change)?;
+    }
+    if let Some(change) = items {
+        items::save(tx, key, &change.removals, &change.puts)?;
     }
     if clears_deltas {
         deltas::clear(tx, key)?;
@@ -81,6 +85,7 @@ fn revise(tx: &Transaction, key: SessionKey, revision: &Revision) -> Result<()> 
     if let Some(state) = &revision.host_state {
         host_values::apply(tx, key, &HostValueChange::SetState(Some(state)))?;
     }
+    items::save(tx, key, &[], &revision.items)?;
     revision.unreadable.iter().try_for_each(|piece| unreadable::remove_line(tx, key, piece.line))?;
     unreadable::insert(tx, key, &revision.unreadable)
 }

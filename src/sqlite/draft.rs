@@ -8,7 +8,7 @@ use super::encoding::pos;
 use super::session::SqliteSession;
 use super::tables::{
     Block, Head, IdHash, JournalRows, PAGE_BYTES, SessionRow, copies, derived, host_values, id_hash,
-    index_id, sessions, sources, unreadable,
+    index_id, items, sessions, sources, unreadable,
 };
 use super::upkeep::gc;
 use crate::base::{Error, ErrorKind, Result, abort, compression};
@@ -167,6 +167,7 @@ impl Draft for SqliteDraft {
             }
             JournalRows { tx, session: key }.append(&publication.belongings.journal)?;
             host_values::restore(tx, key, &publication.belongings)?;
+            items::save(tx, key, &[], &publication.belongings.items)?;
             SqliteSession::open(&self.database, tx, row)
         })?;
         self.is_published = true;

@@ -6,14 +6,14 @@ use std::rc::Rc;
 use super::connection::{OwnerLocks, Transaction};
 use super::encoding::pos;
 use super::tables::{
-    ANY_KIND, Chunk, Head, JournalRows, SessionRow, chunks, derived, host_values, id_hash, redactions,
+    ANY_KIND, Chunk, Head, JournalRows, SessionRow, chunks, derived, host_values, id_hash, items, redactions,
     sessions, waiters,
 };
 use crate::base::{Error, Json, Result, Text};
 use crate::engine::{EntryMap, JournalSnapshot, SessionRecord, Snapshot};
 use crate::model::{
-    Derived, Entry, EventFilter, Node, OwnerId, Record, RecordKey, Records, Redaction, Run, Seq,
-    SettingsSnapshot, State, StoredTransition, ToolCall, Tree, TurnEvent,
+    Derived, Entry, EventFilter, Item, ItemQuery, Node, OwnerId, Record, RecordKey, Records, Redaction, Run,
+    Seq, SettingsSnapshot, State, StoredTransition, ToolCall, Tree, TurnEvent,
 };
 
 pub(crate) struct SqliteSnapshot<'t> {
@@ -101,6 +101,10 @@ impl Snapshot for SqliteSnapshot<'_> {
 
     fn redactions(&mut self, id: &Text) -> Result<Vec<Redaction>> {
         redactions::load(self.tx, std::slice::from_ref(id))
+    }
+
+    fn items(&self, query: &ItemQuery) -> Result<Vec<Item>> {
+        items::find(self.tx, self.map.key, query)
     }
 
     fn journal(&self) -> &dyn JournalSnapshot {

@@ -97,6 +97,7 @@ impl Checker<'_> {
         let Some(opened) = self.store.ask(|engine| engine.open(&session.id, WaitPolicy::Full))? else {
             return Ok(None);
         };
+        let is_durable = opened.record.header.is_durable();
         let outcome = Session::new(&self.store.engine, opened).read(|snapshot| {
             let (journal, mut page) =
                 (snapshot.journal(), EventFilter { limit: Some(256), ..EventFilter::default() });
@@ -104,6 +105,9 @@ impl Checker<'_> {
                 page.after = last.seq;
             }
             journal.last_event_seq().and(journal.host_state())?;
+            if is_durable {
+                snapshot.each_item(&mut drop)?;
+            }
             let leaf = snapshot.state().leaf.clone();
             match tree::walk_up(snapshot, leaf.as_ref(), tree::end_of_live_path(), &mut drop) {
                 Err(fault) if matches!(fault.kind(), ErrorKind::NotFound | ErrorKind::InvalidSession) => {

@@ -40,8 +40,17 @@ pub(crate) struct Manners<'a> {
     pub queues: bool,
     /// Runs of the caller's own. They do not stand in its way, and neither does the queue, which waits for them.
     pub outer_runs: &'a [Text],
-    /// Whether its host will watch for a cancel.
-    pub is_guarded: bool,
+    pub kind: RunKind,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum RunKind {
+    #[default]
+    Plain,
+    /// Its host will watch for a cancel.
+    Guarded,
+    /// It stands for the owner of a storage.
+    Hold,
 }
 
 impl Journal<'_> {
@@ -86,20 +95,23 @@ impl Session {
     pub(super) fn claim<T>(
         &mut self,
         run_id: &Text,
-        Manners { queues, outer_runs, is_guarded }: Manners,
+        Manners { queues, outer_runs, kind }: Manners,
         commit: Commit,
         look: impl Fn(&Self, &mut dyn Snapshot) -> Result<T>,
     ) -> Result<(Claim, Option<T>)> {
-        let start = if is_guarded {
-            Transition::StartGuardedRun { run_id: run_id.clone() }
-        } else {
-            Transition::StartRun { run_id: run_id.clone() }
+        let start = match (kind, run_id.clone()) {
+            (RunKind::Plain, run_id) => Transition::StartRun { run_id },
+            (RunKind::Guarded, run_id) => Transition::StartGuardedRun { run_id },
+            (RunKind::Hold, run_id) => Transition::Hold { run_id },
         };
         limits::check_transition(&start)?;
         let owner = match self.owners.get(run_id) {
             Some(owner) => Arc::clone(owner),
             None => recording::new_owner(self)?,
         };
+        if kind == RunKind::Hold && !self.owners.contains_key(run_id) {
+            Arc::clone(&owner).lease()?;
+        }
         // Most later attempts find the session still taken, and need no write lock to see that.
         if queues && self.owners.contains_key(run_id) {
             let queue = self.read(|snapshot| Queue::read(snapshot.journal(), owner.id()))?;

@@ -38,7 +38,7 @@ fn is_prompt(entry: &Entry) -> bool {
     Message::of(entry).is_some_and(|message| message.has_role("user"))
 }
 
-fn redactions(snapshot: &mut dyn Snapshot) -> Result<Redactions> {
+pub(super) fn redactions(snapshot: &mut dyn Snapshot) -> Result<Redactions> {
     let id = snapshot.record()?.header.id;
     snapshot.redactions(&id).map(Redactions::from)
 }

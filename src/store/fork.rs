@@ -30,6 +30,7 @@ impl Store {
     }
 
     fn fork_as(&self, source: &Session, record: SessionRecord, options: ForkOptions) -> Result<Session> {
+        source.require_ordinary("Fork a conversation of its Harness")?;
         let now = time::now();
         let inherited = session::metadata_of(&record, &*source.engine);
         let session = NewSession {

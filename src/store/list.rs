@@ -62,6 +62,7 @@ impl Store {
             updated_at: time::iso(updated),
             entry_count: state.count,
             stats: state.spend(),
+            durable: record.header.is_durable(),
             cursor: format!("{active}.{}", record.key),
         }
     }

@@ -17,6 +17,7 @@ mod coverage;
 mod crowd;
 mod delete;
 mod deletion;
+mod durable;
 mod echoes;
 mod evidence;
 mod export;
@@ -75,7 +76,8 @@ pub use store_handle::Store;
 pub(crate) use {
     append::Terms,
     appender::Link,
-    claim::Manners,
+    claim::{Manners, RunKind},
+    durable::{Held, StorageCommit, StorageEnd},
     import::{SyncOptions, SyncReport},
     notes::Step,
     placement::Placement,

@@ -44,6 +44,7 @@ impl Session {
 
     /// The messages that a model is given at the leaf.
     pub fn context(&self) -> Result<Vec<ContextMessage>> {
+        self.require_ordinary("Ask a conversation of its Harness")?;
         Ok(self.view()?.messages)
     }
 

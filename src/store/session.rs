@@ -12,7 +12,7 @@ use crate::base::{Error, ErrorKind, Result, Text};
 use crate::engine::{
     Change, Commit, Engine, OpenedSession, Owner, Reach, SessionAccess, SessionRecord, Snapshot, WaitPolicy,
 };
-use crate::model::{Edition, Metadata, OnConflict, Seq};
+use crate::model::{Edition, JournalStep, Metadata, OnConflict, Seq, Transition};
 
 /// What others have put between two entries of a path.
 #[derive(Debug, Clone, Copy, Default)]
@@ -156,6 +156,11 @@ impl Session {
         if self.has_met_loss() { Err(self.name_in_error(losses::lost())) } else { Ok(()) }
     }
 
+    /// Goes before a call that has no meaning for a storage of pi-durable.
+    pub(super) fn require_ordinary(&self, advice: &str) -> Result<()> {
+        if self.record.header.is_durable() { Err(self.name_in_error(no_meaning(advice))) } else { Ok(()) }
+    }
+
     /// Has this handle branch where the store would have it follow, or ends that.
     pub(crate) fn set_branching(&mut self, is_branching: bool) {
         self.on_conflict = match self.engine.info().options.on_conflict {
@@ -224,9 +229,14 @@ impl Session {
         let outcome = self.access.write(self.wait, commit, &mut |snapshot| {
             let now = now.insert(before.after(snapshot)?);
             let (mut change, value) = prepare(snapshot).map_err(|error| now.explain(error))?;
-            consequences::add(snapshot, &mut change, &self.owners.keys().collect::<Vec<_>>(), || {
-                self.require_blocking_allowed()
-            })?;
+            if self.record.header.is_durable() {
+                fits_storage(&change)
+                    .then_some(())
+                    .ok_or_else(|| no_meaning("Only its Harness writes to it"))?;
+            } else {
+                let own_runs: Vec<_> = self.owners.keys().collect();
+                consequences::add(snapshot, &mut change, &own_runs, || self.require_blocking_allowed())?;
+            }
             echoes::remove_from_journal(snapshot, self.prompted_edition, &mut change)?;
             change.append.as_ref().map_or(Ok(()), |append| now.check(snapshot, append))?;
             next = change.append.as_ref().map(|append| Witness::of(&append.state, now.loss));
@@ -259,6 +269,22 @@ impl std::fmt::Debug for Session {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Session").field(&self.metadata.path).finish()
     }
+}
+
+/// Whether a change comes from the owner of a storage, a worker, an update or a redaction.
+fn fits_storage(change: &Change) -> bool {
+    let is_about_owners = |step: &JournalStep| {
+        use Transition::{EndRun, Hold, SetUnfinished};
+        matches!(step.stored.transition, Hold { .. } | EndRun { .. } | SetUnfinished { .. })
+    };
+    change.append.is_some() == change.items.is_some()
+        && change.host_value.is_none()
+        && change.journal.iter().all(is_about_owners)
+}
+
+fn no_meaning(advice: &str) -> Error {
+    ErrorKind::InvalidSession
+        .because(format!("it is a storage of pi-durable, for which this call has no meaning. {advice}"))
 }
 
 pub(super) fn name_in_error(error: Error, engine: &dyn Engine, id: &Text) -> Error {

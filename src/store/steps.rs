@@ -146,6 +146,7 @@ impl Session {
 
     /// Without the context, it reads only the end of that.
     pub(crate) fn attach_with(&mut self, has_context: bool) -> Result<Attached> {
+        self.require_ordinary("Open it with openDurableStorage()")?;
         let (status, context, end) = self.read_as(Reach::End, |snapshot| {
             let leaf = snapshot.state().leaf.clone();
             let view = if has_context {

@@ -71,7 +71,9 @@ export function painter(title: string): (text: string) => string {
 
 export function* transcribe(entry: Entry, isFull: boolean): Iterable<string> {
   const { title, parts } = describe(entry);
-  yield `${bold(painter(title)(title))}  ${dim(`${when(entry.timestamp)}  ${oneLine(entry.id)}`)}`;
+  // A storage of pi-durable has the entries of all its conversations, in the order of their commits.
+  const aside = (entry.conversationId ?? 1) === 1 ? "" : `  conversation ${oneLine(entry.conversationId)}`;
+  yield `${bold(painter(title)(title))}  ${dim(`${when(entry.timestamp)}  ${oneLine(entry.id)}${aside}`)}`;
   for (const { text, isDetail } of parts.filter(({ text }) => text.trim() !== "")) {
     const lines = text.trimEnd().replaceAll("\t", "  ").split("\n");
     if (isDetail && !isFull) {

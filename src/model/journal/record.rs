@@ -67,11 +67,14 @@ impl Record {
     /// The list that it is on and since when, if a transition at the time `at` has left it so.
     pub(crate) fn listing(&self, at: &Text) -> Option<(List, Micros)> {
         let (list, since) = match self {
-            Self::Run(run) if run.status == RunStatus::Running => (List::Open, &run.started_at),
+            Self::Run(run) if run.status == RunStatus::Running && !run.is_hold => {
+                (List::Open, &run.started_at)
+            }
             Self::Call(call) if call.status == ToolStatus::AwaitingApproval => (List::Approvals, at),
             Self::Unfinished(unfinished) => match unfinished.stage {
                 Stage::Interrupted | Stage::Resuming { .. } => (List::Interrupted, &unfinished.started_at),
                 Stage::AwaitingApproval => (List::Parked, &unfinished.started_at),
+                Stage::Sleeping => (List::Sleeping, &unfinished.started_at),
                 Stage::Abandoned => (List::Abandoned, &unfinished.started_at),
                 Stage::Cancelled { .. } | Stage::Settled => return None,
             },
@@ -89,4 +92,12 @@ pub(crate) enum List {
     Parked = 3,
     Abandoned = 4,
     Approvals = 5,
+    Sleeping = 6,
+}
+
+impl List {
+    /// The latest time at which a record may have come on it to be found now. One that sleeps has the time at which it is due.
+    pub fn horizon(self) -> Micros {
+        if self == Self::Sleeping { time::now() } else { Micros::MAX }
+    }
 }

@@ -53,6 +53,10 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(feature = "node", ts(as = "Option<bool>"))]
     pub is_cancelled: bool,
+    /// Whether it only stands for the owner of a storage of pi-durable.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "node", ts(skip))]
+    pub(crate) is_hold: bool,
 }
 
 /// Where the work for a prompt stands, through any number of kills, hand-offs and approvals.
@@ -99,6 +103,7 @@ impl Run {
             error,
             is_guarded,
             is_cancelled: false,
+            is_hold: false,
         }
     }
 }

@@ -37,6 +37,10 @@ pub fn reduce(records: &impl Records, transition: &Transition, at: &Text) -> Res
         Transition::StartGuardedRun { run_id } => {
             Ok(vec![new(records, Record::Run(Run::started(run_id, at.clone(), true)))?])
         }
+        Transition::Hold { run_id } => Ok(vec![new(
+            records,
+            Record::Run(Run { is_hold: true, ..Run::started(run_id, at.clone(), false) }),
+        )?]),
         Transition::CancelRun { run_id } => {
             Ok(vec![Record::Run(Run { is_cancelled: true, ..running(records, &run_id, "run_ended")? })])
         }

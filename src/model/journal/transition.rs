@@ -18,6 +18,8 @@ pub enum Transition {
     StartRun { run_id: Text },
     /// A run began whose host watches for a cancel, and then ends it.
     StartGuardedRun { run_id: Text },
+    /// The owner of a storage of pi-durable has opened it. That takes the session as a run does, but is no work in itself.
+    Hold { run_id: Text },
     /// A running run was asked to stop. If it is then interrupted, it ends as cancelled.
     CancelRun { run_id: Text },
     /// A run ended as interrupted, by this error.
@@ -82,7 +84,9 @@ impl From<Outcome> for RunStatus {
 impl Transition {
     pub(crate) fn started_run(&self) -> Option<&Text> {
         match self {
-            Self::StartRun { run_id } | Self::StartGuardedRun { run_id } => Some(run_id),
+            Self::StartRun { run_id } | Self::StartGuardedRun { run_id } | Self::Hold { run_id } => {
+                Some(run_id)
+            }
             _ => None,
         }
     }

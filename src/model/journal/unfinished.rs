@@ -38,6 +38,8 @@ pub(crate) enum Stage {
         is_last: bool,
     },
     AwaitingApproval,
+    /// A storage of pi-durable that has nothing to do until it is due.
+    Sleeping,
     Abandoned,
     /// Nothing is run or continued for as long as this entry is the last prompt or response.
     Cancelled {
@@ -52,6 +54,20 @@ impl Unfinished {
         Self { run_id, started_at, stage: Stage::Interrupted, attempts: 0, due: 0, error, worker: None }
     }
 
+    /// What a storage owes after a commit of its owner's, if that is not what it `owed` before. `due` is when it next needs a process.
+    pub(crate) fn of_storage(owed: Option<Self>, hold: &Run, due: Option<Micros>) -> Option<Self> {
+        let (owed, now) = (owed.filter(Self::is_pending), time::now());
+        let Some(due) = due else { return owed.map(|owed| owed.closed(Stage::Settled)) };
+        let (stage, due) = if due > now { (Stage::Sleeping, due) } else { (Stage::Interrupted, 0) };
+        // Work that goes on keeps its count of attempts.
+        let is_same = |owed: Self| match stage {
+            Stage::Sleeping => owed.stage == stage && owed.due == due,
+            _ => owed.stage == stage || owed.is_resuming(),
+        };
+        let started_at = time::iso(due.max(now));
+        (!owed.is_some_and(is_same)).then(|| Self { started_at, stage, due, ..Self::of(hold) })
+    }
+
     pub(crate) fn is_pending(&self) -> bool {
         !matches!(self.stage, Stage::Cancelled { .. } | Stage::Settled)
     }
@@ -63,7 +79,9 @@ impl Unfinished {
     /// If no process is at work on it.
     pub(crate) fn state(&self) -> RunState {
         match self.stage {
-            Stage::Interrupted | Stage::Resuming { is_last: false } => RunState::Interrupted,
+            Stage::Interrupted | Stage::Sleeping | Stage::Resuming { is_last: false } => {
+                RunState::Interrupted
+            }
             Stage::Abandoned | Stage::Resuming { is_last: true } => RunState::Abandoned,
             Stage::AwaitingApproval => RunState::AwaitingApproval,
             Stage::Cancelled { .. } => RunState::Cancelled,

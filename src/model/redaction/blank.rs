@@ -9,7 +9,7 @@ use crate::model::{charges, context};
 pub(super) fn entry(json: &str) -> String {
     members(json, shape::OF_ENTRY, |key, value| match key {
         "message" | "replacement" => Some(message(value)),
-        "retainedTail" if value.starts_with('[') => Some(each(value, message)),
+        "retainedTail" | "messages" if value.starts_with('[') => Some(each(value, message)),
         "systemMessage" => Some(value.to_owned()),
         _ => member(key, value),
     })

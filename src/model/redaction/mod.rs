@@ -2,6 +2,8 @@
 
 mod blank;
 pub(crate) mod copies;
+mod document;
+mod items;
 mod needle;
 mod remembered;
 mod replace;

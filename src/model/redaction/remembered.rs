@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use super::copies::{self, Gist};
 use super::needle::{Hashed, Needle};
 use super::replace::Replacer;
-use super::{blank, shape};
+use super::{blank, items, shape};
 use crate::base::json::rewrite;
 use crate::base::{Json, Micros, Result, Text, json, time};
 use crate::model::entry::Entry;
 use crate::model::header::Header;
 use crate::model::identity::{Fingerprint, fingerprint};
+use crate::model::item::Item;
 use crate::model::journal::{JournalStep, Record, RecordKey, Run, Transition, Unfinished};
 
 /// Each method returns none, or false, if it has changed nothing.
@@ -164,6 +165,11 @@ impl Redaction {
         put(value, changed.and_then(|json| Json::parse(json).ok()))
     }
 
+    /// The revisions of a document are to lie side by side, oldest first.
+    pub fn items(&self, all: &mut [Item]) {
+        self.replacer().inspect(|replacer| items::redact(replacer, all));
+    }
+
     pub fn text(&self, text: &mut Text) -> bool {
         put(text, self.replacer().and_then(|replacer| replacer.text(text)))
     }
@@ -248,6 +254,10 @@ impl Redactions {
                 redaction.value(event);
             }
         }
+    }
+
+    pub fn items(&self, all: &mut [Item]) {
+        self.0.iter().for_each(|redaction| redaction.items(all));
     }
 
     pub fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {

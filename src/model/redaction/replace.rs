@@ -46,7 +46,7 @@ impl Replacer {
         self.needle.may_be_in(json.as_bytes()).then_some(())?;
         self.members(json, shape::OF_ENTRY, |key, value| match key {
             "message" | "systemMessage" | "replacement" => self.message(value),
-            "retainedTail" if value.starts_with('[') => {
+            "retainedTail" | "messages" if value.starts_with('[') => {
                 rewrite::items(value, |message| self.message(message))
             }
             "content" => self.content(value),
@@ -177,7 +177,7 @@ impl Replacer {
         )
     }
 
-    fn scalar(&self, json: &str) -> Option<String> {
+    pub(super) fn scalar(&self, json: &str) -> Option<String> {
         let body = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(json);
         let replaced = String::from_utf8(self.replaced(body.as_bytes(), true)?);
         Some(replaced.map_or_else(|_| self.replacement.to_json(), |body| format!("\"{body}\"")))

@@ -54,6 +54,21 @@ pub(super) const OF_REPORT: &[&str] = &["usage", "provider", "model", "responseM
 
 pub(super) const OF_BLOCK: &[&str] = &["type", "id", "name", "namespace", "mimeType"];
 
+/// Those of an item, at any depth, that name a kind or a state if their value is one word.
+pub(super) const OF_ITEM: &[&str] = &[
+    "kind",
+    "type",
+    "status",
+    "phase",
+    "policy",
+    "history",
+    "fork",
+    "replay",
+    "role",
+    "provider",
+    "thinkingLevel",
+];
+
 pub(super) const OF_HEADER: &[&str] =
     &["type", "version", "id", "timestamp", "cwd", "parentSession", "parentSessionId", FORMER_METADATA];
 

@@ -30,7 +30,7 @@ BEGIN
 END $$;
 
 -- The list that a record is on, and since when: 1 for an open run, 2 to 4 for an unfinished one that is interrupted, parked
--- or abandoned, and 5 for a call that awaits approval. The `owner` of an unfinished run is its worker.
+-- or abandoned, 5 for a call that awaits approval, and 6 for a storage that sleeps until then. The `owner` of an unfinished run is its worker.
 ALTER TABLE records ADD COLUMN list bigint, ADD COLUMN since bigint;
 UPDATE records r SET list = CASE WHEN call_id IS NULL THEN 1 ELSE 5 END, since = coalesce((
   SELECT round(date_part('epoch', substring(encode(transition, 'escape') FROM '^\{"at":"([^"]+)"')::timestamptz) * 1e3) * 1e3
@@ -189,10 +189,34 @@ CREATE TABLE redactions (
   PRIMARY KEY (id, number)
 );
 
+-- What a storage of pi-durable has besides its entries. Most commits replace a few.
+CREATE TABLE items (
+  session bigint NOT NULL,
+  bucket  text COLLATE "C" NOT NULL,
+  number  bigint NOT NULL,
+  value   bytea NOT NULL,
+  PRIMARY KEY (session, bucket, number)
+) WITH (fillfactor = 80);
+
+-- Removes some ranges of a session's items, and then stores others.
+CREATE FUNCTION save_items(
+  home text, session_key bigint, emptied text[], firsts bigint[], lasts bigint[], buckets text[], numbers bigint[], texts bytea[]
+) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  path text := pg_catalog.set_config('search_path', pg_catalog.quote_ident(home) || ', pg_temp', true);
+  gone record;
+BEGIN
+  FOR gone IN SELECT * FROM unnest(emptied, firsts, lasts) AS ranges (name, low, high) LOOP
+    DELETE FROM items WHERE session = session_key AND bucket = gone.name AND number BETWEEN gone.low AND gone.high;
+  END LOOP;
+  INSERT INTO items AS i SELECT session_key, * FROM unnest(buckets, numbers, texts)
+  ON CONFLICT (session, bucket, number) DO UPDATE SET value = excluded.value WHERE i.value <> excluded.value;
+END $$;
+
 -- Whoever may use `entries` may use the new tables in the same way.
 DO $$ DECLARE granted record; BEGIN
   FOR granted IN SELECT grantee, privilege_type FROM pg_class, aclexplode(relacl) WHERE oid = 'entries'::regclass AND grantee <> relowner LOOP
-    EXECUTE format('GRANT %s ON copies, deltas, redactions TO %s', granted.privilege_type,
+    EXECUTE format('GRANT %s ON copies, deltas, items, redactions TO %s', granted.privilege_type,
       CASE granted.grantee WHEN 0 THEN 'PUBLIC' ELSE granted.grantee::regrole::text END);
   END LOOP;
 END $$;

@@ -6,6 +6,7 @@ pub(crate) mod documents;
 pub(crate) mod encoding;
 pub(crate) mod entries;
 pub(crate) mod host_values;
+pub(crate) mod items;
 pub(crate) mod journal;
 pub(crate) mod logs;
 pub(crate) mod progress;

@@ -15,8 +15,9 @@ use crate::postgres::connection::{Batch, Pool, Sql, Statement, sql};
 use crate::postgres::tables::logs;
 
 /// The tables whose rows belong to one session alone, apart from its shared ranges.
-const OWN_ROWS: [&str; 10] = [
+const OWN_ROWS: [&str; 11] = [
     "deltas",
+    "items",
     "labels",
     "settings",
     "transitions",

@@ -10,6 +10,7 @@ mod errors;
 ))]
 mod file_locks;
 mod group;
+mod heartbeat;
 mod migrated_copy;
 mod owner_lock;
 pub(crate) mod pool;

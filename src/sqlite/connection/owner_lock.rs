@@ -10,6 +10,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+use super::heartbeat::{self, Observer};
 use crate::base::{Error, Result, files};
 use crate::engine::Owner;
 use crate::model::OwnerId;
@@ -21,7 +22,7 @@ static HELD_HERE: Mutex<BTreeSet<OwnerId>> = Mutex::new(BTreeSet::new());
 
 pub(crate) struct OwnerLock {
     id: OwnerId,
-    file: Mutex<Option<(File, PathBuf)>>,
+    file: Mutex<Option<(Arc<File>, PathBuf)>>,
 }
 
 impl OwnerLock {
@@ -38,6 +39,11 @@ impl Owner for OwnerLock {
     fn id(&self) -> OwnerId {
         self.id
     }
+
+    fn lease(self: Arc<Self>) -> Result<()> {
+        let Some((file, path)) = &*self.file.lock() else { return Ok(()) };
+        heartbeat::start(file).map_err(|error| Error::io("write", path, &error))
+    }
 }
 
 impl Drop for OwnerLock {
@@ -51,11 +57,12 @@ pub(crate) struct OwnerLocks {
     /// None in memory.
     database: Option<PathBuf>,
     acquired: Mutex<Vec<Weak<OwnerLock>>>,
+    observer: Observer,
 }
 
 impl OwnerLocks {
     pub fn new(database: Option<PathBuf>) -> Self {
-        Self { database, acquired: Mutex::default() }
+        Self { database, acquired: Mutex::default(), observer: Observer::default() }
     }
 
     pub fn acquire(&self) -> Result<Arc<OwnerLock>> {
@@ -63,7 +70,7 @@ impl OwnerLocks {
         let mut owner = OwnerLock { id, file: Mutex::new(None) };
         if let Some(path) = self.path(id) {
             let file = files::create_locked(&path).map_err(|error| Error::io("create", &path, &error))?;
-            *owner.file.get_mut() = Some((file, path));
+            *owner.file.get_mut() = Some((Arc::new(file), path));
         }
         HELD_HERE.lock().insert(id);
         let owner = Arc::new(owner);
@@ -80,7 +87,10 @@ impl OwnerLocks {
 
     /// In doubt the owner counts as alive, so that nobody takes over its work.
     pub fn is_alive(&self, id: OwnerId) -> bool {
-        HELD_HERE.lock().contains(&id) || self.path(id).is_some_and(|path| files::is_locked(&path))
+        HELD_HERE.lock().contains(&id)
+            || self
+                .path(id)
+                .is_some_and(|path| files::is_locked(&path) && !self.observer.is_frozen(id, &path))
     }
 
     /// Removes the file that a dead owner left.

@@ -35,7 +35,7 @@ CREATE TABLE redactions (
 ) WITHOUT ROWID;
 
 -- The list that a record is on, and since when: 1 for an open run, 2 to 4 for an unfinished one that is interrupted, parked
--- or abandoned, and 5 for a call that awaits approval. They are filled in the same transaction as this script.
+-- or abandoned, 5 for a call that awaits approval, and 6 for a storage that sleeps until then. They are filled in the same transaction as this script.
 ALTER TABLE records ADD COLUMN list INTEGER;
 ALTER TABLE records ADD COLUMN since INTEGER;
 CREATE INDEX records_by_list ON records (list, since, session, born) WHERE list IS NOT NULL;
@@ -50,3 +50,12 @@ CREATE TABLE deltas (
   pos     INTEGER PRIMARY KEY,
   stretch TEXT NOT NULL  -- checksummed
 );
+
+-- What a storage of pi-durable has besides its entries.
+CREATE TABLE items (
+  session INTEGER NOT NULL,
+  bucket  TEXT NOT NULL,
+  number  INTEGER NOT NULL,
+  value   TEXT NOT NULL,  -- checksummed
+  PRIMARY KEY (session, bucket, number)
+) WITHOUT ROWID;

@@ -8,6 +8,7 @@ mod entry_map;
 mod heads;
 pub(crate) mod holdings;
 pub(crate) mod host_values;
+pub(crate) mod items;
 mod journal;
 mod journal_blocks;
 mod journal_revision;

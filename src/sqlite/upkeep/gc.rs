@@ -11,7 +11,8 @@ use crate::sqlite::encoding::{Pos, whole};
 use crate::sqlite::tables::{ANY_KIND, Chunk, chunks, holdings, search_erasure, sessions};
 
 /// Each removes a few rows of the session `?1`, whose positions run from `?2` to `?3`.
-const OWN_ROWS: [&str; 12] = [
+const OWN_ROWS: [&str; 13] = [
+    "DELETE FROM items WHERE (session, bucket, number) IN (SELECT session, bucket, number FROM items WHERE session = ?1 LIMIT 256)",
     "DELETE FROM latest_deltas WHERE session = ?1",
     "DELETE FROM deltas WHERE pos IN (SELECT pos FROM deltas WHERE pos >= ?2 AND pos < ?3 LIMIT 1024)",
     "DELETE FROM labels WHERE session = ?1 AND target IN (SELECT target FROM labels WHERE session = ?1 LIMIT 256)",

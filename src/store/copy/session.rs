@@ -1,9 +1,9 @@
 //! Copies one session, whole or not at all.
 
 use super::placements::Placements;
-use crate::base::{Error, ErrorKind, ProgressReporter, Result, Text};
-use crate::engine::{Belongings, ListedSession, Publication, SessionRecord, SourceQuery};
-use crate::model::{EventFilter, State, extend_digest, journal};
+use crate::base::{Error, ErrorKind, Json, ProgressReporter, Result, Text};
+use crate::engine::{Belongings, ListedSession, Publication, SessionRecord, Snapshot, SourceQuery};
+use crate::model::{EventFilter, Seq, State, extend_digest, journal};
 use crate::store::builder::Builder;
 use crate::store::session::Session;
 use crate::store::store_handle::Store;
@@ -22,7 +22,7 @@ impl Contents {
     fn read(store: &Store, session: &Session) -> Result<Self> {
         let (key, reference) = (session.record.key, session.record.reference());
         for _ in 0..ATTEMPTS {
-            let before = session.entry_count()?;
+            let before = session.read(|snapshot| progress(session, snapshot))?;
             let sources = store
                 .sources(SourceQuery::Session(&reference))?
                 .into_iter()
@@ -31,17 +31,22 @@ impl Contents {
             let inspection = store.engine.inspect(key).map_err(|error| store.name_in_error(error))?;
             let (transitions, _) =
                 inspection.ok_or_else(|| Error::session_not_found(&session.metadata.id))?.journal()?;
-            let mut contents = session.read(|snapshot| {
+            let (mut contents, after) = session.read(|snapshot| {
                 let journal = snapshot.journal();
-                let belongings = Belongings {
+                let mut belongings = Belongings {
                     events: journal.events(&EventFilter::default())?,
                     last_event_seq: journal.last_event_seq()?,
                     host_state: journal.host_state()?,
                     ..Belongings::default()
                 };
-                Ok(Self { record: snapshot.record()?, state: snapshot.state().clone(), belongings })
+                if session.record.header.is_durable() {
+                    snapshot.each_item(&mut |item| belongings.items.push(item))?;
+                }
+                let contents =
+                    Self { record: snapshot.record()?, state: snapshot.state().clone(), belongings };
+                Ok((contents, progress(session, snapshot)?))
             })?;
-            if contents.state.count == before {
+            if after == before {
                 (contents.belongings.journal, contents.belongings.sources) =
                     (journal::replay(transitions)?, sources);
                 return Ok(contents);
@@ -61,8 +66,15 @@ impl Contents {
                 .iter()
                 .map(|step| &step.records)
                 .eq(theirs.journal.iter().map(|step| &step.records))
-            && (&ours.events, &ours.host_state) == (&theirs.events, &theirs.host_state)
+            && (&ours.events, &ours.host_state, &ours.items)
+                == (&theirs.events, &theirs.host_state, &theirs.items)
     }
+}
+
+/// It is another after each append, and each commit to a storage.
+fn progress(session: &Session, snapshot: &dyn Snapshot) -> Result<(Seq, Option<Json>)> {
+    let head = if session.record.header.is_durable() { snapshot.item_head()? } else { None };
+    Ok((snapshot.state().count, head))
 }
 
 /// False if the target has the very same session already.

@@ -151,7 +151,7 @@ impl Job<'_> {
     }
 
     /// Reads first, so that a session which needs no change is not locked.
-    fn amend<T>(
+    pub(super) fn amend<T>(
         &mut self,
         session: &Session,
         prepare: impl Fn(&Redaction, &mut dyn Snapshot) -> Result<(Change<'static>, T)>,
@@ -166,7 +166,7 @@ impl Job<'_> {
     }
 }
 
-fn revising(has_changed: bool, revision: Revision) -> Change<'static> {
+pub(super) fn revising(has_changed: bool, revision: Revision) -> Change<'static> {
     Change { revision: has_changed.then_some(revision), ..Change::default() }
 }
 

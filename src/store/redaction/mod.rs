@@ -3,6 +3,7 @@
 mod asides;
 mod derived;
 mod entry;
+mod items;
 mod job;
 mod reach;
 mod rewrite;

@@ -101,8 +101,9 @@ impl Scan<'_> {
                 self.redact_entries(session, range)?;
             }
             let outcome = self.job.store.open_unless_deleted(session).and_then(|opened| {
-                opened
-                    .map_or(Ok(()), |opened| self.job.redact_asides(&opened, self.options.metadata.as_ref()))
+                let Some(opened) = opened else { return Ok(()) };
+                self.job.redact_asides(&opened, self.options.metadata.as_ref())?;
+                self.job.redact_items(&opened)
             });
             self.go_past_damage(session, outcome)?;
         }

@@ -41,6 +41,9 @@ impl Session {
             all.extend(
                 journal.all_transitions(0..i64::MAX)?.iter().map(|(_, stored)| aside("journal", stored)),
             );
+            if record.header.is_durable() {
+                snapshot.each_item(&mut |item| all.push(aside("task or document", &item.value)))?;
+            }
             all.into_iter().collect::<Result<Vec<_>>>()
         })?;
         for piece in self

@@ -42,6 +42,7 @@ impl Session {
     /// Returns the runs that have yet to stop, or none if there was nothing to cancel. A run that nobody watches over is
     /// ended at once.
     pub(crate) fn ask_to_stop(&mut self, only: Option<&[Text]>) -> Result<Option<Vec<Text>>> {
+        self.require_ordinary("Abort a conversation of its Harness")?;
         let (stopping, ended) = self.write(|snapshot| {
             let view = lookup::end_of_session(snapshot)?;
             let (journal, seq) = (snapshot.journal(), snapshot.state().count);

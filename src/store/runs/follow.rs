@@ -87,6 +87,7 @@ impl Session {
     /// The next updates after a cursor, and the cursor to go on from. It does not wait, and returns none if there are none
     /// yet. Without `after` it starts now, at the first word of the response that is streaming.
     pub fn follow(&self, after: Option<&str>) -> Result<(Vec<Followed>, String)> {
+        self.require_ordinary("Watch a conversation of its Harness, or its entries with watch()")?;
         let given = after.map(Cursor::parse).transpose()?;
         if given.is_some_and(|cursor| cursor.session != self.record.tag()) {
             return Err(foreign());

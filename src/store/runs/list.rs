@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{ErrorKind, Result, Text, abort, time};
 use crate::engine::{ListPlace, Pending, PendingQuery, Reach, Snapshot};
-use crate::model::{List, MetadataFilter, Record, RunState, Unfinished};
+use crate::model::{Header, List, MetadataFilter, Record, RunState, Unfinished};
 use crate::store::lookup;
 use crate::store::standing::{Owed, owed};
 use crate::store::store_handle::Store;
@@ -58,14 +58,19 @@ pub struct UnfinishedRun {
     /// Why it last stopped, if that was a failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Text>,
+    /// Whether its session is a storage of pi-durable.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "node", ts(as = "Option<bool>"))]
+    pub durable: bool,
     /// For the next page.
     pub cursor: String,
 }
 
 impl UnfinishedRun {
-    pub(super) fn new(session_id: &Text, work: Unfinished, state: RunState, cursor: String) -> Self {
+    pub(super) fn new(header: &Header, work: Unfinished, state: RunState, cursor: String) -> Self {
         let Unfinished { run_id, started_at, attempts, error, .. } = work;
-        Self { session_id: session_id.clone(), run_id, state, started_at, attempts, error, cursor }
+        let (session_id, durable) = (header.id.clone(), header.is_durable());
+        Self { session_id, run_id, state, started_at, attempts, error, durable, cursor }
     }
 }
 
@@ -73,11 +78,11 @@ impl Store {
     /// The runs that have neither completed nor been cancelled, oldest first.
     pub fn runs(&self, options: &RunsOptions) -> Result<Vec<UnfinishedRun>> {
         let lists: &[List] = match options.state {
-            Some(RunState::Live | RunState::Interrupted) => &[List::Open, List::Interrupted],
+            Some(RunState::Live | RunState::Interrupted) => &[List::Open, List::Interrupted, List::Sleeping],
             Some(RunState::AwaitingApproval) => &[List::Parked],
             Some(RunState::Abandoned) => &[List::Open, List::Interrupted, List::Abandoned],
             Some(RunState::Completed | RunState::Cancelled) => &[],
-            None => &[List::Open, List::Interrupted, List::Parked, List::Abandoned],
+            None => &[List::Open, List::Interrupted, List::Parked, List::Abandoned, List::Sleeping],
         };
         let RunsOptions { state: wanted, metadata, limit, cursor } = options.clone();
         self.find_pending(lists, &PendingOptions { metadata, limit, cursor }, |_, pending, cursor| {
@@ -87,7 +92,7 @@ impl Store {
             if matches!(found, Some((_, RunState::AwaitingApproval))) && self.is_overtaken(pending)? {
                 return Ok(None);
             }
-            Ok(found.map(|(work, state)| UnfinishedRun::new(&pending.session.header.id, work, state, cursor)))
+            Ok(found.map(|(work, state)| UnfinishedRun::new(&pending.session.header, work, state, cursor)))
         })
     }
 
@@ -95,7 +100,7 @@ impl Store {
     /// only need to be ended.
     pub fn due_runs(&self, options: &PendingOptions) -> Result<Vec<UnfinishedRun>> {
         self.require_writable()?;
-        self.find_pending(&[List::Open, List::Interrupted], options, |_, pending, cursor| {
+        self.find_pending(&[List::Open, List::Interrupted, List::Sleeping], options, |_, pending, cursor| {
             let is_due = |(work, state): &(Unfinished, RunState)| {
                 matches!(pending.record, Record::Run(_))
                     || (*state == RunState::Interrupted && work.due <= time::now())
@@ -103,7 +108,7 @@ impl Store {
             let found = standing(pending)
                 .filter(is_due)
                 .filter(|_| !pending.runs.iter().any(|(_, is_alive)| *is_alive));
-            Ok(found.map(|(work, state)| UnfinishedRun::new(&pending.session.header.id, work, state, cursor)))
+            Ok(found.map(|(work, state)| UnfinishedRun::new(&pending.session.header, work, state, cursor)))
         })
     }
 
@@ -158,8 +163,11 @@ impl Store {
 /// the oldest of them stands for it.
 fn standing(Pending { record, runs, .. }: &Pending) -> Option<(Unfinished, RunState)> {
     let has_life = runs.iter().any(|(_, is_alive)| *is_alive);
-    let first_open =
-        runs.iter().find(|(record, _)| matches!(record, Record::Run(_))).map(|(record, _)| record);
+    let is_held = runs.iter().any(|found| matches!(found, (Record::Run(run), true) if run.is_hold));
+    let first_open = runs
+        .iter()
+        .map(|(record, _)| record)
+        .find(|record| matches!(record, Record::Run(run) if !run.is_hold));
     let unfinished = runs.iter().find_map(|(record, _)| match record {
         Record::Unfinished(work) if work.is_pending() => Some(work.clone()),
         _ => None,
@@ -169,7 +177,7 @@ fn standing(Pending { record, runs, .. }: &Pending) -> Option<(Unfinished, RunSt
         (Record::Run(_), Some(work)) if first_open == Some(record) && has_life => (work, true),
         (Record::Run(_), Some(work)) if first_open == Some(record) => (work.failed(None), false),
         (Record::Unfinished(_), Some(work)) if first_open.is_none() => {
-            let is_live = has_life && work.is_resuming();
+            let is_live = is_held || (has_life && work.is_resuming());
             (work, is_live)
         }
         _ => return None,

@@ -14,6 +14,7 @@ use crate::store::standing::{self, Owed};
 use crate::store::{consequences, lookup, recording};
 
 const NOTHING_DONE: &str = "The worker's handler returned without going on with the run";
+const TASKS_LEFT: &str = "The worker's handler returned while tasks were due, or no extension defines them";
 
 /// How a worker's part in an attempt has ended.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -71,7 +72,7 @@ impl Session {
         })?;
         let Some(work) = taken else { return Ok(None) };
         self.worker = Some(worker);
-        Ok(Some(UnfinishedRun::new(&self.metadata.id, work, RunState::Live, String::new())))
+        Ok(Some(UnfinishedRun::new(&self.record.header, work, RunState::Live, String::new())))
     }
 
     /// Whether this run is still unfinished: neither answered nor cancelled, nor followed by another prompt.
@@ -91,7 +92,10 @@ impl Session {
                 return Ok((Change::default(), None));
             };
             let told = if work.is_resuming() { RunState::Live } else { work.state() };
-            let next = Unfinished { worker: None, ..concluded(snapshot, work, conclusion)? };
+            let next = Unfinished {
+                worker: None,
+                ..concluded(snapshot, work, conclusion, self.record.header.is_durable())?
+            };
             let (state, mut batch) = (next.state(), JournalBatch::new(snapshot.journal()));
             // If another's run has gone on with it, followers hear of that run's end.
             if state == told || !OpenRuns::read(snapshot.journal())?.live.is_empty() {
@@ -104,7 +108,12 @@ impl Session {
     }
 }
 
-fn concluded(snapshot: &mut dyn Snapshot, work: Unfinished, conclusion: &Conclusion) -> Result<Unfinished> {
+fn concluded(
+    snapshot: &mut dyn Snapshot,
+    work: Unfinished,
+    conclusion: &Conclusion,
+    is_durable: bool,
+) -> Result<Unfinished> {
     let runs = OpenRuns::read(snapshot.journal())?;
     Ok(match conclusion {
         Conclusion::Failed(error) if work.stage != Stage::AwaitingApproval => {
@@ -112,6 +121,8 @@ fn concluded(snapshot: &mut dyn Snapshot, work: Unfinished, conclusion: &Conclus
         }
         _ if !work.is_resuming() => work,
         _ if !runs.dead.is_empty() => work.failed(None),
+        // The commit that leaves a storage with nothing due ends the attempt.
+        Conclusion::Returned if runs.live.is_empty() && is_durable => work.failed(Some(TASKS_LEFT.into())),
         Conclusion::Returned if runs.live.is_empty() => {
             let view = lookup::end_of_session(snapshot)?;
             match standing::owed(snapshot.journal(), &view)? {

@@ -1,11 +1,13 @@
 // Has only the first of a store's runs that wait for one session poll, however many there are.
 
 import type { Taken } from "../native/generated.js";
-import type { StoredSession } from "../store/stored-session.js";
 import { pause, unlessAborted } from "../support/abort.js";
 import { publish } from "../support/diagnostics.js";
 import { Queue } from "../support/queue.js";
 import { waitingForRuns } from "../support/waits.js";
+import type { StoredSession } from "./stored-session.js";
+
+type Attempt = Pick<Taken, "claim"> & Partial<Pick<Taken, "repeat">>;
 
 /** By store, and by session. */
 const lines = new WeakMap<object, Map<string, Line>>();
@@ -38,11 +40,11 @@ class Line {
  * Waits until the run has taken the session, or its request is known to be over, unless that could be for ever. Another process's commit raises no event
  * that every system delivers, so the queue is polled.
  */
-export function waitInLine(
+export function waitInLine<Answer extends Attempt>(
   session: StoredSession,
-  { runId, requestId }: { runId: string; requestId?: string },
+  { runId, take }: { runId: string; take(): Promise<Answer> },
   signal?: AbortSignal,
-): Promise<Taken> {
+): Promise<Answer> {
   const { channel, path } = session;
   const ofStore = lines.get(channel.store) ?? new Map<string, Line>();
   const line = ofStore.get(path) ?? new Line();
@@ -50,16 +52,16 @@ export function waitInLine(
   line.runs.add(runId);
   const isFirst = (): boolean => line.runs.values().next().value === runId;
 
-  async function ask(): Promise<Taken> {
-    const taken = await session.take(runId, { queues: true, requestId });
+  async function ask(): Promise<Answer> {
+    const taken = await take();
     const before = line.liveRuns;
     line.liveRuns = taken.claim.isGranted ? [runId] : taken.claim.liveRuns;
     if (`${before}` !== `${line.liveRuns}`) line.tell();
     return taken;
   }
 
-  const mustWait = ({ claim, repeat }: Taken): boolean => !claim.isGranted && repeat !== "over";
-  let taken: Taken | undefined;
+  const mustWait = ({ claim, repeat }: Attempt): boolean => !claim.isGranted && repeat !== "over";
+  let taken: Answer | undefined;
   let since: number | undefined;
 
   return waitingForRuns(async (report) => {
