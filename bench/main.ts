@@ -14,7 +14,7 @@ import { postgres } from "./postgres.js";
 import { prune } from "./prune.js";
 import { recall } from "./recall.js";
 import { remoteRequests, requests } from "./requests.js";
-import { deltas, runs } from "./runs.js";
+import { runs } from "./runs.js";
 import { scale } from "./scale.js";
 import { search } from "./search.js";
 import { size } from "./size.js";
@@ -42,7 +42,6 @@ const sections: Record<string, () => Promise<void>> = {
   postgres,
   remoteRequests,
   fleet,
-  deltas,
   runs,
   durable,
 };

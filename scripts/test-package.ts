@@ -79,7 +79,9 @@ function installWithPi(version: string): string {
 }
 
 function checkWithoutPi(project: string): void {
-  check("pi is not installed unasked", () => assert.ok(!existsSync(join(project, "node_modules", PI))));
+  check("pi is not installed unasked", () =>
+    assert.ok(!existsSync(join(project, "node_modules/@earendil-works"))),
+  );
   check("/store type-checks with no pi", () => compile(project, ["store"], { skipLibCheck: false }));
   checkProgram("/store runs with no pi", project, "store");
 }
@@ -184,6 +186,22 @@ function checkLatest(): void {
   });
 }
 
+function checkDurable(): void {
+  const version = manifestOf(root).devDependencies["@earendil-works/pi-durable"];
+  const packages = ["pi-durable", "pi-ai", "chord"].map((name) => `@earendil-works/${name}@${version}`);
+  const project = copyProject(bare, join(scratch, "durable"), ...packages);
+  check(`/durable type-checks with pi-durable ${version}`, () =>
+    compile(project, ["durable"], { skipLibCheck: true }),
+  );
+  // It needs Node 22.
+  const { NEWER_NODE } = process.env;
+  const all = NEWER_NODE ? [...runtimes, describeRuntime(NEWER_NODE)] : runtimes;
+  const able = all.filter(({ name }) => !/^node v2[01]\./.test(name));
+  if (able.length === 0) console.log("skipped /durable runs, which needs Node 22 or `NEWER_NODE`");
+  for (const { path, name } of able)
+    check(`/durable runs (${name})`, () => assert.equal(run(project, path, "durable.js"), "passed\n"));
+}
+
 check("publint passes", () => tool(scratch, "publint", "publint", "run", tarball, "--strict"));
 check("Are The Types Wrong passes", () =>
   tool(scratch, "@arethetypeswrong/cli", "attw", tarball, "--profile", "esm-only"),
@@ -195,3 +213,4 @@ checkBinaries();
 checkPools();
 for (const version of HARNESS_VERSIONS) checkHarness(version);
 checkLatest();
+checkDurable();

@@ -38,17 +38,28 @@ const pages = ["README.md", "CHANGELOG.md", ...names.map((name) => `docs/${name}
   return { name, text, blocks, files, steps, uses };
 });
 const files = pages.flatMap((page) => page.files);
-const isForHarness = (page) => page.uses(/from "pi-session-sqlite";/);
+const piOf = (page) =>
+  page.uses(/from "pi-session-sqlite";/)
+    ? "harness"
+    : page.uses(/pi-session-sqlite\/durable/)
+      ? "durable"
+      : "agent";
 
-/** A project that has the package, and pi 0.83 or today's. */
-function newProject(hasHarness, sources) {
+/** A project that has the package, and pi 0.83, today's or pi-durable. */
+function newProject(pi, sources) {
   const [folder, modules] = [scratch(), join(root, "node_modules")];
-  const core = join(modules, hasHarness ? "@earendil-works/pi-agent-core" : "pi-agent-core-1");
+  const core = join(modules, pi === "harness" ? "@earendil-works/pi-agent-core" : "pi-agent-core-1");
+  const durable = join(modules, "@earendil-works/pi-durable");
   const links = {
     "pi-session-sqlite": root,
+    "@earendil-works/chord": join(modules, "@earendil-works/chord"),
     "@earendil-works/pi-agent-core": core,
-    "@earendil-works/pi-ai": join(hasHarness ? modules : join(core, "node_modules"), "@earendil-works/pi-ai"),
+    "@earendil-works/pi-ai": join(
+      { harness: root, agent: core, durable }[pi],
+      "node_modules/@earendil-works/pi-ai",
+    ),
     "@earendil-works/pi-coding-agent": join(modules, "@earendil-works/pi-coding-agent"),
+    "@earendil-works/pi-durable": durable,
   };
   mkdirSync(join(folder, "node_modules/@earendil-works"), { recursive: true });
   for (const [name, target] of Object.entries(links)) symlinkSync(target, join(folder, "node_modules", name));
@@ -91,10 +102,10 @@ function patternOf(output) {
 }
 
 for (const page of pages.filter(({ steps }) => steps.length > 0)) {
-  const needsPi = page.uses(/^\$ pi |pi-session-sqlite\/coding-agent/m);
+  const needsPi = page.uses(/^\$ pi |pi-session-sqlite\/(coding-agent|durable)/m);
   const canRun = page.uses(/DATABASE_URL/) !== Boolean(engine.isFile) && (hasNewerNode || !needsPi);
   test.runIf(canRun && process.platform !== "win32")(`${page.name} does what it says`, () => {
-    const cwd = newProject(isForHarness(page), files);
+    const cwd = newProject(piOf(page), files);
     const env = newUser(cwd, needsPi ? node : process.execPath);
     for (const { command, output } of page.steps) {
       const { status, stdout } = spawnSync(`exec 2>&1; ${command}`, {
@@ -110,11 +121,11 @@ for (const page of pages.filter(({ steps }) => steps.length > 0)) {
   });
 }
 
-test.runIf(engine.isFile).each([true, false])(
-  "the programs type-check (on the harness: %s)",
-  (hasHarness) => {
-    const own = pages.filter((page) => isForHarness(page) === hasHarness).flatMap((page) => page.files);
-    const folder = newProject(hasHarness, own);
+test.runIf(engine.isFile).each(["harness", "agent", "durable"])(
+  "the programs for pi's %s type-check",
+  (pi) => {
+    const own = pages.filter((page) => piOf(page) === pi).flatMap((page) => page.files);
+    const folder = newProject(pi, own);
     expect(own.length).toBeGreaterThan(0);
     expect(
       typeErrorsIn(

@@ -8,7 +8,13 @@ import { root } from "../support/processes.js";
 // After a change that is meant, record it with `npx vitest run public-api --update`.
 
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-const ENTRIES = { index: ".", store: "./store", agent: "./agent", "coding-agent": "./coding-agent" };
+const ENTRIES = {
+  index: ".",
+  store: "./store",
+  agent: "./agent",
+  "coding-agent": "./coding-agent",
+  durable: "./durable",
+};
 
 const typesOf = (name) => join(root, manifest.exports[ENTRIES[name]].types);
 const program = ts.createProgram(Object.keys(ENTRIES).map(typesOf), {
