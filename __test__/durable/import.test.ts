@@ -38,7 +38,7 @@ test("it comes with its history and its spend, and its unfinished task is found 
   ]);
 
   const again = await openNodeSqliteStorage(file, { prefix: "pi_" });
-  const { storage, harness, root, close } = await openChat(ada, {
+  const { storage, harness, root } = await openChat(ada, {
     onEffect: (effect) => effects.push(effect),
   });
   const { tasks: _, ...contents } = await contentsOf(again, [2, 25]);
@@ -47,7 +47,6 @@ test("it comes with its history and its spend, and its unfinished task is found 
   await runUntilIdle(harness);
   expect([effects, (await wordsOf(root)).slice(-2)]).toEqual([["paid scones"], ["Paid scones", "Done"]]);
   expect(await ada.usage()).toMatchObject([await totalsOf(harness)]);
-  await close();
   expect(await importDurableStorage(ada, file, options)).toEqual({ id: "s", imported: false });
   expect((await store.check()).problems).toEqual([]);
 });
@@ -58,7 +57,7 @@ test("one that is stopped halfway cannot be opened, and is whole after a repeat"
   const { ancientAt, recentAt } = await seedStorageBenchmark(stock);
   const stopping = new AbortController();
   let checks = 0;
-  stopping.signal.throwIfAborted = () => ++checks > 2 && AbortSignal.abort().throwIfAborted();
+  stopping.signal.throwIfAborted = () => ++checks > 3 && AbortSignal.abort().throwIfAborted();
   await expect(importDurableStorage(store, file, { id: "s", signal: stopping.signal })).rejects.toThrow(
     /aborted/,
   );
@@ -66,7 +65,10 @@ test("one that is stopped halfway cannot be opened, and is whole after a repeat"
     failure("invalid_session", "Import its file again"),
   );
   expect(await store.runs()).toEqual([]);
-  expect(await importDurableStorage(store, file, { id: "s" })).toEqual({ id: "s", imported: true });
+  const repeats = [store, await openStore(store.path)].map((one) =>
+    importDurableStorage(one, file, { id: "s" }),
+  );
+  expect((await Promise.all(repeats)).map(({ imported }) => imported).sort()).toEqual([false, true]);
   const [storage, scope] = [await openStorage(store), { kind: "conversation", conversationId: 1 }];
   async function sample(one) {
     const { items } = await one.scanDocuments({ scope, at: "current" }, 10, undefined, context);

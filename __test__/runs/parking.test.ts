@@ -1,9 +1,13 @@
 // A call that needs approval parks its run, holds nothing, and runs once, and only once it is approved.
 
+import { copyFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { actions, barrier, crashed } from "../support/agent-crash.js";
 import { AGENTS, call, messagesOf, shopTools, text, tool, wordsOf } from "../support/agents.js";
+import { engine } from "../support/engines.js";
+import { formats, restoreDump } from "../support/released.js";
 import { cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
+import { newLocation, openStore } from "../support/scratch.js";
 import { calling, goingOn, speaker } from "../support/speakers.js";
 
 const needsApproval = ({ toolName }) => toolName === "pay";
@@ -213,4 +217,19 @@ test("a parked run is listed only while its call can be approved", async () => {
   expect(await listed()).toEqual([["awaiting_approval"], ["a"]]);
   await far.append({ type: "message", message: { role: "user", content: "Never mind", timestamp: 1 } });
   expect(await listed()).toEqual([[], []]);
+});
+
+test("a call that release 0.2 left awaiting approval is in the inbox, and runs once it is approved", async () => {
+  const [location, effects] = [newLocation(), []];
+  if (engine.isFile) copyFileSync(`${formats}awaiting/version-2.db`, location);
+  else restoreDump("awaiting/postgresql-1.sql", location);
+  const store = await openStore(location);
+  const inbox = await store.approvals();
+  expect(inbox).toMatchObject([
+    { sessionId: "s", callId: "a", arguments: { order: "a" }, askedAt: expect.stringMatching(/^2026-12-31/) },
+  ]);
+  const session = await store.session("s");
+  await session.journal.answerApproval(inbox[0], YES);
+  await speaker(session, () => ["Done"], { tools: shopTools((order) => effects.push(order)) });
+  expect([effects.length, await store.approvals(), (await store.check()).problems]).toEqual([1, [], []]);
 });

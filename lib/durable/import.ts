@@ -2,12 +2,14 @@ import type { DocumentRecord, EntryRecord } from "@earendil-works/pi-durable";
 import { yieldIfDue } from "../native/pacing.js";
 import { file } from "../store/option-rules.js";
 import type { SessionScope } from "../store/session-scope.js";
+import { pause } from "../support/abort.js";
 import * as is from "../support/arguments.js";
-import { StoreError } from "../support/errors.js";
+import { ignoring, StoreError } from "../support/errors.js";
 import { Documents } from "./documents.js";
 import { buckets, ONLY, type Revision } from "./layout.js";
-import { checked, own } from "./open.js";
-import type { Owner } from "./owner.js";
+import { Link } from "./link.js";
+import { checked, headOf, sessionOf } from "./open.js";
+import { Owner } from "./owner.js";
 import { Records } from "./records.js";
 import { TOTALS, UnlistedSpend } from "./spend.js";
 import { type Row, StockFile } from "./stock-file.js";
@@ -17,6 +19,7 @@ import { Writer } from "./writer.js";
 /** About how much one write holds, with this much counted for each row beyond its text. */
 const WRITE_CHARS = 512 << 10;
 const ROW_CHARS = 512;
+const RETRY_MS = 100;
 
 /** Makes the storage `id` of a file of pi-durable's SQLite backend. Nobody can open it until it is whole. Safe to repeat. */
 export async function importDurableStorage(
@@ -26,26 +29,44 @@ export async function importDurableStorage(
 ): Promise<DurableImport> {
   const { id, prefix = "" } = checked(store, options, { prefix: is.optional(is.string) });
   const source = await StockFile.open(file("file", path), prefix);
-  const discard = (): Promise<void> => store.delete(id, { keepUsage: false });
-  let owner: Owner | undefined;
   try {
-    owner = await own(store, { ...options, onLiveRun: "reject" });
-    if (owner.head?.isImporting) {
-      await discard().finally(() => owner?.close());
-      owner = await own(store, { ...options, onLiveRun: "reject" });
+    for (;;) {
+      options.signal?.throwIfAborted();
+      const imported = await attempt(store, source, options);
+      if (imported !== undefined) return { id, imported };
+      await pause(RETRY_MS, options.signal);
     }
-    if (!owner.head) {
-      await new Importer(source, owner, options.signal).run();
-      return { id, imported: true };
-    }
-    if ((await owner.get(buckets.source, ONLY)) === source.fingerprint) return { id, imported: false };
-    throw new StoreError(
-      "already_exists",
-      `The storage ${id} has other content than ${path}. Choose another \`id\`, or delete it`,
-    );
   } finally {
     source.close();
-    await owner?.close();
+  }
+}
+
+/** Undefined if it is to be made again, as while another process is importing the file. */
+async function attempt(
+  store: SessionScope,
+  source: StockFile,
+  options: DurableImportOptions,
+): Promise<boolean | undefined> {
+  const [{ id }, session] = [options, await sessionOf(store, options)];
+  let link = new Link(session);
+  try {
+    // Another process may be deleting what a third has left unfinished.
+    const head = await headOf(session).catch(ignoring("not_found"));
+    if (head && !head.isImporting) {
+      if ((await link.get(buckets.source, ONLY)) === source.fingerprint) return false;
+      throw new StoreError(
+        "already_exists",
+        `The storage ${id} has other content than the file. Choose another \`id\`, or delete it`,
+      );
+    }
+    const owner = await Owner.take(session, { onLiveRun: "reject" }).catch(ignoring("conflict", "not_found"));
+    link = owner ?? link;
+    if (owner?.head?.isImporting) await store.delete(id, { keepUsage: false });
+    if (!owner || owner.head) return undefined;
+    await new Importer(source, owner, options.signal).run();
+    return true;
+  } finally {
+    await link.close();
   }
 }
 

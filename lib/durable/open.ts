@@ -21,7 +21,8 @@ export async function openDurableStorage(store: SessionScope, options: DurableOp
     readOnly: is.optional(is.boolean),
   });
   if (!readOnly) {
-    const owner = await own(store, options);
+    const session = await sessionOf(store, options);
+    const owner = await closingOnFailure(session, () => Owner.take(session, options));
     return closingOnFailure(owner, async () => {
       requireWhole(id, owner.head);
       return storageOf(id, owner, await Writer.of(owner));
@@ -29,7 +30,7 @@ export async function openDurableStorage(store: SessionScope, options: DurableOp
   }
   const session = await store.session(id);
   return closingOnFailure(session, async () => {
-    requireWhole(id, (await session.channel.call(sessionCall("viewStorage", {}))).head as Head | null);
+    requireWhole(id, await headOf(session));
     return storageOf(id, new Link(session));
   });
 }
@@ -53,10 +54,15 @@ export function checked<Options extends DurableOptions>(
   return options;
 }
 
-export async function own(store: SessionScope, options: DurableOptions): Promise<Owner> {
-  const { id, metadata, cwd = process.cwd() } = options;
-  const session = await store.openOrCreate({ id, metadata, cwd });
-  return closingOnFailure(session, () => Owner.take(session, options));
+export function sessionOf(
+  store: SessionScope,
+  { id, metadata, cwd = process.cwd() }: DurableOptions,
+): Promise<StoredSession> {
+  return store.openOrCreate({ id, metadata, cwd });
+}
+
+export async function headOf({ channel }: StoredSession): Promise<Head | null> {
+  return (await channel.call(sessionCall("viewStorage", {}))).head as Head | null;
 }
 
 async function closingOnFailure<T>(handle: Link | StoredSession, work: () => Promise<T>): Promise<T> {

@@ -12,7 +12,8 @@ use super::position::{Pos, pos, whole};
 use super::*;
 use crate::base::{ErrorKind, Json, Result};
 use crate::model::{
-    Clause, Document, Entry, ForkOptions, Header, MetadataFilter, NewSession, Query, Replay, Tokenizer,
+    Clause, DeltaBatch, Document, Entry, ForkOptions, Header, MetadataFilter, NewSession, Query, Replay,
+    Tokenizer,
 };
 
 fn said(index: u32, text: &str) -> Entry {
@@ -436,5 +437,47 @@ fn a_damaged_session_on_a_list_keeps_its_place_and_hides_no_other() {
         assert_eq!(found(Some(&bob)), [(sessions[1].key, true)]);
         subject.damage(["records"; 2], &format!("record = 'nonsense' WHERE session = {}", sessions[0].key));
         assert_eq!(found(None), [(sessions[0].key, false), (sessions[1].key, true)]);
+    });
+}
+
+#[test]
+fn items_are_found_by_key_and_in_order_and_removals_come_first() {
+    use crate::model::{Item, ItemChange, ItemQuery, ItemRange};
+    on_each_engine(|subject| {
+        let [own, other] = subject
+            .family()
+            .map(|session| subject.engine.open(&session.id, WaitPolicy::Full).unwrap().unwrap().access);
+        let range = |first, last| ItemRange { bucket: "a".into(), first, last };
+        let write = |removals, keys: &[(&str, i64)]| {
+            let item =
+                |&(bucket, number): &(&str, i64)| Item { bucket: bucket.into(), number, value: user(bucket) };
+            let items = ItemChange { removals, puts: keys.iter().map(item).collect() };
+            let mut change = |_: &mut dyn Snapshot| {
+                Ok(Change { items: Some(std::borrow::Cow::Borrowed(&items)), ..Change::default() })
+            };
+            own.write(WaitPolicy::Full, Commit::Synced, &mut change).unwrap();
+        };
+        let found = |access: &dyn SessionAccess, query: ItemQuery| -> Result<String> {
+            let mut items = Vec::new();
+            access.read(WaitPolicy::Full, Reach::Seen, &mut |snapshot| {
+                snapshot.items(&query).map(|all| items = all)
+            })?;
+            assert!(items.iter().all(|item| item.value == user(&item.bucket)));
+            Ok(items
+                .iter()
+                .map(|item| format!("{}{}", item.bucket, item.number))
+                .collect::<Vec<_>>()
+                .join(" "))
+        };
+        write(vec![], &[("a", 10), ("a", 2), ("a", 3), ("a", 4), ("B", 1), ("a b", 1)]);
+        write(vec![range(2, 4)], &[("a", 3), ("a", 1)]);
+        let within = |is_descending| ItemQuery::Within { range: range(1, 10), is_descending, limit: 2 };
+        let keys = vec![("a".into(), 10), ("a".into(), 2), ("B".into(), 1)];
+        let queries = [ItemQuery::page_after(None), within(false), within(true), ItemQuery::At { keys }];
+        let answers = queries.map(|query| found(&*own, query).unwrap());
+        assert_eq!(answers, ["B1 a1 a3 a10 a b1", "a1 a3", "a10 a3", "a10 B1"]);
+        assert_eq!(found(&*other, ItemQuery::page_after(None)).unwrap(), "");
+        subject.damage(["items"; 2], "value = 'nonsense' WHERE number = 3");
+        assert_eq!(found(&*own, within(true)).unwrap_err().kind(), ErrorKind::Corrupt);
     });
 }

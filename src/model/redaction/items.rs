@@ -62,7 +62,7 @@ impl Series<'_> {
         let before = grown.and_then(|path| self.redacted_string(path));
         self.document = self.document.take().and_then(|mut document| document.apply(&op).map(|()| document));
         let new = match (grown, before, grown.and_then(|path| self.redacted_string(path))) {
-            (Some(path), Some((before, had_text)), Some((after, has_text))) if had_text || has_text => {
+            (Some(path), Some((before, was_hit)), Some((after, is_hit))) if was_hit || is_hit => {
                 self.change_of_string(path, &before, &after, op[0] == r#""a""#)
             }
             _ if op.is_empty() => json.to_owned(),
