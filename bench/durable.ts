@@ -117,7 +117,7 @@ async function ownBenchmarks(): Promise<void> {
   }
 }
 
-async function megabytes(backend: Backend): Promise<number> {
+async function megabytes(backend: Backend, isOptimized = false): Promise<number> {
   const folder = newFolder();
   {
     await using opened = await backend(false, folder);
@@ -132,7 +132,7 @@ async function megabytes(backend: Backend): Promise<number> {
         value: { id, conversationId: 1, kind: `pi.${message.role}`, model: [message] },
       });
     }
-    if (store) console.error(`Before optimize: ${figure((await store.optimize()).bytesBefore / 1e6)} MB`);
+    if (isOptimized) await store?.optimize();
   }
   return bytesIn(folder) / 1e6;
 }
@@ -152,8 +152,11 @@ const remote = withDistantServer(async (url) => {
 export async function durable(): Promise<void> {
   heading("pi-durable", "Work", "pi-session-sqlite", "Its SQLite backend", "Speed");
   for (const isSynced of [true, false]) await turns(isSynced);
-  const [own, other] = [await megabytes(ours), await megabytes(stock)];
-  row("The recorded messages on disk", `${figure(own)} MB`, `${figure(other)} MB`, `${figure(other / own)}×`);
+  for (const isOptimized of [false, true]) {
+    const [own, other] = [await megabytes(ours, isOptimized), await megabytes(stock)];
+    const name = `The recorded messages on disk, ${isOptimized ? "after `optimize()`" : "as committed"}`;
+    row(name, `${figure(own)} MB`, `${figure(other)} MB`, `${figure(other / own)}×`);
+  }
   await ownBenchmarks();
   await remote();
 }

@@ -7,7 +7,7 @@ import { barrier } from "../support/agent-crash.js";
 import { context, wordsOf } from "../support/durable.js";
 import { MARK, SECRET, tracesOf, withMark } from "../support/erasing.js";
 import { openStore } from "../support/scratch.js";
-import { commitWrites, contentsOf, openChat, openStorage, ROOT } from "../support/storages.js";
+import { commitWrites, contentsOf, openChat, openStorage, ROOT, task } from "../support/storages.js";
 
 test("a text goes from all records, also from what a live Harness goes on to commit", async () => {
   const [store, paying] = [await openStore(), barrier()];
@@ -136,4 +136,40 @@ test("neither a word of pi-durable's own nor a whole entry takes its shape along
   expect(harness.wake().at).toBeGreaterThan(Date.now());
   await ask("more");
   expect(await wordsOf(root)).toEqual([MARK, MARK, MARK, MARK, "more", "You said more"]);
+});
+
+test("an owner that goes on with a redacted string neither completes the text nor cuts too much", async () => {
+  const store = await openStore();
+  const [storage, record] = [await openStorage(store), { id: 2, kind: "log", scope: { kind: "session" } }];
+  const content = { kind: "base", version: 1, value: { text: `${SECRET} and ${SECRET.slice(0, 4)}` } };
+  await commitWrites(storage, [{ type: "document.create", record, content }], context);
+  await store.redact(SECRET);
+  async function textAfter(...op) {
+    await commitWrites(
+      storage,
+      [{ type: "document.change", id: 2, content: { kind: "delta", version: 1, ops: [op] } }],
+      context,
+    );
+    return (await (await openStorage(store, { readOnly: true })).document(2, "current", context)).value.text;
+  }
+  expect(await textAfter("a", ["text"], `${SECRET.slice(4)}!`)).toBe(`${MARK} and ${MARK}!`);
+  expect(await textAfter("t", ["text"], SECRET.length)).toBe(` and ${MARK}!`);
+  expect((await storage.document(2, "current", context)).deltasSinceBase).toBe(2);
+});
+
+test("a task keeps the id of the signal that it waits for", async () => {
+  const store = await openStore();
+  const state = { status: "sleeping", signals: [{ signal: "app.answer", key: "answer 1" }] };
+  const waiting = task(2, state, {
+    input: { key: "answer" },
+    memos: { "pi.signal.app.answer/answer 1": { value: "answer" } },
+  });
+  const storage = await openStorage(store);
+  await commitWrites(storage, [waiting], context);
+  await store.redact("answer");
+  expect(await storage.task(2, context)).toEqual({
+    ...waiting.value,
+    input: { key: MARK },
+    memos: { "pi.signal.app.answer/answer 1": { value: MARK } },
+  });
 });

@@ -1,6 +1,6 @@
 // A storage is a session of its store.
 
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { persistAgent } from "pi-session-sqlite/agent";
 import { openDurableStorage } from "pi-session-sqlite/durable";
@@ -97,11 +97,14 @@ test("a copy and a backup of one in use have all of it, and can be owned", async
   }
 });
 
-test("a prune by age spares one that has lately had a commit, or has a task that is to wake", async () => {
+test("a prune by age spares one that has lately had a commit, or whose task is yet to run", async () => {
   const store = await openStore();
-  const storages = await Promise.all(["idle", "busy", "sleeping"].map((id) => openStorage(store, { id })));
+  const storages = await Promise.all(
+    ["idle", "busy", "sleeping", "due"].map((id) => openStorage(store, { id })),
+  );
   for (const storage of storages) await commitWrites(storage, [ROOT, note(2)], context);
   await commitWrites(storages[2], [task(3, { status: "sleeping", until: Date.now() + 1e10 })], context);
+  await commitWrites(storages[3], [task(3, { status: "pending" })], context);
   await new Promise((resolve) => setTimeout(resolve, 20));
   const olderThan = new Date(Date.now() - 10);
   await commitWrites(storages[1], [task(3, { status: "terminal" })], context);
@@ -170,10 +173,12 @@ test("new fields and statuses pass through, and what is not understood is refuse
 });
 
 test("the command shows every conversation", async () => {
-  const { db, text } = newUser();
+  const { db, home, text } = newUser();
   await playAll(await openChat(await openStore(db)));
   const shown = text("show", "s");
   expect(shown).toMatch(/user .* \d+\n {2}pay tea\n/);
   expect(shown).toMatch(/pay result .* conversation \d+\n {2}Paid cake\n/);
+  text("export", "s", "s.md");
+  expect(readFileSync(join(home, "s.md"), "utf8")).toMatch(/## user, conversation \d+\n\npay cake/);
   expect(text("list")).toContain("pay tea");
 });

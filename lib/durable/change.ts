@@ -1,4 +1,9 @@
-import type { ConversationRecord, DocumentRecord, SubmissionRecord } from "@earendil-works/pi-durable";
+import type {
+  ConversationRecord,
+  DocumentRecord,
+  JsonObject,
+  SubmissionRecord,
+} from "@earendil-works/pi-durable";
 import type { Item, ItemChange, ItemRange, StorageEnd } from "../native/generated.js";
 import { toJson } from "../support/json.js";
 import { type Committed, type Part, toParts } from "./entries.js";
@@ -14,6 +19,7 @@ export class Change {
   lastId: string | null;
   readonly #puts = new Map<string, Map<number, unknown>>();
   readonly #removals: ItemRange[] = [];
+  readonly #wholes: Item[] = [];
 
   constructor({ count, lastId }: StorageEnd) {
     [this.count, this.lastId] = [count, lastId];
@@ -94,11 +100,25 @@ export class Change {
     if (retiredAt !== undefined && !keepsHistory(record)) this.remove(buckets.revisionsOf(id), 0, retiredAt);
   }
 
-  addRevision(record: DocumentRecord, commit: number, revision: Revision): void {
+  /** `value` is the document from then on, as its owner has it. */
+  addRevision(record: DocumentRecord, commit: number, revision: Revision, value?: JsonObject): void {
     const bucket = buckets.revisionsOf(record.id);
     if (revision.kind === "base" && commit > record.createdAt && !keepsHistory(record))
       this.remove(bucket, 0, commit);
     this.put(bucket, commit, revision);
+    if (value && revision.kind === "delta" && revision.ops.some(([verb]) => verb === "a" || verb === "t"))
+      this.#wholes.push({ bucket, number: commit, value: { ...revision, ops: [["r", value]] } });
+  }
+
+  /** Whether a delta adds to a string or cuts from one. */
+  get hasPieces(): boolean {
+    return this.#wholes.length > 0;
+  }
+
+  /** Has those replace their documents instead. The owner's strings are not the stored ones once they have been redacted. */
+  joinPieces(): void {
+    for (const { bucket, number, value } of this.#wholes.splice(0))
+      if (this.#puts.get(bucket)?.has(number)) this.put(bucket, number, value);
   }
 
   /** The entries of all conversations make one chain, in the order of their commits. */

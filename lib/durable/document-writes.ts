@@ -1,14 +1,20 @@
 // Checks what a commit does to documents against what is stored.
 
-import { applyImmutableBatches } from "@earendil-works/chord/delta";
-import type { DocumentContent, DocumentCreate, DocumentRecord, Seq } from "@earendil-works/pi-durable";
+import { applyImmutableBatches, type Op } from "@earendil-works/chord/delta";
+import type {
+  DocumentContent,
+  DocumentCreate,
+  DocumentRecord,
+  JsonObject,
+  Seq,
+} from "@earendil-works/pi-durable";
 import { StoreError } from "../support/errors.js";
 import type { Batch, DocumentWrite } from "./batch.js";
 import type { Change } from "./change.js";
 import type { Documents } from "./documents.js";
 import type { Facts, Latest, Occupant } from "./facts.js";
 import { buckets } from "./layout.js";
-import { TOTALS, type Totals, type UnlistedSpend } from "./spend.js";
+import { TOTALS, type UnlistedSpend } from "./spend.js";
 
 /** What becomes of one document. */
 interface Step {
@@ -63,6 +69,7 @@ export class DocumentWrites {
           record,
           this.#commit,
           content.kind === "base" ? content : { ...content, since: latest.since },
+          latest.value,
         );
         this.#facts.latest.set(record.id, latest);
       }
@@ -93,12 +100,9 @@ export class DocumentWrites {
     if (content.kind === "delta" && last?.version !== version)
       throw new Error(`Document ${id} version transition requires a base`);
     const since = content.kind === "delta" && last ? last.since : this.#commit;
-    if (kind !== TOTALS) return { version, since };
-    const before = last?.totals ?? {};
-    const after =
-      content.kind === "base" ? content.value : applyImmutableBatches(before as never, [content.ops]);
-    spend?.addTotals(before, after as Totals);
-    return { version, since, totals: structuredClone(after as Totals) };
+    const value = content.kind === "base" ? content.value : changed(last?.value, content.ops);
+    if (kind === TOTALS && value) spend?.addTotals(last?.value ?? {}, value);
+    return { version, since, value };
   }
 
   async #copied(batch: Batch, write: DocumentWrite): Promise<DocumentContent> {
@@ -123,4 +127,13 @@ function isCopyable(source: DocumentRecord, copy: DocumentCreate): boolean {
     (member) => source[member] === copy[member],
   );
   return isAlike && source.scope.kind === "conversation" && copy.scope.kind === "conversation";
+}
+
+/** Undefined if the operations do not fit. As in pi-durable's own backends, that is for a read to report. */
+function changed(value: JsonObject | undefined, ops: readonly Op[]): JsonObject | undefined {
+  try {
+    return value && applyImmutableBatches(value, [ops]);
+  } catch {
+    return undefined;
+  }
 }

@@ -16,7 +16,6 @@ import { buckets, keepsHistory, type Revision } from "./layout.js";
 import type { Link } from "./link.js";
 import type { Records } from "./records.js";
 import { matches, scanOf } from "./scan.js";
-import { TOTALS } from "./spend.js";
 
 /** How often a viewer starts again when the owner has replaced a base while it was reading. */
 const ATTEMPTS = 100;
@@ -63,8 +62,7 @@ export class Documents {
       if (base?.kind !== "base") continue;
       const batches = deltas.map((delta) => (delta.kind === "delta" ? delta.ops : []));
       const [{ version }, value] = [base, applyImmutableBatches(base.value, batches) as JsonObject];
-      const totals = record.kind === TOTALS ? structuredClone(value) : undefined;
-      if (at === "current") this.#facts?.latest.set(id, { version, since, totals });
+      if (at === "current") this.#facts?.latest.set(id, { version, since, value });
       return { record, version, value, deltasSinceBase: deltas.length };
     }
     throw new StoreError("corrupt", `Document ${id} has lost the revision that its others build on`);

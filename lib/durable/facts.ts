@@ -1,9 +1,8 @@
-import type { DocumentRecord } from "@earendil-works/pi-durable";
+import type { DocumentRecord, JsonObject } from "@earendil-works/pi-durable";
 import { KINDS, type Kind } from "./layout.js";
 import type { Link } from "./link.js";
-import type { Totals } from "./spend.js";
 
-const CAPACITY = 8192;
+const CAPACITY = 2048;
 
 /** A map that forgets what was set longest ago. */
 export class Recent<Key, Value> extends Map<Key, Value> {
@@ -27,8 +26,8 @@ export interface Latest {
   version: number;
   /** The commit of its base. */
   since: number;
-  /** Its value, if that is the spend of a conversation. */
-  totals?: Totals;
+  /** As the owner has it. It shares its parts with the owner's, which never change. */
+  value: JsonObject | undefined;
 }
 
 /** What the owner has lately read or written. Nobody else writes, so this spares a commit its reads. */

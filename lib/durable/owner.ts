@@ -51,21 +51,24 @@ export class Owner extends Link {
   /** Stores what has been staged, whole and once. */
   async flush(): Promise<void> {
     if (!this.#outcome) return;
-    const [{ wake, ...numbers }, { items, entries, count, lastId }] = [this.#outcome, this.change];
+    const [{ wake, ...numbers }, { change }] = [this.#outcome, this];
     [this.#outcome, this.#change] = [undefined, undefined];
     const [head, after, { channel }] = [{ ...numbers, owner: this.#holdId }, this.#end, this.session];
-    const send = (): Promise<unknown> => {
+    const send = async (): Promise<void> => {
+      const { items, hasPieces, entries } = change;
       const call = sessionCall("commitToStorage", {
-        commit: { holdId: this.#holdId, after, head, items, wake },
+        commit: { holdId: this.#holdId, after, head, items, hasPieces, wake },
       });
-      return this.patiently(() => channel.run(async () => channel.sendWrite(call, entries)));
+      if (await this.patiently(() => channel.run(async () => channel.sendWrite(call, entries)))) return;
+      change.joinPieces();
+      await send();
     };
     await send().catch(async (error) => {
       if (!hasCode(error, "conflict")) throw error;
       await this.#holdAgain([after.head, head], error);
       await send();
     });
-    this.#end = { head, count, lastId };
+    this.#end = { head, count: change.count, lastId: change.lastId };
   }
 
   /** A hold that cannot be ended dies with its handle. */

@@ -10,7 +10,7 @@ const TOKENS = ["input", "output", "cacheRead", "cacheWrite", "totalTokens"] as 
 const ROUNDING = 1e-9;
 
 type Usage = Partial<Record<(typeof TOKENS)[number], number>> & { cost?: { total?: number } };
-export type Totals = Partial<Record<"models" | "tools", Record<string, Usage>>>;
+type Totals = Partial<Record<"models" | "tools", Record<string, Usage>>>;
 
 /** What the totals have gained beyond the entries that came with them. */
 export class UnlistedSpend {

@@ -559,7 +559,7 @@ export interface SessionAnswers {
   hold: Held;
   endHold: null;
   viewStorage: StorageEnd;
-  commitToStorage: null;
+  commitToStorage: boolean;
   items: [null, ...Array<Item>];
   entriesAt: Array<EntryEnvelope>;
   status: Status;
@@ -712,6 +712,7 @@ export type StorageCommit = {
   after: StorageEnd;
   head: unknown;
   items: ItemChange;
+  hasPieces: boolean;
   wake: number | null;
 };
 

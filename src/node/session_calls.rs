@@ -82,7 +82,7 @@ calls! {
         Hold { hold_id: Text, queues: bool } -> Value<Held> = session.hold(&hold_id, queues)?;
         EndHold { hold_id: Text } -> Value<()> = session.end_hold(&hold_id)?;
         ViewStorage {} -> Value<StorageEnd> = session.view_storage()?;
-        CommitToStorage { commit: StorageCommit } -> Value<()> = session.commit_to_storage(commit, &parse(entries)?)?;
+        CommitToStorage { commit: StorageCommit } -> Value<bool> = session.commit_to_storage(commit, &parse(entries)?)?;
         Items { query: ItemQuery } -> Headed<(), Item> = ((), session.items(&query)?);
         EntriesAt { places: Vec<u32> } -> Vec<Entry> = session.entries_at(&places)?;
 

@@ -30,12 +30,12 @@ impl Store {
         let presence = if options.removed { Presence::Removed } else { Presence::Either };
         let mut due =
             self.list_in(None, ListQuery { metadata, idle_since, presence, ..ListQuery::default() })?;
-        // One whose task is yet to wake is not idle.
-        let is_sleeping = |record: &SessionRecord| {
+        // A storage whose tasks are yet to run is not idle.
+        let has_work = |record: &SessionRecord| {
             let session = record.header.is_durable().then(|| self.open_unless_deleted(&record.reference()));
-            matches!(session, Some(Ok(Some(session))) if session.is_sleeping().unwrap_or(true))
+            matches!(session, Some(Ok(Some(session))) if session.has_work().unwrap_or(true))
         };
-        due.retain(|listed| idle_since.is_none() || !is_sleeping(&listed.record));
+        due.retain(|listed| idle_since.is_none() || !has_work(&listed.record));
         if !options.dry_run {
             let sessions: Vec<SessionRef> = due.iter().map(|listed| listed.record.reference()).collect();
             // What was pruned only because its file had gone comes back with that file.

@@ -48,6 +48,8 @@ pub(crate) struct StorageCommit {
     after: StorageEnd,
     head: Json,
     items: ItemChange,
+    /// Whether it adds to a document's string or cuts from one, which is wrong if a redaction has changed that.
+    has_pieces: bool,
     /// When its tasks next need a process, in milliseconds since 1970.
     wake: Option<i64>,
 }
@@ -83,17 +85,18 @@ impl Session {
     }
 
     /// It can be repeated. It fails as `Conflict` if its owner has been replaced, or the storage is not where that left it.
-    pub(crate) fn commit_to_storage(&mut self, commit: StorageCommit, entries: &[Entry]) -> Result<()> {
-        let StorageCommit { hold_id, after, head, mut items, wake } = commit;
+    /// False, with nothing stored, if it has to be made again without pieces.
+    pub(crate) fn commit_to_storage(&mut self, commit: StorageCommit, entries: &[Entry]) -> Result<bool> {
+        let StorageCommit { hold_id, after, head, mut items, has_pieces, wake } = commit;
         items.puts.iter().try_for_each(|item| json::check_limits("The record", item.value.as_str()))?;
         items.puts.push(Item::head(head.clone()));
         let due = wake.map(|time| time::from_millis(time.clamp(0, LATEST_WAKE_MS)));
-        self.seen = self.write(|snapshot| {
+        let count = self.write(|snapshot| {
             let hold =
                 journal::run(snapshot.journal(), &hold_id)?.filter(|run| run.status == RunStatus::Running);
             let (hold, now) = (hold.ok_or_else(replaced)?, end_of(snapshot)?);
             if now.head.as_ref() == Some(&head) {
-                return Ok((Change::default(), now.count));
+                return Ok((Change::default(), Some(now.count)));
             } else if (&now.head, now.count) != (&after.head, after.count) {
                 return Err(ErrorKind::Conflict.because("it is not as its owner left it"));
             }
@@ -104,15 +107,19 @@ impl Session {
             let (journal, mut items) = (batch.steps, Cow::Borrowed(&items));
             // The owner still has in memory what has been redacted since it opened the storage.
             let is_redacted = snapshot.state().edition != self.prompted_edition;
+            if is_redacted && has_pieces {
+                return Ok((Change::default(), None));
+            }
             let redactions = if is_redacted { echoes::redactions(snapshot)? } else { Redactions::default() };
             if is_redacted {
                 redactions.items(&mut items.to_mut().puts);
             }
             let append = appending(snapshot, entries, &redactions)?;
-            let count = append.state.count;
+            let count = Some(append.state.count);
             Ok((Change { append: Some(append), items: Some(items), journal, ..Change::default() }, count))
         })?;
-        Ok(())
+        self.seen = count.unwrap_or(self.seen);
+        Ok(count.is_some())
     }
 
     pub(crate) fn items(&self, query: &ItemQuery) -> Result<Vec<Item>> {
@@ -130,10 +137,10 @@ impl Session {
         })
     }
 
-    /// Whether it is a storage with a task that is to wake.
-    pub(super) fn is_sleeping(&self) -> Result<bool> {
+    /// Whether it is a storage that a worker is to go on with, now or when a task wakes.
+    pub(super) fn has_work(&self) -> Result<bool> {
         let owed = self.read(|snapshot| journal::unfinished(snapshot.journal()))?;
-        Ok(owed.is_some_and(|owed| owed.stage == Stage::Sleeping))
+        Ok(owed.is_some_and(|owed| owed.is_pending() && owed.stage != Stage::Abandoned))
     }
 }
 

@@ -42,7 +42,9 @@ impl Session {
         options: ExportOptions,
         on_progress: OnProgress,
     ) -> Result<Exported> {
-        self.require_ordinary("A file would lack its tasks and documents: use copyTo() or backup()")?;
+        self.require_ordinary(
+            "A file would lack its tasks and documents: copy it to another store, or back the store up",
+        )?;
         let (file, if_taken) = target(file, options.overwrite)?;
         let (record, state, updated_name) = self.read(|snapshot| {
             let (record, state) = (snapshot.record()?, snapshot.state().clone());

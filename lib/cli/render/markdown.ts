@@ -3,7 +3,7 @@
 import type { Entry, SessionSummary } from "../../store.js";
 import { maskable, masked, wholeTitle } from "./masked.js";
 import { oneLine } from "./printable.js";
-import { describe } from "./transcript.js";
+import { conversationOf, describe } from "./transcript.js";
 
 /** A code span that no table can split, or else a character that must not have its meaning. */
 const INLINE = /(?<!`)(`+)[^`|]+\1(?!`)|[\\`<[]|&(?=#?\w+;)/g;
@@ -19,7 +19,7 @@ export function markdownOf(summary: SessionSummary | undefined, entries: Entry[]
     const { title: speaker, parts } = describe(maskable(entry));
     const texts = parts.filter(({ text }) => text.trim() !== "");
     return [
-      `## ${inline(speaker)}`,
+      `## ${inline([speaker, ...conversationOf(entry)].join(", "))}`,
       ...texts.map(({ text, isDetail }) => (isDetail ? fenced : prose)(masked(text).trimEnd())),
     ];
   });

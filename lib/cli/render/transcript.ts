@@ -69,11 +69,15 @@ export function painter(title: string): (text: string) => string {
   return title.endsWith(" error") ? red : dim;
 }
 
+/** A storage of pi-durable has the entries of all its conversations. Those of the first need no note. */
+export function conversationOf({ conversationId = 1 }: Entry): string[] {
+  return conversationId === 1 ? [] : [`conversation ${oneLine(conversationId)}`];
+}
+
 export function* transcribe(entry: Entry, isFull: boolean): Iterable<string> {
   const { title, parts } = describe(entry);
-  // A storage of pi-durable has the entries of all its conversations, in the order of their commits.
-  const aside = (entry.conversationId ?? 1) === 1 ? "" : `  conversation ${oneLine(entry.conversationId)}`;
-  yield `${bold(painter(title)(title))}  ${dim(`${when(entry.timestamp)}  ${oneLine(entry.id)}${aside}`)}`;
+  const notes = [when(entry.timestamp), oneLine(entry.id), ...conversationOf(entry)];
+  yield `${bold(painter(title)(title))}  ${dim(notes.join("  "))}`;
   for (const { text, isDetail } of parts.filter(({ text }) => text.trim() !== "")) {
     const lines = text.trimEnd().replaceAll("\t", "  ").split("\n");
     if (isDetail && !isFull) {

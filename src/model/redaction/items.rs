@@ -115,21 +115,24 @@ impl Series<'_> {
 
 fn value(replacer: &Replacer, json: &str) -> Option<String> {
     replacer.needle.may_be_in(json.as_bytes()).then_some(())?;
-    let mut last_key = String::new();
+    let (mut last_key, mut is_in_signal) = (String::new(), false);
     rewrite::scalars(json, |scalar, is_key| {
         let owner = std::mem::take(&mut last_key);
         if is_key {
             scalar.trim_matches('"').clone_into(&mut last_key);
             return key(replacer, scalar);
         }
-        let is_shape =
-            owner == "modelId" || (shape::OF_ITEM.contains(&owner.as_str()) && is_word(scalar, "._-"));
-        (scalar.starts_with('"') && !is_shape).then(|| replacer.scalar(scalar))?
+        let names_state = shape::OF_ITEM.contains(&owner.as_str()) && is_word(scalar, "._-");
+        // A signal's name and key are its id, without which the task that waits for it would never wake.
+        let is_id = owner == "modelId" || (owner == "key" && is_in_signal);
+        is_in_signal = names_state && owner == "signal";
+        (scalar.starts_with('"') && !names_state && !is_id).then(|| replacer.scalar(scalar))?
     })
 }
 
 fn key(replacer: &Replacer, json: &str) -> Option<String> {
-    (json.starts_with('"') && !is_word(json, "")).then(|| replacer.scalar(json))?
+    (json.starts_with('"') && !is_word(json, "") && !json.starts_with("\"pi."))
+        .then(|| replacer.scalar(json))?
 }
 
 /// Whether a JSON string starts with a small letter, and has only letters and these signs.

@@ -64,6 +64,7 @@ pub(super) const OF_ITEM: &[&str] = &[
     "history",
     "fork",
     "replay",
+    "signal",
     "role",
     "provider",
     "thinkingLevel",
