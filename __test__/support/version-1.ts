@@ -23,7 +23,7 @@ export async function version1(fill) {
     path,
     `DROP TABLE waiters; DROP TABLE metadata_terms; DROP TABLE payers; DROP TABLE kept_spend; DROP TABLE tombstones;
      DROP TABLE search_profiles; DROP TABLE journal_blocks; DROP TABLE copies; DROP TABLE redactions;
-     DROP TABLE deltas; DROP TABLE latest_deltas; DROP INDEX records_by_list; ALTER TABLE records DROP list; ALTER TABLE records DROP since;
+     DROP TABLE items; DROP TABLE deltas; DROP TABLE latest_deltas; DROP INDEX records_by_list; ALTER TABLE records DROP list; ALTER TABLE records DROP since;
      ALTER TABLE logs DROP rewrites; ALTER TABLE logs DROP copies_from;
      ALTER TABLE spend DROP fingerprints; DROP INDEX sources_by_opening; ALTER TABLE sources DROP opening;
      PRAGMA user_version = 1`,
