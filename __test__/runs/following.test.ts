@@ -6,7 +6,7 @@ import { barrier } from "../support/agent-crash.js";
 import { call, createHost, HOSTS, shopTools } from "../support/agents.js";
 import { SECRET, tracesOf } from "../support/erasing.js";
 import { hasNewerNode } from "../support/newer-node.js";
-import { cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
+import { begun, cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
 import { openStore } from "../support/scratch.js";
 import { FOR_EVER, goingOn, pageOf, speaker } from "../support/speakers.js";
 
@@ -21,6 +21,7 @@ function untilRead(events, gist) {
 test("it has every kind of event in order, and from each cursor the same ones follow", async () => {
   const { store, session, far } = await twoStores();
   const [events, last] = [reader(far), barrier()];
+  await begun(far);
   function* respond(messages) {
     const isFirst = messages.at(-1).role === "user";
     for (const [piece, gist] of isFirst
@@ -71,6 +72,7 @@ test("it has every kind of event in order, and from each cursor the same ones fo
 test.each(HOSTS)("%s: deltas are written while it streams", async (kind) => {
   const { session, far } = await twoStores();
   const [events, host] = [reader(far), await createHost(kind, session, { script: () => "word ".repeat(20) })];
+  await begun(far);
   await host.guard();
   host.agent.subscribe(
     (event) =>
@@ -110,11 +112,13 @@ test("a short response writes no delta, and a long one does not wait for its del
 test("a reader hears once that the process has died, and a worker's response starts afresh", async () => {
   const { store, far } = await twoStores();
   const events = reader(far);
+  await begun(far);
   await cutOff(store.path, "s", {
     respond: () => ["Half", FOR_EVER],
     isReady: () => untilRead(events, "delta Half"),
   });
   const [late, away] = [reader(far), events.at(-1).cursor];
+  await begun(far);
   await Promise.all([events, late].map((some) => untilRead(some, "run interrupted")));
   const last = barrier();
   startWorker(
@@ -138,6 +142,7 @@ test("a run that goes on with no prompt is announced before its deltas, and an e
   const { session, far } = await twoStores();
   await session.append({ type: "message", message: { role: "user", content: "Hello" } });
   const events = reader(far);
+  await begun(far);
   function* respond() {
     yield* ["One ", untilRead(events, "delta One ")];
     yield far.append({ type: "custom", customType: "rating" });
@@ -157,6 +162,7 @@ test("a run that goes on with no prompt is announced before its deltas, and an e
 test("a reader that comes late to a long response gets it from its first word, or from any cursor", async () => {
   const { session, far } = await twoStores();
   const [events, last, words] = [reader(far), barrier(), [..."abcdefg"].map((letter) => letter.repeat(120))];
+  await begun(far);
   function* respond() {
     for (const word of words) yield* [word, untilRead(events, `delta ${word}`)];
     yield last.wait();
@@ -172,6 +178,7 @@ test("a reader that comes late to a long response gets it from its first word, o
 test("a reader that is far behind gets everything in order", async () => {
   const { session, far } = await twoStores();
   const first = reader(far);
+  await begun(far);
   const { id } = await session.journal.startRun();
   await soon(() => first.length).toBe(1);
   const entries = Array.from({ length: 600 }, (_, at) => ({
@@ -197,6 +204,7 @@ test.runIf(hasNewerNode).each([
 ])("no delta is left after %s", async (_, erase, isStored) => {
   const { store, session, far } = await twoStores();
   const [events, last] = [reader(far), barrier()];
+  await begun(far);
   const running = (await speaker(session, () => [SECRET, last.wait()])).prompt("Hello").catch(() => {});
   await untilRead(events, `delta ${SECRET}`);
   expect((await tracesOf(store.path)).places.join()).toContain("deltas");
@@ -210,6 +218,7 @@ test.runIf(hasNewerNode).each([
 test("a redaction finds a text that spans deltas, and a run that was under way streams no more", async () => {
   const { store, session, far } = await twoStores();
   const [events, redacted, last] = [reader(far), barrier(), barrier()];
+  await begun(far);
   function* respond() {
     yield* [SECRET.slice(0, 5), untilRead(events, `delta ${SECRET.slice(0, 5)}`), SECRET.slice(5)];
     yield redacted.wait();
@@ -220,6 +229,7 @@ test("a redaction finds a text that spans deltas, and a run that was under way s
   await soon(() => pageOf(events).streaming).toBe(SECRET);
   await store.redact(SECRET);
   const late = reader(far);
+  await begun(far);
   await Promise.all([redacted.release(), last.reached]);
   await Promise.all([
     last.release(),
@@ -235,6 +245,7 @@ test("a redaction finds a text that spans deltas, and a run that was under way s
 test("it refuses another session's cursor, and ends with its session", async () => {
   const { store, session, far } = await twoStores();
   const following = far.follow();
+  await begun(far);
   await session.append({ type: "custom", customType: "note" });
   const { cursor } = (await following.next()).value;
   const other = await store.create({ cwd: "/" });

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { barrier } from "../support/agent-crash.js";
 import { call, createHost, messagesOf, shopTools, wordsOf } from "../support/agents.js";
 import { start } from "../support/processes.js";
-import { cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
+import { begun, cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
 import { openStore } from "../support/scratch.js";
 import { calling, FOR_EVER, goingOn, speaker } from "../support/speakers.js";
 
@@ -170,6 +170,7 @@ test("a harness goes on by a prompt, which is part of the attempt", async () => 
   const { store, session } = await twoStores();
   const runId = await cutOff(store.path, "s", { kind: "Agent 0.83" });
   const [events, seen] = [reader(session), []];
+  await begun(session);
   startWorker(store, async (session) => {
     const host = await createHost("AgentHarness 0.83", session);
     host.agent.on("context", async () => void seen.push(...(await store.runs())));

@@ -41,6 +41,11 @@ export function reader(session, after) {
   return events;
 }
 
+/** Resolves once the session's readers have begun, so that they hear of whatever another handle writes next. */
+export function begun(session) {
+  return session.getEntryCount();
+}
+
 export function statesOf(events) {
   return events.filter(({ type }) => type === "run").map(({ state }) => state);
 }
