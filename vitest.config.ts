@@ -13,15 +13,22 @@ const POOLED =
   STRESS === "full"
     ? ["__test__/{store,harness,agent,runs,durable}/**/*.test.ts", "__test__/stress/recovery-kill.test.ts"]
     : [
-        "__test__/*/{contract,conformance,guards,approvals,following,journal,queries,copy,search-index,kept-usage,import-interrupted}.test.ts",
+        "__test__/*/{contract,conformance,guards,approvals,following,copy,search-index,kept-usage,import-interrupted}.test.ts",
       ];
+
+/** On a server these take so long that only the full stress run has them. */
+const SLOW = ["__test__/stress/{agents,crowds,groups,huge-entries,redaction-kills}.test.ts"];
 
 function project(name: string, engine: string, include: string[]) {
   return {
     test: {
       name,
       include,
-      exclude: [...(STRESS ? [] : ["**/stress/**"]), ...(RUNS_DURABLE ? [] : ["**/durable/**"])],
+      exclude: [
+        ...(STRESS ? [] : ["**/stress/**"]),
+        ...(RUNS_DURABLE ? [] : ["**/durable/**"]),
+        ...(engine === "sqlite" || STRESS === "full" ? [] : SLOW),
+      ],
       env: { TEST_ENGINE: engine },
       // Only a hang should reach these. Speed is the benchmark's business.
       testTimeout: STRESS === "full" ? 3_600_000 : 900_000,

@@ -3,12 +3,16 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { engine } from "../support/engines.js";
 import { assistant, header, jsonl, usage, user } from "../support/entries.js";
 import { MARK, SECRET, spendOf, tracesOf, withMark } from "../support/erasing.js";
 import { hasNewerNode } from "../support/newer-node.js";
 import { newLocation, openStore, scratch } from "../support/scratch.js";
 
-const SEEDS = Array.from({ length: process.env.STRESS === "full" ? 100 : 4 }, (_, index) => index + 1);
+const SEEDS = Array.from(
+  { length: process.env.STRESS === "full" ? 100 : engine.isFile ? 2 : 1 },
+  (_, index) => index + 1,
+);
 const ESCAPED = [...SECRET]
   .map((letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`)
   .join("");

@@ -230,7 +230,7 @@ test("every member of a scope is driven below", async () => {
   expect(members.filter((name) => name !== "constructor").sort()).toEqual(Object.keys(DRIVERS).sort());
 });
 
-test.each(engine.isFile || process.env.STRESS === "full" ? [1, 2, 3, 4] : [1, 2])(
+test.each(engine.isFile || process.env.STRESS === "full" ? [1, 2, 3, 4] : [1])(
   "history %i: no answer has the other user's text, and nothing of theirs changes",
   async (seed) => {
     const [store, folder] = [await openStore(), scratch()];

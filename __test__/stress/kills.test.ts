@@ -47,7 +47,8 @@ test(`${KILLS} kills amid appends, batches, forks, deletes and packing lose noth
       await fresh.close();
     }
     const writer = start(WRITER, [path, 1_000_003 * (round + 1), round % 2 ? "power" : "process"]);
-    await writer.heard();
+    // Some steps first, so that even a slow machine has writes to lose.
+    await writer.heard(1 + 2 * (round % 4));
     await sleep(delay);
     const { values, signal } = await writer.kill();
     expect(signal).toBe("SIGKILL");

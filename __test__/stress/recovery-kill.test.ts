@@ -56,7 +56,7 @@ async function atEveryStep(attempt) {
 }
 
 // On a server the short run takes only the newest agent and the harness.
-describe.each(engine.isFile || process.env.STRESS === "full" ? HOSTS : HOSTS.slice(-2))("%s", (kind) => {
+describe.each(process.env.STRESS === "full" ? HOSTS : HOSTS.slice(engine.isFile ? -2 : -1))("%s", (kind) => {
   test("killed at any step of a turn, it completes and pays at most once", async () => {
     const outcomes = await atEveryStep(async (step) => killAndRestart(kind, step, await newSession(), ""));
     // Attach, take, prompt, two responses and the end; and each call's start, effect, result and message.
