@@ -16,8 +16,12 @@ const POOLED =
         "__test__/*/{contract,conformance,guards,approvals,following,copy,search-index,kept-usage,import-interrupted}.test.ts",
       ];
 
-/** On a server these take so long that only the full stress run has them. */
-const SLOW = ["__test__/stress/{agents,crowds,groups,huge-entries,redaction-kills}.test.ts"];
+/** These take so long that only the full stress run has them. */
+function slowOn(engine: string): string {
+  const names =
+    engine === "sqlite" ? "crowds,huge-entries" : "agents,crowds,groups,huge-entries,redaction-kills";
+  return `__test__/stress/{${names}}.test.ts`;
+}
 
 function project(name: string, engine: string, include: string[]) {
   return {
@@ -27,7 +31,7 @@ function project(name: string, engine: string, include: string[]) {
       exclude: [
         ...(STRESS ? [] : ["**/stress/**"]),
         ...(RUNS_DURABLE ? [] : ["**/durable/**"]),
-        ...(engine === "sqlite" || STRESS === "full" ? [] : SLOW),
+        ...(STRESS === "full" ? [] : [slowOn(engine)]),
       ],
       env: { TEST_ENGINE: engine },
       // Only a hang should reach these. Speed is the benchmark's business.
