@@ -22,7 +22,8 @@ test("a long live session shrinks unasked, and a deleted one gives its space bac
   expect(await (await store.session("s")).getEntries()).toEqual(entries);
   await store.delete("s");
   await store.close();
-  expect(onDisk()).toBeLessThan(350_000);
+  // Four pages are the roots of the tables of items and deltas, and of the index of lists.
+  expect(onDisk()).toBeLessThan(300_000 + 4 * 4096);
   expect(readFileSync(store.path, "latin1")).toMatch(/^SQLite format 3/);
 });
 
@@ -46,5 +47,5 @@ test("an optimized store keeps a tool's result once, and a repair reads it from 
   expect(await store.check()).toMatchObject({ ok: true });
   expect((await session.journal.getToolCall({ callId: "3" })).result.content[0].text).toBe(results[3]);
   await store.delete("s");
-  expect((await store.optimize()).bytesAfter).toBeLessThan(350_000);
+  expect((await store.optimize()).bytesAfter).toBeLessThan(300_000);
 });

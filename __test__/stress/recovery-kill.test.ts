@@ -55,7 +55,7 @@ async function atEveryStep(attempt) {
   return outcomes.filter(Boolean);
 }
 
-// On a server the short run takes only the newest agent and the harness.
+// The short run takes only the newest agent and the harness, and on a server only the harness.
 describe.each(process.env.STRESS === "full" ? HOSTS : HOSTS.slice(engine.isFile ? -2 : -1))("%s", (kind) => {
   test("killed at any step of a turn, it completes and pays at most once", async () => {
     const outcomes = await atEveryStep(async (step) => killAndRestart(kind, step, await newSession(), ""));
