@@ -73,6 +73,7 @@ buildSync({
   bundle: true,
   splitting: true,
   packages: "external",
+  external: ["*.cjs"],
   platform: "node",
   format: "esm",
   target: "node20",

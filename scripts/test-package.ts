@@ -7,7 +7,9 @@ import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
+import { nodeFileTrace } from "@vercel/nft";
 import { buildSync } from "esbuild";
+import { nodeFileTrace as olderTrace } from "nft-0";
 import {
   compile,
   copyProject,
@@ -21,6 +23,8 @@ import {
 } from "./package/project.js";
 
 const HARNESS_VERSIONS = ["0.80.10", "0.81.0", "0.83.0"];
+/** The older one follows less, like the copy in Next.js 15. */
+const TRACERS = { "@vercel/nft": nodeFileTrace, "its version 0.27": olderTrace };
 const PI = "@earendil-works/pi-agent-core";
 
 interface Runtime {
@@ -98,6 +102,23 @@ function checkBundling(project: string): void {
   });
 }
 
+/** Deploys only the files that Next.js and Vercel would choose for a program, and runs it there. */
+async function checkDeployment(
+  promise: string,
+  project: string,
+  program: string,
+  runtime: string,
+): Promise<void> {
+  for (const [tracer, trace] of Object.entries(TRACERS)) {
+    const { fileList } = await trace([join(project, `${program}.js`)], { base: project });
+    const deployed = mkdtempSync(join(scratch, "deployed-"));
+    for (const file of fileList) cpSync(join(project, file), join(deployed, file), { recursive: true });
+    check(`${promise}, as ${tracer} traces it`, () =>
+      assert.equal(run(deployed, runtime, `${program}.js`), "passed\n"),
+    );
+  }
+}
+
 function checkCommand(project: string): void {
   check("pi-sessions is on the path", () => {
     const version = npm(project, "exec", "--no", "--", "pi-sessions", "--version");
@@ -116,7 +137,7 @@ function checkCommand(project: string): void {
   });
 }
 
-function checkBinaries(): void {
+async function checkBinaries(): Promise<void> {
   // napi writes only inside the project that it is run in.
   const staged = join(scratch, "staged");
   cpSync(join(root, "package.json"), join(staged, "package.json"));
@@ -135,6 +156,7 @@ function checkBinaries(): void {
       renameSync(join(project, binary), join(platformPackage, binary));
       assert.equal(run(project, path, "store.js"), "passed\n");
     });
+    await checkDeployment(`it deploys with its platform package (${name})`, project, "store", path);
   }
 }
 
@@ -163,16 +185,18 @@ function checkPools(): void {
   }
 }
 
-function checkHarness(version: string): void {
+async function checkHarness(version: string): Promise<void> {
   const project = installWithPi(version);
   check(`all entries type-check with pi ${version}`, () =>
     compile(project, ["model", "harness", "agent"], { skipLibCheck: true }),
   );
   checkProgram(`the drop-in and guardHarness run with pi ${version}`, project, "harness");
   checkProgram(`/agent runs with pi ${version}`, project, "agent");
+  if (version === HARNESS_VERSIONS.at(-1))
+    await checkDeployment(`the drop-in deploys with pi ${version}`, project, "harness", process.execPath);
 }
 
-function checkLatest(): void {
+async function checkLatest(): Promise<void> {
   const project = installWithPi("latest");
   const { version } = manifestOf(join(project, "node_modules", PI));
   check(`/store and /agent type-check with pi ${version}`, () =>
@@ -180,13 +204,14 @@ function checkLatest(): void {
   );
   checkProgram(`/store runs with pi ${version}`, project, "store");
   checkProgram(`/agent runs with pi ${version}`, project, "agent");
+  await checkDeployment(`/agent deploys with pi ${version}`, project, "agent", process.execPath);
   checkEverywhere(`the drop-in points to /agent with pi ${version}`, (runtime) => {
     const load = 'import("pi-session-sqlite").catch((error) => console.log(error.message))';
     assert.match(run(project, runtime, "--eval", load), /"pi-session-sqlite\/agent"/);
   });
 }
 
-function checkDurable(): void {
+async function checkDurable(): Promise<void> {
   const version = manifestOf(root).devDependencies["@earendil-works/pi-durable"];
   const packages = ["pi-durable", "pi-ai", "chord"].map((name) => `@earendil-works/${name}@${version}`);
   const project = copyProject(bare, join(scratch, "durable"), ...packages);
@@ -200,6 +225,7 @@ function checkDurable(): void {
   if (able.length === 0) console.log("skipped /durable runs, which needs Node 22 or `NEWER_NODE`");
   for (const { path, name } of able)
     check(`/durable runs (${name})`, () => assert.equal(run(project, path, "durable.js"), "passed\n"));
+  if (able[0]) await checkDeployment("/durable deploys", project, "durable", able[0].path);
 }
 
 check("publint passes", () => tool(scratch, "publint", "publint", "run", tarball, "--strict"));
@@ -209,8 +235,9 @@ check("Are The Types Wrong passes", () =>
 checkWithoutPi(bare);
 checkBundling(bare);
 checkCommand(bare);
-checkBinaries();
+await checkDeployment("/store deploys", bare, "store", process.execPath);
+await checkBinaries();
 checkPools();
-for (const version of HARNESS_VERSIONS) checkHarness(version);
-checkLatest();
-checkDurable();
+for (const version of HARNESS_VERSIONS) await checkHarness(version);
+await checkLatest();
+await checkDurable();

@@ -1,4 +1,3 @@
-import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { syncWithPi } from "../../store/pi-sync.js";
@@ -20,16 +19,18 @@ export function addResume(program: Command): void {
         const { id, cwd } = await (await store.session(await idOf(prefix))).getMetadata();
         const file = await fileForPi(store, { id, cwd }, warn);
         if (isJson) return output({ id, cwd, file }, () => []);
-        process.exitCode = runPi(file, cwd, forPi);
+        process.exitCode = await runPi(file, cwd, forPi);
         await syncWithPi(store, { file }).catch(ignoring("read_only", "not_found"));
       }),
     );
 }
 
-function runPi(file: string, cwd: string, args: string[]): number {
+async function runPi(file: string, cwd: string, args: string[]): Promise<number> {
+  // On Windows npm installs `pi.cmd`, which Node's own `spawn` neither finds nor quotes arguments for.
+  const { default: spawn } = await import("cross-spawn");
   // Ctrl-C reaches both processes, and is pi's to act on.
   process.on("SIGINT", () => {});
-  const { error, status } = spawnSync("pi", ["--session", file, ...args], {
+  const { error, status } = spawn.sync("pi", ["--session", file, ...args], {
     cwd: existsSync(cwd) ? cwd : undefined,
     stdio: "inherit",
   });
