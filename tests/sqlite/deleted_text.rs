@@ -31,19 +31,15 @@ fn deleted_text_is_in_no_file_raw_or_unpacked() {
         .unwrap();
     assert!(!store.search(MARKER, &SearchOptions::default(), &mut |_| Continue(())).unwrap().is_empty());
 
-    // Reads copies, because closing a descriptor of the live files would drop their locks.
     let holds_marker = || {
         let has = |bytes: &[u8]| bytes.windows(MARKER.len()).any(|window| window == MARKER.as_bytes());
         let copy = TempDir::new().unwrap();
-        assert!(
-            std::process::Command::new("cp")
-                .arg("-R")
-                .arg(folder.path().join("."))
-                .arg(copy.path())
-                .status()
-                .unwrap()
-                .success()
-        );
+        // The log's index holds no text, and Windows lets nobody read its locked bytes.
+        for file in fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {
+            if file.file_name() != "s.db-shm" {
+                fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+            }
+        }
         let is_raw =
             fs::read_dir(copy.path()).unwrap().any(|file| has(&fs::read(file.unwrap().path()).unwrap()));
         let database = Connection::open(copy.path().join("s.db")).unwrap();
