@@ -1,14 +1,6 @@
 // From a question to its place in a session, and back into pi.
 
-import {
-  appendFileSync,
-  chmodSync,
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { answered, failure, newUser, userWith } from "../support/command.js";
@@ -136,6 +128,12 @@ test("usage takes weeks, a zone and an age", () => {
   expect(attempt(["usage", "--tz", "Nowhere"])).toEqual(failure(/no time zone/));
 });
 
+/** As npm does on this system. */
+function installPi(folder, runtime, script) {
+  if (process.platform === "win32") writeFileSync(join(folder, "pi.cmd"), `@"${runtime}" "${script}" %*\r\n`);
+  else writeFileSync(join(folder, "pi"), `#!/bin/sh\nexec "${runtime}" "${script}" "$@"\n`, { mode: 0o755 });
+}
+
 describe("resume", () => {
   test("names pi's own file, and exports one that pi would read otherwise, once", () => {
     const plain = piUser();
@@ -155,6 +153,19 @@ describe("resume", () => {
     }
   });
 
+  test("starts the `pi` that npm has installed, with the arguments as they were typed", () => {
+    const { home, withoutDb, file } = piUser();
+    const script = join(home, "pi.cjs");
+    writeFileSync(
+      script,
+      'require("fs").writeFileSync(__dirname + "/heard", JSON.stringify(process.argv.slice(2)))',
+    );
+    installPi(home, process.execPath, script);
+    const typed = ["-p", "tea & echo cake > lost", "$HOME"];
+    expect(withoutDb(["resume", "s", "--", ...typed], { env: { PATH: home } })).toMatchObject({ status: 0 });
+    expect(JSON.parse(readFileSync(join(home, "heard"), "utf8"))).toEqual(["--session", file, ...typed]);
+  });
+
   test("says what to do if pi is not installed", () => {
     expect(piUser().withoutDb(["resume", "s"], { env: { PATH: "" } })).toEqual(
       failure(/Start it yourself, with --session .*s\.jsonl/),
@@ -165,8 +176,7 @@ describe("resume", () => {
     "goes on in the real pi, and takes in what was said there (needs Node 22)",
     () => {
       const { home, withoutDb, json, file } = piUser();
-      writeFileSync(join(home, "pi"), `#!/bin/sh\nexec "${node}" "${PI}" "$@"\n`);
-      chmodSync(join(home, "pi"), 0o755);
+      installPi(home, node, PI);
       const env = { PATH: `${home}${delimiter}${process.env.PATH}`, PI_OFFLINE: "1" };
       expect(
         withoutDb(["resume", "s", "--", ...MODEL, "--no-mcp", "-p", "kettle"], { env, input: "" }),

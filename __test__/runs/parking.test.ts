@@ -1,13 +1,11 @@
 // A call that needs approval parks its run, holds nothing, and runs once, and only once it is approved.
 
-import { copyFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { actions, barrier, crashed } from "../support/agent-crash.js";
 import { AGENTS, call, messagesOf, shopTools, text, tool, wordsOf } from "../support/agents.js";
-import { engine } from "../support/engines.js";
-import { formats, restoreDump } from "../support/released.js";
+import { restoreFixture } from "../support/released.js";
 import { cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
-import { newLocation, openStore } from "../support/scratch.js";
+import { openStore } from "../support/scratch.js";
 import { calling, goingOn, speaker } from "../support/speakers.js";
 
 const needsApproval = ({ toolName }) => toolName === "pay";
@@ -220,10 +218,8 @@ test("a parked run is listed only while its call can be approved", async () => {
 });
 
 test("a call that release 0.2 left awaiting approval is in the inbox, and runs once it is approved", async () => {
-  const [location, effects] = [newLocation(), []];
-  if (engine.isFile) copyFileSync(`${formats}awaiting/version-2.db`, location);
-  else restoreDump("awaiting/postgresql-1.sql", location);
-  const store = await openStore(location);
+  const { location } = restoreFixture("awaiting/version-2.db", "awaiting/postgresql-1.sql");
+  const [store, effects] = [await openStore(location), []];
   const inbox = await store.approvals();
   expect(inbox).toMatchObject([
     { sessionId: "s", callId: "a", arguments: { order: "a" }, askedAt: expect.stringMatching(/^2026-12-31/) },

@@ -1,13 +1,12 @@
 // What responses, side calls and subagents have cost, however a file says it.
 
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { engine } from "../support/engines.js";
 import { assistant, entry, header, jsonl, said } from "../support/entries.js";
 import { SECRET } from "../support/erasing.js";
-import { formats, restoreDump } from "../support/released.js";
-import { newLocation, openStore, scratch } from "../support/scratch.js";
+import { restoreFixture } from "../support/released.js";
+import { openStore, scratch } from "../support/scratch.js";
 
 const samples = fileURLToPath(new URL("../fixtures/spend/", import.meta.url));
 
@@ -48,9 +47,7 @@ test.each(Object.entries(JSON.parse(readFileSync(`${samples}expected.json`, "utf
 );
 
 test("the totals, titles and index that release 0.2 made of the samples are rebuilt by themselves", async () => {
-  const location = newLocation();
-  if (engine.isFile) copyFileSync(`${formats}reports/version-2.db`, location);
-  else restoreDump("reports/postgresql-1.sql", location);
+  const { location } = restoreFixture("reports/version-2.db", "reports/postgresql-1.sql");
   const store = await openStore(location);
   for (const [text, query] of JSON.parse(readFileSync(`${samples}../recall/words.json`, "utf8")))
     expect(await store.search(query)).toMatchObject([{ snippet: text, abandoned: query === "username" }]);

@@ -15,8 +15,8 @@ const bin = join(root, manifest.bin["pi-sessions"]);
 export function newUser() {
   const home = scratch();
   const db = engine.newLocation(home);
-  const { PATH, SystemRoot } = process.env;
-  const base = { PATH, SystemRoot, HOME: home, USERPROFILE: home, TZ: "UTC", TERM: "xterm" };
+  const { PATH, SystemRoot, ComSpec } = process.env;
+  const base = { PATH, SystemRoot, ComSpec, HOME: home, USERPROFILE: home, TZ: "UTC", TERM: "xterm" };
 
   function exec(command, args, { env, input } = {}) {
     const options = { cwd: home, env: { ...base, ...env }, input, encoding: "utf8", maxBuffer: 1 << 28 };

@@ -129,3 +129,29 @@ export async function wordsOf(conversation) {
     typeof content === "string" ? content : (content[0].text ?? "calls"),
   );
 }
+
+async function all(scan) {
+  const items = [];
+  for (let page = await scan(); page; page = page.next && (await scan(page.next))) items.push(...page.items);
+  return items;
+}
+
+/** All that a storage tells of itself, with the history of its documents at these commits. */
+export async function contentsOf(storage, points = []) {
+  const scan = (name, query = {}) => all((cursor) => storage[name](query, 7, cursor, context));
+  const [conversations, tasks] = [await scan("scanConversations"), await scan("scanTasks")];
+  const [entries, documents] = [[], []];
+  for (const { id } of conversations)
+    for (const entry of await scan("scanEntries", { conversationId: id }))
+      entries.push([entry, (await storage.entry(entry.id, context)).commitSeq]);
+  const scopes = [
+    { kind: "session" },
+    ...conversations.map(({ id }) => ({ kind: "conversation", conversationId: id })),
+    ...tasks.map(({ id }) => ({ kind: "task", taskId: id })),
+  ];
+  for (const scope of scopes)
+    for (const at of ["current", ...points])
+      for (const { id } of await scan("scanDocuments", { scope, at }))
+        documents.push(await storage.document(id, at, context).catch(({ name }) => name));
+  return { conversations, entries, tasks, submissions: await scan("scanSubmissions"), documents };
+}

@@ -29,3 +29,22 @@ export async function readEverything(store) {
   ]);
   return JSON.parse(JSON.stringify({ sessions, hits, usage: await store.usage({ by: "model" }) }));
 }
+
+/** What the fixtures have from version 3 on SQLite and version 2 on PostgreSQL, apart from storages. */
+export async function readRunsAndMarks(store) {
+  const plain = (rows) => rows.map(({ cursor, ...row }) => row);
+  const hits = async (text, options) =>
+    (await store.search(text, options))
+      .map((hit) => `${hit.sessionId} ${hit.entryId} ${hit.abandoned}`)
+      .sort();
+  return {
+    runs: plain(await store.runs()),
+    approvals: plain(await store.approvals()),
+    removed: (await store.list({ removed: true })).map(({ id }) => id),
+    shown: await hits("quince"),
+    hidden: await hits("quince", { includeHidden: true, role: ["system", "user", "bashExecution"] }),
+    abandoned: await hits("damson"),
+    byFile: (await store.searchSessions("", { file: "src/orchard.ts" })).map(({ id }) => id).sort(),
+    paidByRedacted: await store.scope({ user: "cleo@example.com" }).usage({ by: "session" }),
+  };
+}

@@ -19,7 +19,7 @@ pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
 
 /// The one name of a file that may have several; for a missing file, its absolute path.
 pub(crate) fn canonical(path: &Path) -> Result<PathBuf> {
-    fs::canonicalize(path).or_else(|_| absolute(path))
+    dunce::canonicalize(path).or_else(|_| absolute(path))
 }
 
 pub(crate) fn sibling(path: &Path, suffix: &str) -> PathBuf {

@@ -56,7 +56,7 @@ struct Walk {
 
 impl Walk {
     fn list(&mut self, folder: &Path) -> io::Result<()> {
-        let real_folder = fs::canonicalize(folder)?;
+        let real_folder = dunce::canonicalize(folder)?;
         if !self.visited.insert(real_folder.clone()) {
             return Ok(());
         }

@@ -96,7 +96,7 @@ impl PostgresDraft {
         shared: &[SharedRange],
     ) -> Result<Statement<'a>> {
         const NAME: &str = "UPDATE @.sessions SET id = $2, builder = NULL, cwd = $3, created = $4, parent_alias = $5, header = $6,
-                                given_name = $7, terms = $8, first_own = $9, searched = $9, tallied = $9, id_key = $10,
+                                given_name = $7, terms = $8, own_from = $9, searched = $9, tallied = $9, id_key = $10,
                                 is_removed = $11
                             WHERE key = $1 AND builder IS NOT NULL AND creator = $12 RETURNING key";
         // A source that is still there has lost no entry. The lock keeps it so until the shared ranges protect them.
@@ -106,7 +106,7 @@ impl PostgresDraft {
         let Publication { header, given_name, is_removed, updated, source, parent_alias, belongings } =
             publication;
         let (key, mut batch) = (self.key, self.gathered());
-        let first_own =
+        let own_from =
             shared.iter().fold(0, |next, range| if range.seq == next { next + range.length } else { next });
         batch.push_as(
             "named",
@@ -120,7 +120,7 @@ impl PostgresDraft {
                 header.fields.as_str().as_bytes(),
                 given_name.as_ref().map(Text::escaped),
                 header.terms(),
-                i64::from(first_own),
+                i64::from(own_from),
                 key_of(&[header.id.escaped()]),
                 *is_removed,
                 self.stamp,

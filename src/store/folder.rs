@@ -1,7 +1,6 @@
 //! The directories that a `cwd` option stands for.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::project::Location;
@@ -47,5 +46,5 @@ impl Store {
 fn real_path(name: &Text, of_project: bool) -> Option<PathBuf> {
     let name = name.to_string_lossy();
     let path = Some(Path::new(&*name)).filter(|path| path.is_absolute())?;
-    if of_project { Some(Location::of(path)?.project) } else { fs::canonicalize(path).ok() }
+    if of_project { Some(Location::of(path)?.project) } else { dunce::canonicalize(path).ok() }
 }

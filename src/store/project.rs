@@ -17,11 +17,11 @@ impl Location {
     /// None for a relative path. One that is gone counts for the repository around it.
     pub fn of(path: &Path) -> Option<Self> {
         let resolved =
-            |there: &Path| Some(fs::canonicalize(there).ok()?.join(path.strip_prefix(there).ok()?));
+            |there: &Path| Some(dunce::canonicalize(there).ok()?.join(path.strip_prefix(there).ok()?));
         let real: PathBuf =
             path.is_absolute().then(|| path.ancestors().find_map(resolved))??.components().collect();
         // A home folder is often a repository of settings, and holds every other project.
-        let home = std::env::home_dir().and_then(|home| fs::canonicalize(home).ok());
+        let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
         let is_too_wide = |folder: &Path| Some(folder) == home.as_deref() || folder.parent().is_none();
         let mut folders = real.ancestors().take_while(|folder| !is_too_wide(folder));
         let top = folders.find(|folder| folder.join(".git").exists()).unwrap_or(&real);
@@ -43,7 +43,7 @@ pub(super) fn name_of(cwd: &Text) -> Text {
 fn main_folder(worktree: &Path) -> Option<PathBuf> {
     let follow = |folder: &Path, file: &str, prefix: &str| {
         let text = fs::read_to_string(Some(folder.join(file)).filter(|file| file.is_file())?).ok()?;
-        fs::canonicalize(folder.join(text.strip_prefix(prefix)?.trim())).ok()
+        dunce::canonicalize(folder.join(text.strip_prefix(prefix)?.trim())).ok()
     };
     let record = follow(worktree, ".git", "gitdir:")?;
     (follow(&record, "gitdir", "")? == worktree.join(".git")).then_some(())?;

@@ -75,7 +75,7 @@ fn a_power_cut_leaves_each_entry_old_or_new() {
     for (seed, journal_mode) in [(1, JournalMode::Wal), (2, JournalMode::Rollback)] {
         let (scratch, mut rng) = (tempfile::tempdir().unwrap(), Rng::with_seed(seed));
         let (folder, options) = (
-            scratch.path().canonicalize().unwrap(),
+            dunce::canonicalize(scratch.path()).unwrap(),
             StoreOptions { journal_mode, ..StoreOptions::default() },
         );
         let (tape, old) = vfs::record(&folder, Tape::new(Syncs::Honoured), |tape| {

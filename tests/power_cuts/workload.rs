@@ -89,7 +89,7 @@ pub struct Recording {
 
 pub fn record(script: Script, options: &StoreOptions, syncs: Syncs, seed: u64) -> Recording {
     let scratch = tempfile::tempdir().unwrap();
-    let folder = scratch.path().canonicalize().unwrap();
+    let folder = dunce::canonicalize(scratch.path()).unwrap();
     let (tape, (operations, history)) = vfs::record(&folder, Tape::new(syncs), |tape| {
         let path = folder.join(Role::Database.file_name());
         let mut workload = Workload::begin(path, options, tape, seed);

@@ -12,6 +12,12 @@ UPDATE sessions SET searched = first_own, documents = 0, tokens = 0 WHERE search
 TRUNCATE tallies;
 UPDATE sessions SET tallied = first_own WHERE tallied > first_own;
 
+-- A process of the earlier release may still be connected. Without these names it can neither fill the index or the tallies by
+-- its own rules, nor delete, fork or import. Its appends fail since `advance` is replaced below.
+ALTER TABLE sessions RENAME documents TO document_count;
+ALTER TABLE sessions RENAME final_count TO last_count;
+ALTER TABLE sessions RENAME first_own TO own_from;
+
 -- A database that publishes all its tables changes no row of one without a key.
 ALTER TABLE store ADD PRIMARY KEY (id);
 
@@ -172,7 +178,7 @@ ALTER TABLE heads ADD COLUMN edition bigint NOT NULL DEFAULT 0;
 
 -- How often a redaction has changed its entries, and the seq before which they are missing from `copies`.
 ALTER TABLE sessions ADD COLUMN rewrites bigint NOT NULL DEFAULT 0, ADD COLUMN copies_from bigint NOT NULL DEFAULT 0;
-UPDATE sessions s SET copies_from = coalesce((SELECT count FROM heads WHERE key = s.key), final_count);
+UPDATE sessions s SET copies_from = coalesce((SELECT count FROM heads WHERE key = s.key), last_count);
 
 -- The entries that repeat a message or an edit. `hash` is `session key << 32 | a hash of that`.
 CREATE TABLE copies (
@@ -250,7 +256,7 @@ DECLARE
   is_searched boolean;
   old_size bigint;
 BEGIN
-  UPDATE sessions SET rewrites = rewrites + 1, first_own = least(first_own, lowest)
+  UPDATE sessions SET rewrites = rewrites + 1, own_from = least(own_from, lowest)
   FROM (SELECT pos >> 32, min(pos & 4294967295) FROM unnest(positions) AS pos GROUP BY 1) AS logs (log, lowest) WHERE key = log;
   FOR i IN 1 .. cardinality(positions) LOOP
     place := positions[i];
@@ -265,7 +271,7 @@ BEGIN
     IF sizes[i] IS NOT NULL THEN
       INSERT INTO documents VALUES (place, sizes[i], token_keys[i]::integer[], token_texts[i]);
     END IF;
-    UPDATE sessions SET documents = documents + num_nonnulls(sizes[i]) - num_nonnulls(old_size),
+    UPDATE sessions SET document_count = document_count + num_nonnulls(sizes[i]) - num_nonnulls(old_size),
       tokens = tokens + coalesce(sizes[i], 0) - coalesce(old_size, 0) WHERE key = place >> 32;
     UPDATE profiles SET profiles = overlay(profiles PLACING profile_bytes[i] FROM (place - pos + 1)::integer)
     WHERE log = place >> 32 AND place < pos + length(profiles)

@@ -144,7 +144,7 @@ pub(crate) fn matches(sql: &dyn Sql, clauses: &[Clause], within: Within, limit: 
 /// Best first, and of equal ones the later.
 pub(crate) fn ranked(sql: &dyn Sql, clauses: &[Clause], within: Within) -> Result<Vec<(Pos, f64)>> {
     const TOTALS: &str =
-        "SELECT coalesce(sum(documents), 0)::float8, coalesce(sum(tokens), 0)::float8, ARRAY[";
+        "SELECT coalesce(sum(document_count), 0)::float8, coalesce(sum(tokens), 0)::float8, ARRAY[";
     let phrases: Vec<Phrase> = clauses.iter().flatten().flat_map(Phrase::all_of).collect();
     let list = |each: &dyn Fn(Phrase) -> Statement<'static>| {
         phrases.iter().cloned().map(each).reduce(|all, next| all.then(sql!(",")).then(next))

@@ -15,7 +15,7 @@ pub(crate) fn holdings(sql: &dyn Sql, which: Which) -> Result<Vec<Holding>> {
         Which::Matching(filter) => (Some(sessions::matching(sql, filter)?), "session"),
     };
     let own = format!(
-        "SELECT {HOLDER}, (key << 32) + first_own, (SELECT count FROM @.heads h WHERE h.key = s.key) - first_own
+        "SELECT {HOLDER}, (key << 32) + own_from, (SELECT count FROM @.heads h WHERE h.key = s.key) - own_from
          FROM @.sessions s WHERE id IS NOT NULL AND"
     );
     let shared = format!(

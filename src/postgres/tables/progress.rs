@@ -10,8 +10,8 @@ use crate::postgres::connection::{Batch, Row, Sql, Statement, sql};
 
 pub(crate) fn behind(sql: &dyn Sql, cache: Cache, logs: Option<&[SessionKey]>) -> Result<Vec<Range<Pos>>> {
     let select = format!(
-        "SELECT key, {0}, coalesce(count, final_count) FROM @.sessions LEFT JOIN @.heads USING (key)
-         WHERE {0} < coalesce(count, final_count) AND",
+        "SELECT key, {0}, coalesce(count, last_count) FROM @.sessions LEFT JOIN @.heads USING (key)
+         WHERE {0} < coalesce(count, last_count) AND",
         cache.column()
     );
     let read = |row: &Row| Ok(pos(row.get(0)?, row.small(1)?)..pos(row.get(0)?, row.small(2)?));
@@ -26,9 +26,9 @@ pub(crate) fn behind(sql: &dyn Sql, cache: Cache, logs: Option<&[SessionKey]>) -
 /// If it has to wait for a log's row, only that row is looked at again. So it compares the row's `rewrites` with the former value.
 pub(crate) fn advance(cache: Cache, steps: &[Step]) -> Result<Statement<'static>> {
     let advance = format!(
-        "UPDATE @.sessions s SET {0} = high, documents = documents + more_documents, tokens = tokens + more_tokens
+        "UPDATE @.sessions s SET {0} = high, document_count = document_count + more_documents, tokens = tokens + more_tokens
          FROM unnest($1, $2, $3, $4, $5, $6) AS step (log, low, high, more_documents, more_tokens, digest)
-         WHERE key = log AND {0} = low AND high <= coalesce((SELECT count FROM @.heads h WHERE h.key = log), final_count)
+         WHERE key = log AND {0} = low AND high <= coalesce((SELECT count FROM @.heads h WHERE h.key = log), last_count)
            AND digest = (SELECT coalesce(sum(sum >> 32), 0) FROM @.entries WHERE pos >= (log << 32) + low AND pos < (log << 32) + high)
            AND s.rewrites = (SELECT rewrites FROM @.sessions former WHERE former.key = log)
          RETURNING key",

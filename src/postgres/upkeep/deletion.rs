@@ -39,7 +39,7 @@ fn hide(pool: &Pool, session: &SessionRef, stamp: Stamp, removal: &Removal, earl
     const REMOVE_HEAD: &str =
         "DELETE FROM @.heads WHERE key = $1 AND version = $2 AND writer = $3 RETURNING key, count";
     const HIDE: &str = "UPDATE @.sessions s SET id = NULL, id_key = NULL, cwd = NULL, parent_alias = NULL, header = NULL, given_name = NULL,
-                            terms = $1, payer = $2, keeps_spend = $3, final_count = count, is_garbage = true
+                            terms = $1, payer = $2, keeps_spend = $3, last_count = count, is_garbage = true
                         FROM gone WHERE s.key = gone.key";
     const KEEP: &str = "UPDATE @.sessions SET keeps_spend = @.unchanged(id IS NULL) AND payer IS NOT NULL WHERE key = ANY ($1)";
     let (mut batch, payer) = (Batch::default(), removal.session.payer.as_ref());

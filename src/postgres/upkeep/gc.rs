@@ -154,7 +154,7 @@ pub(crate) fn remove_empty_logs(pool: &Pool, keys: Option<&[SessionKey]>) -> Res
     batch.push(sql!(
         "DELETE FROM @.profiles WHERE log = ANY (ARRAY(SELECT key FROM empty WHERE keeps_spend))"
     ));
-    batch.push(sql!("UPDATE @.sessions SET documents = 0, tokens = 0 WHERE key = ANY (ARRAY(SELECT key FROM empty WHERE keeps_spend)) AND documents > 0"));
+    batch.push(sql!("UPDATE @.sessions SET document_count = 0, tokens = 0 WHERE key = ANY (ARRAY(SELECT key FROM empty WHERE keeps_spend)) AND document_count > 0"));
     let sessions = sql!(
         "DELETE FROM @.sessions WHERE key = ANY (ARRAY(SELECT key FROM empty)) AND NOT keeps_spend AND NOT is_garbage"
     );

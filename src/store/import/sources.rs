@@ -1,6 +1,6 @@
 //! Recognises a file that has been imported before.
 
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use foldhash::HashMap;
 
@@ -123,7 +123,8 @@ impl Store {
     }
 
     pub(crate) fn path_of(&self, record: &SourceRecord) -> PathBuf {
-        self.engine.info().folder.as_deref().unwrap_or(Path::new("")).join(&record.file)
+        let folder = self.engine.info().folder.as_deref().unwrap_or(Path::new(""));
+        folder.join(record.file.replace('/', MAIN_SEPARATOR_STR))
     }
 
     /// A record of `other`'s, with the file named as this store would. A copy does not share the file's fate.
