@@ -21,6 +21,22 @@
 //! assert_eq!(resumed.session_stats()?.message_count, 1);
 //! # Ok::<(), pi_session_sqlite::Error>(())
 //! ```
+//!
+//! # Where to look
+//!
+//! - The steps of a request: `Session::attach`, `take`, `take_in_turn`, `append_in_run` and `note`.
+//! - Taking a session for other work: `Journal::claim`, `claim_in_turn`, `wait_for_claim` and `release`.
+//! - Recovery: `Session::status`, `plan_recovery`, `append_results` and `valid_request`.
+//! - Unfinished runs: `Store::runs` and `due_runs`; `Session::resume`, `conclude` and `cancel`. To hear of a cancel,
+//!   start a run with `StartGuardedRun`, and watch its `is_cancelled`.
+//! - Streaming, approvals and repeats: `Session::add_deltas`, `follow` and `take_for_request`;
+//!   `Journal::seek_approval` and `Store::approvals`.
+//! - Appends: `Session::append` goes behind the newest leaf, `append_with_transitions` adds to the journal, and
+//!   `Store::append_together` is one commit for many sessions.
+//! - Users and their spend: `Store::scope`, `MetadataFilter`, and `Store::update`, `usage`, `prune` and `delete`.
+//! - Edits and compaction: `Session::rewind`, `rewind_response`, `children`, `history`, `plan_compaction` and
+//!   `replace_history`.
+//! - Erasing and copying: `Store::redact`, `Session::redact` and `Store::copy_to`. `AbortHandle` stops long work.
 
 #![cfg_attr(
     not(feature = "node"),

@@ -82,3 +82,21 @@ test("a session too large to delete in one statement is cleared away, and so are
   await hurried.delete("small");
   expect(await sqlAt(location, "SELECT FROM entries")).toEqual([]);
 });
+
+test("pruning a chain of forks asks who holds each log once, and keeps all its spend", async () => {
+  const proxy = await newProxy(newLocation());
+  const store = await openStore(proxy.url);
+  let session = await store.create({ cwd: "/" });
+  for (const entry of chain(40)) {
+    await session.appendEntry(entry);
+    session = await store.fork(session.id);
+  }
+  const sizes = [];
+  proxy.fault = (_, request) =>
+    void (request.includes("UNION ALL SELECT key, id, cwd") && sizes.push(request.length));
+  expect(await store.prune({ olderThan: new Date(Date.now() + 3_600_000) })).toHaveLength(41);
+  // Each log that a request names adds 12 bytes to each of its two lists.
+  expect(sizes.length).toBeGreaterThan(40);
+  expect(Math.max(...sizes) - Math.min(...sizes)).toBeLessThan(100);
+  expect(await store.usage({ by: "cwd" })).toMatchObject([{ messageCount: 40 }]);
+});

@@ -1,3 +1,12 @@
+// Hooks into a *host*: an `Agent` (`persist-agent.ts`), a harness (`guard-harness.ts`) or a session of the SDK
+// (`../coding-agent/sdk-host.ts`), each of which describes itself as `host.ts` asks.
+//
+// 1. `run-gate.ts` has each run take the session and catch up before pi's loop starts. If calls are open, the core
+//    gives each a verdict, and `settle.ts` runs the tools that need it.
+// 2. `recorder.ts` turns pi's events into the steps of `run.ts`, and `tool-calls.ts` journals each call's start and
+//    result. `history.ts` is the one queue of what the host has and the store lacks.
+// 3. `suspension.ts` leaves pi's loop for a hand-off or an approval.
+
 import { sessionCall } from "../native/calls.js";
 import { ignoring, StoreError } from "../support/errors.js";
 import { Attachment } from "./attachment.js";

@@ -1,4 +1,12 @@
-// Which items a storage has. All of this is part of the format: see docs/format.md.
+// How a storage is kept. All of this is part of the format.
+//
+// It is a session with `piDurableStorage` in its header. Each message and each edit of one of its entries is an entry
+// of the session, with ids like "7" and "7.1", and one with no message is a `custom` entry. The first has the rest of
+// the record: `customType` for its kind, `commit`, `head`, `byTaskId`, `data`, and unknown fields in `more`. Spend
+// that has no entry gets a `usage` entry.
+//
+// All else is in items, as JSON under a bucket and a number. The head is item 0 of the bucket with no name. A
+// document's base replaces its earlier revisions, unless it keeps its history.
 
 import { createHash } from "node:crypto";
 import type { DocumentAddress, DocumentContent, DocumentCreate } from "@earendil-works/pi-durable";

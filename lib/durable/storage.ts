@@ -1,3 +1,14 @@
+// Only this folder knows pi-durable's contract. To the core a storage is a session with *items*, which are values
+// under keys. A commit goes like this:
+//
+// 1. `owner.ts` has claimed the session with a *hold*: a run that lasts until the close, and is on no list.
+// 2. `writer.ts` checks the writes against what the owner has lately read or written (`facts.ts`), so that it need not
+//    ask the store.
+// 3. `change.ts` turns them into entries and items, by `layout.ts`. `live-tasks.ts` tells when the tasks next need a
+//    process.
+// 4. The core stores all that in one write, if the hold is open and the head item is the owner's last. It keeps the
+//    record `Unfinished` in step, so workers need no rule of their own.
+
 import type { Storage } from "@earendil-works/pi-durable";
 import { yieldIfDue } from "../native/pacing.js";
 import { StoreError } from "../support/errors.js";

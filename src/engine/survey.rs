@@ -78,6 +78,9 @@ pub(crate) trait Survey {
     /// By key. A session that was deleted in a SQLite store of version 1 is not among them.
     fn deleted(&self, which: Which) -> Result<Vec<DeletedSession>>;
 
+    /// Those of these sessions that are visible, in any order.
+    fn visible(&self, sessions: &[SessionKey]) -> Result<Vec<SessionKey>>;
+
     /// None unless the session is visible.
     fn provenance(&self, session: SessionKey) -> Result<Option<Provenance>>;
 

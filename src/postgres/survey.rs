@@ -29,6 +29,10 @@ impl Survey for PostgresSurvey<'_> {
         logs::deleted(self.0, which)
     }
 
+    fn visible(&self, sessions: &[SessionKey]) -> Result<Vec<SessionKey>> {
+        logs::visible(self.0, sessions)
+    }
+
     fn provenance(&self, key: SessionKey) -> Result<Option<Provenance>> {
         let Some(SessionRow { record, map, parent_alias, updated, .. }) = SessionRow::by_key(self.0, key)?
         else {

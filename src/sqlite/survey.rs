@@ -6,7 +6,8 @@ use super::connection::{OwnerLocks, Transaction};
 use super::encoding::Pos;
 use super::snapshot::SqliteSnapshot;
 use super::tables::{
-    Head, SessionRow, chunks, copies, holdings, kept_spend, payers, progress, search_index, sources, tallies,
+    Head, SessionRow, chunks, copies, holdings, kept_spend, payers, progress, search_index, sessions,
+    sources, tallies,
 };
 use crate::base::{Error, Result};
 use crate::engine::{
@@ -27,6 +28,11 @@ impl Survey for SqliteSurvey<'_> {
 
     fn deleted(&self, which: Which) -> Result<Vec<DeletedSession>> {
         payers::find(self.tx, which)
+    }
+
+    fn visible(&self, keys: &[SessionKey]) -> Result<Vec<SessionKey>> {
+        let keep = |&key| sessions::is_visible(self.tx, key).map(|is| is.then_some(key)).transpose();
+        keys.iter().filter_map(keep).collect()
     }
 
     fn provenance(&self, key: SessionKey) -> Result<Option<Provenance>> {

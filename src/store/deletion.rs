@@ -1,5 +1,6 @@
 //! The rule for what a delete leaves behind: whose the session was and, unless that is to go too, what it cost.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::store_handle::Store;
@@ -166,8 +167,17 @@ impl Deletion<'_> {
 /// The session's own log, and those of deleted sessions whose spend counts only while a fork has their entries. In
 /// rising order.
 fn accounts_of(survey: &dyn Survey, session: &Provenance) -> Result<Vec<Account>> {
-    let (key, logs) = (session.record.key, Vec::from_iter(session.map.clone()?.logs));
-    let (holdings, mut deleted) = (survey.holdings(Which::Logs(&logs))?, survey.deleted(Which::Logs(&logs))?);
+    let (key, mut logs) = (session.record.key, Vec::from_iter(session.map.clone()?.logs));
+    // In a chain of forks every session has every earlier log, so it is only asked who holds those that are still unpaid.
+    if logs != [key] {
+        let visible: HashSet<SessionKey> = survey.visible(&logs)?.into_iter().collect();
+        logs.retain(|log| *log == key || !visible.contains(log));
+    }
+    let mut deleted = survey.deleted(Which::Logs(&logs))?;
+    let settled: HashSet<SessionKey> =
+        deleted.iter().filter(|one| one.keeps_spend || one.payer.is_none()).map(|one| one.key).collect();
+    logs.retain(|log| !settled.contains(log));
+    let holdings = survey.holdings(Which::Logs(&logs))?;
     let mut accounts = Vec::new();
     for log in logs {
         let of_log: Vec<_> =
@@ -186,7 +196,7 @@ fn accounts_of(survey: &dyn Survey, session: &Provenance) -> Result<Vec<Account>
             deleted.iter_mut().find(|one| one.key == log),
             holders::in_order(log, of_log.clone()).first(),
         ) {
-            (Some(record), _) => record.payer.take().filter(|_| !record.keeps_spend),
+            (Some(record), _) => record.payer.take(),
             // With nobody on record, its first holder pays.
             (None, Some(first)) => survey
                 .provenance(first.session)?

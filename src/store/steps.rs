@@ -1,4 +1,13 @@
 //! The steps of a request. Each is one call, and one commit at most.
+//!
+//! 1. *Open* reads the header and the state, and no entry.
+//! 2. *Attach* reads the status and the context at one moment.
+//! 3. *Take* claims the session, and tells whether its leaf has moved or calls are open.
+//! 4. The *prompt* is stored with the turn's start, and the *response* with its calls and a checkpoint.
+//! 5. A tool's *start* is journalled before the tool is entered. Its *result* is stored with the call's end, which has
+//!    a write of its own if the response has several calls, or subscribers run before the message.
+//! 6. *End* lets the session go. Neither this nor the take is synced, since a power cut that undoes them loses no
+//!    message and reruns no tool.
 
 use serde::Serialize;
 

@@ -32,6 +32,11 @@ pub(crate) fn holdings(sql: &dyn Sql, which: Which) -> Result<Vec<Holding>> {
     sql.rows(query.slow())?.iter().map(read).collect()
 }
 
+pub(crate) fn visible(sql: &dyn Sql, keys: &[SessionKey]) -> Result<Vec<SessionKey>> {
+    let query = sql!("SELECT key FROM @.sessions WHERE id IS NOT NULL AND").then(among("key", Some(keys)));
+    sql.rows(query)?.iter().map(|row| row.get(0)).collect()
+}
+
 pub(crate) fn deleted(sql: &dyn Sql, which: Which) -> Result<Vec<DeletedSession>> {
     let condition = match which {
         Which::All => sql!("true"),
