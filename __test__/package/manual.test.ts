@@ -189,7 +189,7 @@ test("every error code has a row that says what to do", () => {
     .exec(readFileSync(join(root, "api/store.txt"), "utf8"))[1]
     .match(/\w+/g);
   const rows = readFileSync(join(root, "docs/errors.md"), "utf8").matchAll(
-    /^\| `(\w+)` \| [^|]+ \| [^|]+ \| [^|]+ \|$/gm,
+    /^\| `(\w+)` \| [^|]+ \| [^|]+ \|$/gm,
   );
   expect([...rows].map(([, code]) => code).sort()).toEqual(codes.sort());
 });
