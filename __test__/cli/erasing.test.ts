@@ -61,7 +61,7 @@ test("secrets tells where each credential lies, and shows none", async () => {
 });
 
 test("redact shows what it will change, asks, names the files, and leaves them alone", () => {
-  const { redact, json, files } = newUser();
+  const { redact, json, text, files } = newUser();
   const original = files.map((file) => readFileSync(file, "utf8"));
   const plan = /ENTRIES +SESSION\n +1 +one\n +1 +two\n/;
   expect(redact(`${KEY}\n`, "--dry-run").stdout).toMatch(plan);
@@ -81,6 +81,7 @@ test("redact shows what it will change, asks, names the files, and leaves them a
     files: [files[0]],
   });
   expect([json("secrets"), files.map((file) => readFileSync(file, "utf8"))]).toEqual([[], original]);
+  expect(text("secrets")).toContain("A file may still hold one");
 });
 
 test("the text may come as any editor saves it, and never as an argument", () => {

@@ -129,7 +129,8 @@ function* describe(secrets: Secret[]): Iterable<string> {
     yield "";
   }
   if (secrets.length === 0)
-    yield "Found no credentials in the store. One that has no known format or name is not found.";
+    yield "Found no credentials in the store. One that has no known format or name is not found.\n" +
+      "A file may still hold one that was redacted here: `redact` names such files.";
   else
     yield `Found ${counted(secrets.length, "credential")}. \`show <session> --at <entry>\` prints an entry, and \`redact\` takes a text out.`;
 }
