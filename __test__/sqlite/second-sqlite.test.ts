@@ -69,7 +69,7 @@ describe.skipIf(!["linux", "darwin"].includes(process.platform))("on Linux and m
   test("two installed copies of the package may write to one file at once", async () => {
     const copy = scratch();
     for (const name of readdirSync(root).filter((name) =>
-      /^(dist|binding\.cjs|package\.json|.*\.node)$/.test(name),
+      /^(dist|.*\.cjs|package\.json|.*\.node)$/.test(name),
     ))
       cpSync(join(root, name), join(copy, name), { recursive: true });
     const source = `
