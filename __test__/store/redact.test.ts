@@ -1,19 +1,13 @@
+// Redacting a text.
+
 import { expect, test } from "vitest";
 import { assistant, chain, entry, ids, said, usage, user } from "../support/entries.js";
-import { entriesOf, MARK, SECRET, spendOf, withMark } from "../support/erasing.js";
+import { entriesOf, MARK, message, SECRET, storeWith } from "../support/erasing.js";
 import { run } from "../support/processes.js";
-import { newLocation, openStore, scratch } from "../support/scratch.js";
+import { openStore, scratch } from "../support/scratch.js";
 
 const code = (code) => expect.objectContaining({ code });
 const text = (text) => ({ type: "text", text });
-const message = (id, parentId, message) => entry("message", id, parentId, { message });
-
-async function storeWith(entries, location = newLocation()) {
-  const store = await openStore(location);
-  const session = await store.create({ cwd: "/shop", id: "s", metadata: { user: "ada" } });
-  await session.appendEntries(entries);
-  return { store, session, location };
-}
 
 /** What a redaction makes of one message. */
 async function redacted(original, secret = SECRET, options = {}) {
@@ -138,87 +132,6 @@ test("bad input is refused, with nothing changed and the text in no message", as
   expect(await session.getEntries()).toEqual([said("a", null, SECRET)]);
 });
 
-/** Ada's "s" has paid for the secret, Bert has forked it as "f", and Cleo that as "g". */
-async function family() {
-  const paid = message("b", "a", assistant(`your key is ${SECRET}`, { usage: usage(10, 2) }));
-  const made = await storeWith([said("a", null, "harbour"), paid, said("c", "b", "thanks")]);
-  await made.store.fork("s", { id: "f", metadata: { user: "bert" } });
-  await made.store.fork("f", { id: "g", metadata: { user: "cleo" } });
-  const { store } = made;
-  const haveIt = async () => {
-    const [all, found] = [ids(await store.list()).sort(), []];
-    for (const id of all) {
-      const hasIt = JSON.stringify(await entriesOf(store, id)).includes(SECRET);
-      expect(await store.search(SECRET, { sessionId: id })).toHaveLength(Number(hasIt));
-      expect(await store.search("your key", { sessionId: id })).toHaveLength(1);
-      if (hasIt) found.push(id);
-    }
-    expect((await store.check()).problems).toEqual([]);
-    return found;
-  };
-  await haveIt();
-  return {
-    ...made,
-    haveIt,
-    spend: () => spendOf(store, { user: "ada" }, { user: "bert" }, { user: "cleo" }),
-  };
-}
-
-const WAYS = {
-  "of a text": (store, sessionId) => store.redact(SECRET, { sessionId }),
-  "in a scope": async (store, id) =>
-    store.scope((await store.list()).find((one) => one.id === id).metadata).redact(SECRET),
-  "of an entry": async (store, id) => (await store.session(id)).redact("b"),
-};
-
-test.each(Object.keys(WAYS))(
-  "a redaction %s in the session that stored it reaches the forks",
-  async (way) => {
-    const { store, haveIt, spend } = await family();
-    const before = await spend();
-    expect(await WAYS[way](store, "s")).toEqual({ sessions: 3, entries: 1 });
-    for (const id of ["s", "f", "g"])
-      expect(JSON.stringify(await entriesOf(store, id))).not.toContain(SECRET);
-    expect(await spend()).toEqual(before);
-    if (way !== "of an entry") expect(await haveIt()).toEqual([]);
-  },
-);
-
-test.each(Object.keys(WAYS))(
-  "a redaction %s in a fork leaves its source alone, also for open handles",
-  async (way) => {
-    const { store, session, haveIt, spend } = await family();
-    const [fork, before, original] = [await store.session("f"), await spend(), await session.getEntries()];
-    await fork.getPathToRoot("c");
-    expect(await WAYS[way](store, "f")).toEqual({ sessions: 1, entries: 1 });
-    expect(JSON.stringify([await fork.getPathToRoot("c"), await fork.getEntry("b")])).not.toContain(SECRET);
-    expect([await session.getEntries(), await entriesOf(store, "g"), await spend()]).toEqual([
-      original,
-      original,
-      before,
-    ]);
-    if (way !== "of an entry") expect(await haveIt()).toEqual(["g", "s"]);
-
-    await expect(fork.appendEntry(said("b", "c", "another"))).rejects.toEqual(code("invalid_entry"));
-    await fork.appendEntry(said("d", "c"));
-    await store.fork("f", { id: "h" });
-    for (const id of ["s", "g"]) await store.delete(id);
-    expect(await entriesOf(store, "h")).toEqual(await fork.getEntries());
-    expect([
-      await store.search(SECRET),
-      (await store.usage())[0].costTotal,
-      (await store.check()).problems,
-    ]).toEqual([[], 2, []]);
-  },
-);
-
-test("once the source is deleted, a redaction in one fork leaves the other alone", async () => {
-  const { store, haveIt } = await family();
-  await store.delete("s");
-  await store.redact(SECRET, { sessionId: "f" });
-  expect(await haveIt()).toEqual(["g"]);
-});
-
 test("a user whose id is redacted keeps their sessions, their spend and the means to delete both", async () => {
   const store = await openStore();
   const [ada, bert] = ["ada", "bert"].map((name) => store.scope({ user: `${name}@${SECRET}` }));
@@ -297,110 +210,6 @@ test("a scope redacts only its own sessions, which stay its own", async () => {
   expect(await bert.list()).toMatchObject([{ id: "b", firstMessage: "ada@example.com" }]);
 });
 
-test("an entry loses all its content, in its copies too, and keeps its calls, its spend and its place", async () => {
-  const call = { type: "toolCall", id: "c1", name: "bash", arguments: { command: SECRET } };
-  const thinking = { type: "thinking", thinking: SECRET, thinkingSignature: "c2ln" };
-  const response = assistant("", {
-    content: [thinking, text(SECRET), call],
-    errorMessage: SECRET,
-    stopReason: "toolUse",
-  });
-  const output = {
-    content: [text(SECRET), { type: "image", data: "AAAA", mimeType: "image/png" }],
-    details: { SECRET },
-    isError: false,
-  };
-  const result = { role: "toolResult", toolCallId: "c1", toolName: "bash", ...output, timestamp: 2 };
-  const { store, session } = await storeWith([
-    said("a", null, "harbour"),
-    message("b", "a", response),
-    message("c", "b", result),
-  ]);
-  const ref = await session.journal.requestTool({ entryId: "b", callId: "c1", toolName: "bash" });
-  await session.journal.startTool(ref);
-  await session.journal.finishTool(ref, output);
-  const fork = await store.fork("s", { id: "f" });
-  for (const handle of [session, fork, fork])
-    await handle.replaceHistory({ summary: "So far", retainedTail: [user("harbour"), response, result] });
-  const [stats, spend] = [await session.getSessionStats(), await spendOf(store)];
-
-  for (const id of ["b", "c"]) expect(await session.redact(id)).toEqual({ sessions: 2, entries: 4 });
-  const blank = [
-    { ...response, content: [text(MARK), { ...call, arguments: {} }], errorMessage: MARK },
-    { ...result, content: [text(MARK)], details: undefined },
-  ];
-  for (const handle of [session, fork]) {
-    expect(JSON.stringify(await handle.getEntries())).not.toContain(SECRET);
-    expect((await handle.getContext()).slice(1)).toEqual(
-      [user("harbour"), ...blank].map((message, at) => ({ entryId: "abc"[at], message })),
-    );
-  }
-  expect((await session.journal.getToolCall(ref)).result).toEqual({ content: [text(MARK)], isError: false });
-  expect([await session.getSessionStats(), await spendOf(store), (await store.check()).problems]).toEqual([
-    stats,
-    spend,
-    [],
-  ]);
-  expect(await session.redact("b")).toEqual({ sessions: 0, entries: 0 });
-});
-
-test("every type of entry can be redacted", async () => {
-  const fields = {
-    message: {
-      message: {
-        role: "bashExecution",
-        command: SECRET,
-        output: SECRET,
-        exitCode: 1,
-        excludeFromContext: true,
-      },
-    },
-    custom_message: { customType: "note", content: SECRET, display: true, details: [SECRET] },
-    context_edit: { targetId: "custom_message", replacement: { content: [text(SECRET)] } },
-    custom: { customType: "note", data: { SECRET } },
-    label: { targetId: "message", label: SECRET },
-    session_info: { name: SECRET },
-    branch_summary: { fromId: "message", summary: SECRET, details: { SECRET } },
-    model_change: { provider: "p", modelId: "m" },
-    unheard_of: { note: SECRET, list: [SECRET] },
-    compaction: { summary: SECRET, tokensBefore: 5, retainedTail: [user(SECRET)], usage: usage(1, 1) },
-  };
-  const types = Object.keys(fields);
-  const { store, session } = await storeWith(
-    types.map((type, at) => entry(type, type, types[at - 1] ?? null, fields[type])),
-  );
-  const [settings, stats] = [await session.getSettings(), await session.getSessionStats()];
-  for (const type of types)
-    expect((await session.redact(type)).entries).toBe(type === "model_change" ? 0 : 1);
-  expect(JSON.stringify([await session.getEntries(), await store.list()])).not.toContain(SECRET);
-  expect((await session.getEntry("message")).message).toEqual(withMark(fields.message.message));
-  expect([await session.getLabel("message"), await session.getSessionName()]).toEqual([MARK, MARK]);
-  expect([
-    await session.getSettings(),
-    await session.getSessionStats(),
-    (await store.check()).problems,
-  ]).toEqual([settings, stats, []]);
-});
-
-test.each([
-  ["a text", ({ store }) => store.redact(SECRET)],
-  ["an entry", ({ session }) => session.redact("a")],
-])(
-  "a summary that was begun before the redaction of %s does not bring it back, nor does a repeated append",
-  async (_, redact) => {
-    const made = await storeWith([said("a", null, SECRET)]);
-    const { store, session } = made;
-    const retainedTail = (await session.getContext()).map(({ message }) => message);
-    await redact(made);
-    await session.appendEntry(said("a", null, SECRET));
-    await session.replaceHistory({ summary: "So far", retainedTail });
-    expect(await session.getEntries()).toMatchObject([said("a", null, MARK), { retainedTail: [user(MARK)] }]);
-    // What is said anew is new.
-    await session.append({ type: "message", message: user(SECRET) });
-    expect(await store.search(SECRET)).toHaveLength(1);
-  },
-);
-
 test("a handle's cached paths end with another process's redaction, and its appends go on", async () => {
   const { session, location } = await storeWith([said("a", null, SECRET)]);
   const paths = async (id) => [await session.getPathToRoot(id), await session.getPathToRootOrCompaction(id)];
@@ -456,17 +265,4 @@ test("forks, searches, checks and packing beside redactions bring nothing back",
     JSON.stringify([summaries, await Promise.all(summaries.map(({ id }) => entriesOf(store, id)))]),
   ).not.toContain(SECRET);
   expect((await store.check()).problems).toEqual([]);
-});
-
-test("a redacted session is copied as it is, and a second copy finds it unchanged", async () => {
-  const [{ store }, target] = [await family(), await openStore()];
-  await store.redact(SECRET, { sessionId: "f" });
-  expect((await store.copyTo(target)).copied).toHaveLength(3);
-  expect([await entriesOf(target, "f"), await spendOf(target)]).toEqual([
-    await entriesOf(store, "f"),
-    await spendOf(store),
-  ]);
-  expect((await store.copyTo(target)).unchanged).toHaveLength(3);
-  await store.redact(SECRET);
-  expect(ids((await store.copyTo(target)).failed).sort()).toEqual(["g", "s"]);
 });

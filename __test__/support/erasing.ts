@@ -3,12 +3,23 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { entry } from "./entries.js";
 import { node } from "./newer-node.js";
-import { scratch } from "./scratch.js";
+import { newLocation, openStore, scratch } from "./scratch.js";
 
 /** Made up. One word in lower case, as the search index has it. */
 export const SECRET = "zq7plumcake4xk";
 export const MARK = "[redacted]";
+
+export const message = (id, parentId, message) => entry("message", id, parentId, { message });
+
+/** A new store, with Ada's session "s". */
+export async function storeWith(entries, location = newLocation()) {
+  const store = await openStore(location);
+  const session = await store.create({ cwd: "/shop", id: "s", metadata: { user: "ada" } });
+  await session.appendEntries(entries);
+  return { store, session, location };
+}
 
 const PROGRAM = fileURLToPath(new URL("traces.js", import.meta.url));
 

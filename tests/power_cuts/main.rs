@@ -9,6 +9,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod disk;
+mod entries;
+mod kind;
 mod model;
 mod moments;
 mod redactions;

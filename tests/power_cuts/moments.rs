@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
+use crate::kind::Kind;
 use crate::tape::{Change, Event, Role};
-use crate::workload::{Kind, Recording};
+use crate::workload::Recording;
 
 pub const IN_BACKGROUND: &str = "in background work";
 /// A checkpoint has restarted the log without emptying it, so old frames lie beyond the new ones.

@@ -14,10 +14,10 @@ use pi_session_sqlite::{
 use serde_json::json;
 
 use crate::disk::Disk;
+use crate::entries::{entry, message};
 use crate::tally::Tally;
 use crate::tape::{Event, Role, Syncs, Tape};
 use crate::vfs;
-use crate::workload::{entry, message};
 
 const SECRET: &str = "zq7plumcake4xk";
 const SESSIONS: [&str; 2] = ["source", "fork"];

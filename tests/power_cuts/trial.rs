@@ -4,6 +4,7 @@ use fastrand::Rng;
 use pi_session_sqlite::{Durability, JournalMode, StoreOptions};
 
 use crate::disk::{Disk, Image};
+use crate::kind::Kind;
 use crate::moments::{
     AFTER_ACKNOWLEDGEMENT, AFTER_TRUNCATION, IN_BACKGROUND, IN_REUSED_LOG, Moment, Moments, WHILE_TOOL_RUNS,
 };
@@ -11,7 +12,7 @@ use crate::reruns;
 use crate::tally::Tally;
 use crate::tape::Syncs;
 use crate::verdict::{Fault, Judge};
-use crate::workload::{self, Kind, Script};
+use crate::workload::{self, Script};
 
 pub const LOST_LAST_WRITES: &str = "cuts undid acknowledged writes";
 

@@ -7,9 +7,9 @@ use std::{fmt, slice};
 
 use pi_session_sqlite::{Error, NewSession, SessionStorage, Store, StoreOptions, Text};
 
+use crate::entries::{entry, message};
 use crate::model::{Contents, Questions};
 use crate::tape::Role;
-use crate::workload::{entry, message};
 
 #[derive(Debug)]
 pub enum Fault {

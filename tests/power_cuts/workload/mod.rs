@@ -1,76 +1,26 @@
 //! Seeded operations on a store and on its model, recorded on a tape.
 
+mod journal;
+
 use std::ops::ControlFlow::Continue;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{slice, thread};
 
 use fastrand::Rng;
-use pi_session_sqlite::journal::{CallRef, Checkpoint, Outcome, Record, ToolStatus, Transition};
 use pi_session_sqlite::{
     DeleteOptions, Entry, ForkOptions, Json, NewSession, Position, Result, SearchOptions, Session, Store,
     StoreOptions, Text,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::disk::Disk;
+use crate::entries::{entry, message, prose};
+use crate::kind::Kind;
 use crate::model::{Contents, SessionContents};
 use crate::tape::{Event, Role, Syncs, Tape};
 use crate::vfs::{self, SharedTape};
-
-/// A kind of operation. Each is one call of the store's, and so must happen whole or not at all.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Kind {
-    CreateStore,
-    CreateSession,
-    Append,
-    Batch,
-    /// An append to each session, through several handles, in one commit.
-    Group,
-    /// A batch so large that the background thread checkpoints and packs.
-    Flood,
-    Fork,
-    ForkAt,
-    Delete,
-    Pack,
-    Transitions,
-    /// The record after which a tool may have its effect.
-    ToolStart,
-    /// A run's entry, with what the journal gets in the same commit.
-    Step,
-    /// A run's start or end, which waits for no sync.
-    UnsyncedStep,
-    /// A turn event, or the host's state.
-    HostValue,
-    /// It writes the index.
-    Search,
-    Close,
-}
-
-impl Kind {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::CreateStore => "in store creation",
-            Self::CreateSession => "in session creation",
-            Self::Append => "in appends",
-            Self::Batch => "in batches",
-            Self::Group => "in group commits",
-            Self::Flood => "in 5 MB batches",
-            Self::Fork => "in whole forks",
-            Self::ForkAt => "in forks at an entry",
-            Self::Delete => "in deletes",
-            Self::Pack => "in packing",
-            Self::Transitions => "in journal transitions",
-            Self::ToolStart => "in starts of tools",
-            Self::Step => "in steps of a run",
-            Self::UnsyncedStep => "in starts and ends of runs",
-            Self::HostValue => "in journal values",
-            Self::Search => "in indexing",
-            Self::Close => "in closing",
-        }
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Script {
@@ -317,159 +267,6 @@ impl<'a> Workload<'a> {
         self.perform(Kind::Search, search, |_| {});
     }
 
-    fn transitions(&mut self) {
-        let (id, mut session) = self.pick_journal();
-        let mut transitions = Vec::new();
-        for _ in 0..self.rng.usize(1..5) {
-            let transition = self.next_transition(&session);
-            session.record(&transition);
-            transitions.push(transition);
-        }
-        self.journal(Kind::Transitions, &id, &transitions);
-    }
-
-    /// Starts a tool that is not safe to repeat, and then one that is.
-    fn call_tool(&mut self) {
-        let (id, _) = self.pick_journal();
-        for idempotent in [false, true] {
-            let (entry_id, call_id) = (self.new_id(), self.new_id());
-            let call = CallRef { call_id: call_id.clone(), entry_id: Some(entry_id.clone()) };
-            let request = Transition::RequestTool { entry_id, call_id, tool_name: "bash".into() };
-            self.journal(Kind::Transitions, &id, &[request]);
-            self.journal(
-                Kind::ToolStart,
-                &id,
-                &[Transition::StartTool { call, idempotent, operation_id: None }],
-            );
-        }
-    }
-
-    /// What an agent stores for a prompt that leads to one tool call, through one handle.
-    fn request(&mut self) {
-        let [id, run_id, turn_id, prompt_id, entry_id, call_id, result_id] = [(); 7].map(|()| self.new_id());
-        self.create_as(id.clone());
-        let mut real = self.store.session(&id).unwrap();
-        let call = CallRef { call_id: call_id.clone(), entry_id: Some(entry_id.clone()) };
-        let (prompt, output) = (entry(&prompt_id, None, message(&prose(&mut self.rng))), self.value());
-        let response = entry(&entry_id, Some(&prompt_id), calling(&call_id, &"bash".into()));
-        let result = json!({ "role": "toolResult", "toolCallId": call_id, "content": [] });
-        let result = entry(&result_id, Some(&entry_id), json!({ "type": "message", "message": result }));
-        let mut step = |kind, entries: &[Entry], notes: &[Transition], implied: &[Transition]| {
-            let real = |_: &Store| match (kind, notes) {
-                (Kind::UnsyncedStep, []) => real.take(&run_id).map(drop),
-                (Kind::UnsyncedStep, _) => real.note(notes),
-                (Kind::ToolStart, _) => real.journal().record(notes).map(drop),
-                _ => real.append_in_run(&run_id, entries, notes).map(drop),
-            };
-            self.perform(kind, real, |all| {
-                let model = all.get_mut(&id).unwrap();
-                for entry in entries {
-                    model.push(Rc::new(entry.clone()));
-                }
-                notes.iter().chain(implied).for_each(|transition| model.record(transition));
-            });
-        };
-        let checkpoint = Checkpoint { next_action: "run_tools".into(), data: None };
-        let of_response = [
-            Transition::RequestTool { entry_id, call_id, tool_name: "bash".into() },
-            Transition::Checkpoint { turn_id: turn_id.clone(), checkpoint },
-        ];
-        let start = Transition::StartTool { call: call.clone(), idempotent: false, operation_id: None };
-        let end = Transition::EndRun { run_id: run_id.clone(), outcome: Outcome::Completed };
-        step(Kind::UnsyncedStep, &[], &[], &[Transition::StartRun { run_id: run_id.clone() }]);
-        step(Kind::Step, &[prompt], &[Transition::StartTurn { run_id: run_id.clone(), turn_id }], &[]);
-        step(Kind::Step, &[response], &[], &of_response);
-        step(Kind::ToolStart, &[], &[start], &[]);
-        step(Kind::Step, &[result], &[Transition::FinishTool { call, result: output }], &[]);
-        step(Kind::UnsyncedStep, &[], &[end], &[]);
-    }
-
-    /// A call is first given the response that makes it, which is where recovery finds it.
-    fn journal(&mut self, kind: Kind, id: &Text, transitions: &[Transition]) {
-        for transition in transitions {
-            let Transition::RequestTool { entry_id, call_id, tool_name } = transition else { continue };
-            let response = entry(entry_id, self.contents()[id].leaf.as_ref(), calling(call_id, tool_name));
-            self.edit(
-                Kind::Append,
-                id,
-                |real| real.append_entries(slice::from_ref(&response), None),
-                |model| model.push(Rc::new(response.clone())),
-            );
-        }
-        self.edit(
-            kind,
-            id,
-            |real| real.journal().record(transitions),
-            |model| transitions.iter().for_each(|transition| model.record(transition)),
-        );
-    }
-
-    /// Takes the innermost open record a step further: calls sort after turns, and those after runs.
-    fn next_transition(&mut self, session: &SessionContents) -> Transition {
-        let (id, value) = (self.new_id(), self.value());
-        let open = session.records.values().rfind(|record| match record {
-            Record::Run(run) => run.ended_at.is_none(),
-            Record::Turn(turn) => !turn.finished,
-            Record::Call(call) => !matches!(call.status, ToolStatus::Finished | ToolStatus::Denied),
-            _ => false,
-        });
-        match open.cloned() {
-            Some(Record::Call(found)) => {
-                let call = CallRef { call_id: found.call_id, entry_id: Some(found.entry_id) };
-                match found.status {
-                    ToolStatus::Requested if self.rng.bool() => Transition::AskApproval { call },
-                    // Other appends come between, after which an approval would be refused.
-                    ToolStatus::AwaitingApproval => {
-                        Transition::AnswerApproval { call, approved: false, reason: None }
-                    }
-                    ToolStatus::Started => Transition::FinishTool { call, result: value },
-                    _ => Transition::StartTool { call, idempotent: false, operation_id: Some(id) },
-                }
-            }
-            Some(Record::Turn(turn)) => match self.rng.u8(..4) {
-                0 => Transition::FinishTurn { turn_id: turn.id },
-                1 => Transition::Checkpoint {
-                    turn_id: turn.id,
-                    checkpoint: Checkpoint { next_action: id, data: Some(value) },
-                },
-                _ => {
-                    Transition::RequestTool { entry_id: self.new_id(), call_id: id, tool_name: "bash".into() }
-                }
-            },
-            Some(Record::Run(run)) if run.last_turn_id.is_some() && self.rng.bool() => {
-                Transition::EndRun { run_id: run.id, outcome: Outcome::Completed }
-            }
-            Some(Record::Run(run)) => Transition::StartTurn { run_id: run.id, turn_id: id },
-            _ => Transition::StartRun { run_id: id },
-        }
-    }
-
-    fn host_value(&mut self) {
-        let ((id, session), value) = (self.pick_journal(), self.value());
-        let open_turn = session.records.values().find_map(|record| match record {
-            Record::Turn(turn) if !turn.finished => Some(&turn.id),
-            _ => None,
-        });
-        match open_turn.filter(|_| self.rng.bool()) {
-            Some(turn) => self.edit(
-                Kind::HostValue,
-                &id,
-                |real| real.journal().append_event(turn, &value),
-                |model| {
-                    model.events.push((turn.clone(), value.clone()));
-                },
-            ),
-            None => self.edit(
-                Kind::HostValue,
-                &id,
-                |real| real.journal().set_state(Some(&value)),
-                |model| {
-                    model.state = Some(value.clone());
-                },
-            ),
-        }
-    }
-
     fn close(&mut self) {
         let close = |store: &Store| {
             store.close();
@@ -515,26 +312,4 @@ fn marked<T>(tape: &SharedTape, operation: impl FnOnce() -> Result<T>) -> T {
     let outcome = operation().unwrap();
     tape.lock().unwrap().push(Event::Acknowledge);
     outcome
-}
-
-/// Mostly a line or two, and now and then several pages of the database.
-fn prose(rng: &mut Rng) -> String {
-    let length = if rng.u8(..10) == 0 { rng.usize(4_000..12_000) } else { rng.usize(10..400) };
-    (0..length).map(|_| char::from(b"etaoin  "[rng.usize(..8)])).collect()
-}
-
-pub fn message(text: &str) -> Value {
-    json!({ "type": "message", "message": { "role": "user", "content": text, "timestamp": 0 } })
-}
-
-fn calling(call_id: &Text, tool_name: &Text) -> Value {
-    let block = json!({ "type": "toolCall", "id": call_id, "name": tool_name, "arguments": {} });
-    json!({ "type": "message", "message": { "role": "assistant", "content": [block], "stopReason": "toolUse" } })
-}
-
-pub fn entry(id: &Text, parent: Option<&Text>, mut fields: Value) -> Entry {
-    fields["id"] = json!(id);
-    fields["parentId"] = json!(parent);
-    fields["timestamp"] = json!("2025-01-01T00:00:00.000Z");
-    Entry::parse(fields.to_string()).unwrap()
 }
