@@ -11,8 +11,8 @@ if [ ! -d "$(rustc --print target-libdir --target $target)" ]; then
   version=$(rustc --version | cut -d' ' -f2)
   library=$work/rust-$version
   if [ ! -d "$library/lib" ] && ! micromamba create -y -q -p "$library" -c conda-forge --no-deps "rust-std-$target=$version" >/dev/null; then
-    echo "Skipped: the check for Windows, which needs \`rustup target add $target\` or micromamba"
-    exit 0
+    echo "Rust's library for Windows is needed. Run \`rustup target add $target\`, or install micromamba" >&2
+    exit 1
   fi
   export CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS="--sysroot $library"
 fi

@@ -21,7 +21,7 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 24
-      - run: rustup update stable
+      - run: rustup update stable && rustup target add x86_64-pc-windows-msvc
       - run: .ci/run
       - uses: actions/upload-artifact@v4
         with:
