@@ -184,6 +184,15 @@ test("every link leads to a file, and to a heading that it has", () => {
   expect(broken).toEqual([]);
 });
 
+test("every process warning has a row", () => {
+  const sources = readdirSync(join(root, "lib"), { recursive: true }).filter((name) => name.endsWith(".ts"));
+  const warnings = sources.flatMap(
+    (name) => readFileSync(join(root, "lib", name), "utf8").match(/(?<=code: ")PI_\w+/g) ?? [],
+  );
+  const rows = readFileSync(join(root, "docs/errors.md"), "utf8").match(/(?<=^\| `)PI_\w+/gm);
+  expect(new Set(warnings)).toEqual(new Set(rows));
+});
+
 test("every error code has a row that says what to do", () => {
   const codes = /type StoreErrorCode = (.*)/
     .exec(readFileSync(join(root, "api/store.txt"), "utf8"))[1]
