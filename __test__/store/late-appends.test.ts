@@ -87,8 +87,14 @@ test("a rating does not make its handle's next answer or summary pass for up to 
   expect(await branch()).toBe("a b c x y");
 });
 
-test("a parent that was read before the handle went behind a turn does not hide that turn", async () => {
-  const { late, branch } = await twoHandles();
+test.each([
+  ["a turn", TURN],
+  [
+    "a setting and a rating",
+    [entry("thinking_level_change", "b", "a", { thinkingLevel: "high" }), rating("c", "b")],
+  ],
+])("a parent that was read before the handle went behind %s does not hide that", async (_what, news) => {
+  const { late, branch } = await twoHandles(news);
   await late.appendEntry(rating("x", "a"));
   await late.appendEntry(rating("y", "a"));
   await expect(late.appendEntry(said("z", "a"))).rejects.toMatchObject({ code: "conflict" });

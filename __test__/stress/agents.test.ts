@@ -68,7 +68,7 @@ async function play({ hosts, rounds }, totals) {
     return clerk;
   }
   async function take(clerk, { fault, leaf, recovers, outside, handle, afterMs }, text) {
-    if (outside) return sleep(afterMs).then(() => appendOutside(outside, handles[handle], `note ${text}`));
+    if (outside) return sleep(afterMs).then(() => appendOutside(outside, handle, `note ${text}`));
     if (recovers) return clerk.recover();
     if (leaf === undefined) return clerk.prompt(text, fault);
     const targets = [null, ...(await shop.session.findEntries("message")).map(({ id }) => id)];
@@ -76,9 +76,13 @@ async function play({ hosts, rounds }, totals) {
     return clerk.setLeafId(targets[leaf % targets.length]);
   }
   const appended = [];
+  // Two callers that read one handle's leaf at once would make siblings, as in the JSONL store.
+  const lastCalls = handles.map(() => Promise.resolve());
   async function appendOutside(how, handle, id) {
+    const call = lastCalls[handle].then(() => OUTSIDE[how](handles[handle], id));
+    lastCalls[handle] = call.catch(() => {});
     try {
-      await OUTSIDE[how](handle, id);
+      await call;
     } catch (error) {
       return { error: error.code };
     }

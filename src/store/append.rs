@@ -217,7 +217,7 @@ impl Session {
             self.unseen = if role == Role::Remark { self.unseen | spot.gains } else { Gains::default() };
             if outcome.moves_leaf {
                 (self.unseen, self.carried_to) = (Gains::default(), None);
-            } else if spot.gains.has_context {
+            } else if spot.gains.has_entries {
                 self.carried_to = spot.parent;
             }
         }

@@ -149,7 +149,7 @@ impl Session {
         }
     }
 
-    /// Whether `parent` lies above messages that the leaf has passed without the caller asking for that.
+    /// Whether `parent` lies above entries that the leaf has passed without the caller asking for that.
     fn was_carried_past(&self, snapshot: &mut dyn Snapshot, parent: Option<&Text>) -> Result<bool> {
         let Some(floor) = &self.carried_to else { return Ok(false) };
         let Some(parent) = parent else { return Ok(true) };
