@@ -33,12 +33,26 @@ test("getHistory pages to the root through compactions, along the leaf's branch"
   await expect(session.getHistory({ limit: -1 })).rejects.toThrow("`limit` must be");
 });
 
-test("the history of a fork that was cut at a compaction ends there", async () => {
-  const { store, session } = await newSession();
-  await session.appendEntries(chain(3));
-  const compaction = await session.replaceHistory({ summary: "So far" });
-  await session.appendEntry(said("after", compaction));
-  const fork = await store.fork("s", { entryId: "after", position: "at" });
-  expect(ids(await fork.getHistory({ limit: 10 }))).toEqual([compaction, "after"]);
-  expect(await fork.getHistory({ before: compaction })).toEqual([]);
+test.each([
+  ["a retained tail", { retainedTail: [] }, ["summary", "after"]],
+  ["a first kept entry", { firstKeptEntryId: "e2" }, ["e2", "summary", "after"]],
+])(
+  "in a fork that was cut at a compaction with %s, the history and the path end there",
+  async (_, kept, path) => {
+    const { store, session } = await newSession();
+    const compaction = entry("compaction", "summary", "e2", { summary: "So far", ...kept });
+    await session.appendEntries([...chain(3), compaction, said("after", "summary")]);
+    const fork = await store.fork("s", { entryId: "after", position: "at" });
+    expect(ids(await fork.getHistory({ limit: 10 }))).toEqual(path);
+    expect(await fork.getHistory({ before: path[0] })).toEqual([]);
+    expect(ids(await fork.getPathToRoot("after"))).toEqual(path);
+  },
+);
+
+test("the path to the root fails if a parent is missing that the context needs", async () => {
+  const { session } = await newSession();
+  const compaction = entry("compaction", "summary", "a", { summary: "So far", firstKeptEntryId: "lost" });
+  await session.appendEntries([said("a", "lost"), compaction]);
+  for (const id of ["a", "summary"])
+    await expect(session.getPathToRoot(id)).rejects.toMatchObject({ code: "invalid_session" });
 });

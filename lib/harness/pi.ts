@@ -12,6 +12,9 @@ if (typeof pi.Session?.prototype?.getStorage !== "function" || !pi.SessionError)
 
 export const Session: typeof pi.Session = pi.Session;
 
+/** Whether this is pi 0.80.10, whose fork at an entry has all ancestors. Later ones start at the last compaction. */
+export const FORKS_FROM_ROOT: boolean = "getPathToRoot" in pi.JsonlSessionStorage.prototype;
+
 type Codes = Partial<Record<StoreErrorCode, pi.SessionErrorCode>>;
 
 const CODES: Codes = {

@@ -14,7 +14,7 @@ import { toMetadata } from "../store/values.js";
 import * as is from "../support/arguments.js";
 import { StoreError } from "../support/errors.js";
 import { Queue } from "../support/queue.js";
-import { asHarness, HEADER_CODES, Session, toSessionError } from "./pi.js";
+import { asHarness, FORKS_FROM_ROOT, HEADER_CODES, Session, toSessionError } from "./pi.js";
 import { SqliteSession } from "./session.js";
 import type { SqliteSessionStorage } from "./storage.js";
 
@@ -95,6 +95,7 @@ export abstract class SessionRepo<Fixes extends boolean> implements JsonlSession
       const request = forkRequest(options);
       request.parentSessionPath ??= checked(source).path;
       request.metadata ??= source.metadata;
+      if (FORKS_FROM_ROOT && request.entryId) request.only = "branch";
       return this.#toSession(await this.#run((home) => home.fork(checked(source), request)));
     }, HEADER_CODES);
   }

@@ -1,5 +1,6 @@
 //! Walks from an entry towards the root.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 
 use serde::Deserialize;
@@ -37,7 +38,22 @@ pub(crate) fn entries(path: Vec<Node>) -> Vec<Entry> {
 }
 
 pub(crate) fn path_to_root(tree: &mut dyn Tree, leaf: Option<&Text>) -> Result<Vec<Node>> {
-    walk(tree, leaf, |_| false)
+    root_first(|take| walk_to_root(tree, leaf, take))
+}
+
+/// Hands over every ancestor that the tree has, leaf first. A fork at an entry starts with a live path, so only that
+/// has to be whole.
+pub(crate) fn walk_to_root(
+    tree: &mut dyn Tree,
+    leaf: Option<&Text>,
+    take: &mut dyn FnMut(Node),
+) -> Result<()> {
+    let (mut ends_live_path, is_past_it) = (end_of_live_path(), Cell::new(false));
+    let ends = |entry: &Entry| {
+        is_past_it.set(is_past_it.get() || ends_live_path(entry));
+        false
+    };
+    climb(tree, leaf, ends, |parent| if is_past_it.get() { Ok(()) } else { refuse_missing(parent) }, take)
 }
 
 /// The path from `leaf` up to where its last compaction cuts it off. A context is built from these entries.
@@ -114,7 +130,11 @@ pub(crate) fn walk_up(
     ends: impl FnMut(&Entry) -> bool,
     take: &mut dyn FnMut(Node),
 ) -> Result<()> {
-    climb(tree, leaf, ends, |parent| Err(ErrorKind::InvalidSession.missing_entry(parent)), take)
+    climb(tree, leaf, ends, refuse_missing, take)
+}
+
+fn refuse_missing(parent: &Text) -> Result<()> {
+    Err(ErrorKind::InvalidSession.missing_entry(parent))
 }
 
 /// Shows `ends` each entry from `leaf` upwards, until it returns true or a parent is missing.
@@ -165,7 +185,7 @@ fn climb(
     tree: &mut dyn Tree,
     leaf: Option<&Text>,
     mut ends: impl FnMut(&Entry) -> bool,
-    on_missing_parent: fn(&Text) -> Result<()>,
+    on_missing_parent: impl Fn(&Text) -> Result<()>,
     take: &mut dyn FnMut(Node),
 ) -> Result<()> {
     let Some(leaf) = leaf else { return Ok(()) };

@@ -16,16 +16,21 @@ impl Session {
         self.read(|snapshot| Ok(snapshot.state().count))
     }
 
-    /// Every ancestor of an entry, through compactions, root first.
+    /// Every ancestor of an entry, through compactions, root first. In a fork at an entry they end where that starts.
     pub fn path_to_root(&self, leaf_id: Option<&Text>) -> Result<Vec<Entry>> {
         self.read(|snapshot| tree::path_to_root(snapshot, leaf_id)).map(tree::entries)
     }
 
     /// Hands over the path to an entry as it is read, leaf first: the live path, or else all of it.
     pub(crate) fn read_path(&self, leaf_id: &Text, is_live: bool, take: &mut dyn FnMut(Entry)) -> Result<()> {
-        let mut ends_live_path = tree::end_of_live_path();
-        let mut ends = |entry: &Entry| is_live && ends_live_path(entry);
-        self.read(|snapshot| tree::walk_up(snapshot, Some(leaf_id), &mut ends, &mut |(_, entry)| take(entry)))
+        let mut take = |(_, entry)| take(entry);
+        self.read(|snapshot| {
+            if is_live {
+                tree::walk_up(snapshot, Some(leaf_id), tree::end_of_live_path(), &mut take)
+            } else {
+                tree::walk_to_root(snapshot, Some(leaf_id), &mut take)
+            }
+        })
     }
 
     /// The entries from a compaction's `firstKeptEntryId` up to it; none unless all are there.

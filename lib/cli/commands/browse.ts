@@ -67,7 +67,9 @@ export function addBrowsing(program: Command): void {
           if (at === undefined && context !== undefined) throw new Error("-C needs --at, to name the entry");
           const session = await store.session(id);
           await output(
-            await (at === undefined ? currentBranch(session) : session.getAround(at, context)),
+            await (at === undefined
+              ? session.getPathToRoot(await session.getLeafId())
+              : session.getAround(at, context)),
             function* (entries) {
               // The entry that was asked for is never shortened, since a hit may lie anywhere in it.
               for (const entry of entries) yield* transcribe(entry, full || entry.id === at);
@@ -129,15 +131,6 @@ async function withOwnSpend(store: SessionStore, sessions: SessionSummary[]): Pr
       costTotal = 0,
     } = byId.get(session.id) ?? {};
     return { ...session, stats: { ...session.stats, cachedTokens, uncachedTokens, totalTokens, costTotal } };
-  });
-}
-
-/** A fork that was cut at a compaction has no root to walk to. */
-async function currentBranch(session: StoredSession): Promise<Entry[]> {
-  const leafId = await session.getLeafId();
-  return session.getPathToRoot(leafId).catch((error) => {
-    if (!hasCode(error, "invalid_session")) throw error;
-    return session.getPathToRootOrCompaction(leafId);
   });
 }
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { mkdtempSync } from "node:fs";
-import { AgentHarness, SessionError } from "@earendil-works/pi-agent-core";
+import { AgentHarness, JsonlSessionRepo, SessionError } from "@earendil-works/pi-agent-core";
 import { NodeExecutionEnv } from "@earendil-works/pi-agent-core/node";
 import { SqliteSessionRepo } from "pi-session-sqlite";
 import { guardHarness } from "pi-session-sqlite/agent";
@@ -39,6 +39,18 @@ assert.deepEqual(
   ["charge"],
 );
 assert.match(JSON.stringify((await fork.buildContext()).messages.at(-1)), /Charged/);
+
+// How much a fork from behind a compaction has depends on pi's version.
+async function forkOfCompacted(some: JsonlSessionRepo | SqliteSessionRepo): Promise<unknown[]> {
+  const source = await some.create({ cwd: "/shop" });
+  await source.appendMessage({ role: "user", content: "Pay", timestamp: 0 });
+  const firstKept = await source.appendMessage({ role: "user", content: "Thanks", timestamp: 0 });
+  const entryId = await source.appendCompaction("It is paid", firstKept, 100);
+  const cut = await some.fork(await source.getMetadata(), { cwd: "/shop", entryId, position: "at" });
+  return [(await cut.getEntries()).length, (await cut.buildContext()).messages.map(({ role }) => role)];
+}
+const jsonl = new JsonlSessionRepo({ fs: env, sessionsRoot: mkdtempSync("jsonl-") });
+assert.deepEqual(await forkOfCompacted(repo), await forkOfCompacted(jsonl));
 
 await repo.delete(metadata);
 await assert.rejects(repo.open(metadata), SessionError);
