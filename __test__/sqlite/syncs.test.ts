@@ -109,22 +109,6 @@ describe.skipIf(!canTrace)("by default (needs strace)", () => {
     expect((await traced(source)).map(endsSynced)).toEqual(Array(6).fill(true));
   });
 
-  test.each([
-    ["a fork", `store.fork("s")`],
-    ["an import", `store.importJsonl(folder + "/" + id + ".jsonl")`],
-  ])("%s makes one sync, after its last write", async (_, call) => {
-    const folder = scratch();
-    for (const id of "abcd")
-      writeFileSync(join(folder, `${id}.jsonl`), jsonl(header(id), said("a", null, id)));
-    const source = `const store = await SessionStore.open(file);
-      await (await store.create({ cwd: "/a", id: "s" })).appendEntry(said("a", null));
-      for (const id of "abcd") await watched(() => ${call})`;
-    const [, ...later] = await traced(source, {}, folder);
-    expect(later.map((calls) => [calls.match(/sync\(/g).length, endsSynced(calls)])).toEqual(
-      Array(3).fill([1, true]),
-    );
-  });
-
   const SESSIONS = 30;
   const OWN = ["--db", ".pi/agent/sessions.db"];
   const OTHER = ["--db", "other.db"];

@@ -1,6 +1,4 @@
 //! The engine's [`Draft`]: a row in `sessions` with no id yet, filled in short transactions.
-//!
-//! Only the last of them, which publishes it, is synced. That covers those before it, since the WAL is written in order.
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -15,8 +13,7 @@ use super::tables::{
 use super::upkeep::gc;
 use crate::base::{Error, ErrorKind, Result, abort, compression};
 use crate::engine::{
-    Commit, Draft, EntryMap, OpenedSession, Owner, Publication, SessionKey, SessionRef, SharedRange,
-    WaitPolicy,
+    Draft, EntryMap, OpenedSession, Owner, Publication, SessionKey, SessionRef, SharedRange, WaitPolicy,
 };
 use crate::model::{CompressedUnreadable, Derived, Edition, Entry, OwnerId, Seq, redaction};
 
@@ -48,9 +45,7 @@ impl SqliteDraft {
     pub fn begin(database: Arc<Database>) -> Result<Self> {
         database.info.require_writable()?;
         let owner = database.owners.acquire()?;
-        let key = database.write_as(WaitPolicy::Full, Commit::Unsynced, |tx| {
-            sessions::reserve(tx, Some(Owner::id(&*owner)))
-        })?;
+        let key = database.write(WaitPolicy::Full, |tx| sessions::reserve(tx, Some(Owner::id(&*owner))))?;
         Ok(Self {
             database,
             map: EntryMap::own(key),
@@ -71,8 +66,9 @@ impl SqliteDraft {
         (self.map.key, self.owner.id())
     }
 
-    fn write<T>(&self, commit: Commit, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        write_reserved(&self.database, self.reservation(), commit, work)
+    fn write<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        self.database
+            .write(WaitPolicy::Full, |tx| require_reserved(tx, self.reservation()).and_then(|()| work(tx)))
     }
 
     fn write_full_blocks_in_background(&mut self) -> Result<()> {
@@ -99,7 +95,7 @@ impl SqliteDraft {
         let (mut ids, mut copies, mut shared) =
             (self.ids.chunks(256), self.copies.chunks(256), self.map.shared.iter());
         let mut write_derived = derived::writer(key, derived);
-        self.database.write_in_steps_as(WaitPolicy::Full, Commit::Unsynced, |tx| {
+        self.database.write_in_steps(WaitPolicy::Full, |tx| {
             require_reserved(tx, reservation)?;
             if let Some(ids) = ids.next() {
                 ids.iter().try_for_each(|&id| index_id(tx, key, id))?;
@@ -139,7 +135,7 @@ impl Draft for SqliteDraft {
         self.unreadable_bytes += piece.compressed.len() + ROW_BYTES;
         self.unreadable.push(piece);
         if self.unreadable_bytes >= PAGE_BYTES {
-            self.write(Commit::Unsynced, |tx| unreadable::insert(tx, self.map.key, &self.unreadable))?;
+            self.write(|tx| unreadable::insert(tx, self.map.key, &self.unreadable))?;
             (self.unreadable, self.unreadable_bytes) = (Vec::new(), 0);
         }
         Ok(())
@@ -158,7 +154,7 @@ impl Draft for SqliteDraft {
         self.join_writer()?;
         write_blocks(&self.database, self.reservation(), std::mem::take(&mut self.blocks))?;
         self.write_indexes(derived)?;
-        let opened = self.write(Commit::Synced, |tx| {
+        let opened = self.write(|tx| {
             // A source that is still there has lost no entry, and from now on the shared ranges protect them.
             self.sources
                 .iter()
@@ -197,19 +193,10 @@ fn write_blocks(database: &Database, reservation: Reservation, blocks: Vec<Block
     }
     let blocks =
         blocks.into_iter().map(|block| block.pack(compression::FAST_LEVEL)).collect::<Result<Vec<_>>>()?;
-    write_reserved(database, reservation, Commit::Unsynced, |tx| {
+    database.write(WaitPolicy::Full, |tx| {
+        require_reserved(tx, reservation)?;
         blocks.iter().try_for_each(|block| block.insert(tx))
     })
-}
-
-fn write_reserved<T>(
-    database: &Database,
-    reservation: Reservation,
-    commit: Commit,
-    work: impl FnOnce(&Transaction) -> Result<T>,
-) -> Result<T> {
-    database
-        .write_as(WaitPolicy::Full, commit, |tx| require_reserved(tx, reservation).and_then(|()| work(tx)))
 }
 
 fn require_reserved(tx: &Transaction, (key, builder): Reservation) -> Result<()> {

@@ -195,15 +195,6 @@ impl Database {
     pub fn write_in_steps(
         &self,
         wait: WaitPolicy,
-        step: impl FnMut(&Transaction) -> Result<bool>,
-    ) -> Result<()> {
-        self.write_in_steps_as(wait, Commit::Synced, step)
-    }
-
-    pub fn write_in_steps_as(
-        &self,
-        wait: WaitPolicy,
-        commit: Commit,
         mut step: impl FnMut(&Transaction) -> Result<bool>,
     ) -> Result<()> {
         let mut some_steps = |tx: &Transaction| {
@@ -215,7 +206,7 @@ impl Database {
             }
             Ok(false)
         };
-        while self.write_as(wait, commit, &mut some_steps)? {
+        while self.write(wait, &mut some_steps)? {
             abort::check()?;
             thread::sleep(STEP_PAUSE);
         }
