@@ -16,6 +16,7 @@ import {
   wordsOf,
 } from "../support/agents.js";
 import { user } from "../support/entries.js";
+import { soon } from "../support/runs.js";
 import { closing } from "../support/scratch.js";
 
 const TWO_CALLS = [call("pay", "a"), call("pay", "b")];
@@ -77,7 +78,7 @@ describe.each(HOSTS)("%s", (kind) => {
     await host.agent.prompt("Pay");
     expect(await session.journal.getOpenRuns()).toHaveLength(1);
     await host.agent.abort();
-    await vi.waitFor(async () => expect(await session.journal.getOpenRuns()).toEqual([]), 10_000);
+    await soon(() => session.journal.getOpenRuns()).toEqual([]);
   });
 
   test.each(["an earlier tool", "its gate"])(
@@ -97,10 +98,7 @@ describe.each(HOSTS)("%s", (kind) => {
       const ending = [running, host.agent.abort(), session.close()];
       const other = await store.session("s");
       // While it is held, so that a kill would change nothing either.
-      await vi.waitFor(
-        async () => expect((await other.journal.getToolCall({ callId: "b" })).status).toBe("denied"),
-        10_000,
-      );
+      await soon(() => other.journal.getToolCall({ callId: "b" })).toMatchObject({ status: "denied" });
       held.release();
       await Promise.allSettled(ending);
 

@@ -5,7 +5,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { textOf } from "../support/entries.js";
 import { root } from "../support/processes.js";
 import { soon, statesOf } from "../support/runs.js";
@@ -99,10 +99,7 @@ test("two processes share a store, and killing one inside a tool loses and repea
 
   await Promise.all(round(1, [doomed, steady]));
   const cutOff = ["ada", "bert"].map((user) => say(doomed, user, `order ${user} cut`));
-  await vi.waitFor(
-    () => expect(ordersIn(shop)).toEqual(expect.arrayContaining(["ada cut", "bert cut"])),
-    20_000,
-  );
+  await soon(() => ordersIn(shop)).toEqual(expect.arrayContaining(["ada cut", "bert cut"]));
   const during = round(2, [doomed, steady]);
   expect((await steady.ask("ada", `PATCH /chats/${chats.get("ada")}`, { name: "ada's list" })).status).toBe(
     200,
@@ -140,7 +137,7 @@ test("two processes share a store, and killing one inside a tool loses and repea
   }
   expect((await steady.ask("ada", "GET /chats")).value).toMatchObject([{ name: "ada's list" }]);
   expect(await (await openStore(shop.location)).check()).toMatchObject({ ok: true });
-}, 120_000);
+});
 
 test("a user edits, regenerates, runs into the limit and leaves", async () => {
   const shop = { folder: scratch(), location: newLocation() };
@@ -178,12 +175,12 @@ test("a user edits, regenerates, runs into the limit and leaves", async () => {
   expect((await server.ask("ada", "GET /chats")).value).toEqual([]);
   expect((await post("messages", { text: "hi" }, await server.newChat("ada"))).status).toBe(429);
   expect((await server.ask("bert", "GET /chats")).value).toMatchObject([{ id: other }]);
-}, 60_000);
+});
 
 test("a reader reconnects to the other process in mid-answer, and stop, approvals and a deploy work across the two", async () => {
-  const [shop, pace] = [{ folder: scratch(), location: newLocation() }, { TOKENS_PER_SECOND: "200" }];
+  const [shop, pace] = [{ folder: scratch(), location: newLocation() }, { TOKENS_PER_SECOND: "80" }];
   const [one, other] = await Promise.all([
-    startServer(shop, { ...pace, ORDER_MS: "700" }),
+    startServer(shop, { ...pace, NODE_OPTIONS: "--import ./__test__/support/deploy-at-tea.js" }),
     startServer(shop, pace),
   ]);
   const id = await one.newChat("ada");
@@ -224,9 +221,8 @@ test("a reader reconnects to the other process in mid-answer, and stop, approval
   await post(other, "approvals", { ...asked, approved: true });
   await soon(() => pageOf(events).responses.at(-1).stored).toBe("Ordered gold.");
 
-  const [ordering, leaving] = [post(one, "messages", { text: "order tea" }), await one.follow("ada", id)];
-  await soon(() => ordersIn(shop)).toContain("tea");
-  one.child.kill("SIGTERM");
+  const leaving = await one.follow("ada", id);
+  const ordering = post(one, "messages", { text: "order tea" });
   expect(await Promise.all([ordering, once(one.child, "exit"), leaving.ended])).toMatchObject([
     { status: 200 },
     [0, null],
@@ -239,4 +235,4 @@ test("a reader reconnects to the other process in mid-answer, and stop, approval
   const lost = await other.follow("ada", id, [{ id: "nonsense" }]);
   await lost.ended;
   expect(lost.events[1]).toMatchObject({ id: "", type: "error" });
-}, 120_000);
+});

@@ -36,7 +36,8 @@ test("of many prompts that wait for one chat only the first polls, and all are s
 
 test("one user's search reads no document of another's", async () => {
   const location = newLocation();
-  const writer = await openStore(location);
+  const measured = `${location}&application_name=measured`;
+  const writer = await openStore(measured);
   for (let number = 0; number < 20; number++)
     await (await writer.create({ cwd: "/", metadata: { user: "ada" } })).appendEntries(
       chain(2, () => "teapot"),
@@ -59,7 +60,7 @@ test("one user's search reads no document of another's", async () => {
     return Number((await sqlAt(location, SQL))[0].n);
   }
   const before = await rowsRead();
-  const store = await openStore(`${location}&application_name=measured`);
+  const store = await openStore(measured);
   expect(await store.scope({ user: "ada" }).search("teapot", { limit: 100 })).toHaveLength(40);
   await store.close();
   await expect.poll(rowsRead, { timeout: 30_000 }).toBeGreaterThan(before);
@@ -73,10 +74,11 @@ test("a session too large to delete in one statement is cleared away, and so are
   await (await store.create({ cwd: "/", id: "small" })).appendEntries(chain(2));
   await sqlAt(
     location,
-    `CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.001); RETURN OLD; END';
-     CREATE TRIGGER dawdle BEFORE DELETE ON entries FOR EACH ROW EXECUTE FUNCTION dawdle()`,
+    `CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+       AS 'BEGIN PERFORM pg_sleep(3600) FROM gone HAVING count(*) > 600; RETURN NULL; END';
+     CREATE TRIGGER dawdle AFTER DELETE ON entries REFERENCING OLD TABLE AS gone EXECUTE FUNCTION dawdle()`,
   );
-  const hurried = await openStore(`${location}&options=-c%20statement_timeout%3D500`);
+  const hurried = await openStore(`${location}&options=-c%20statement_timeout%3D4000`);
   await hurried.delete("large");
   expect(await sqlAt(location, "SELECT FROM entries")).toHaveLength(2);
   await hurried.delete("small");

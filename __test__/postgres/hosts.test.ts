@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { query } from "../../scripts/postgres/servers.js";
 import { chain, ids, said } from "../support/entries.js";
+import { soon } from "../support/runs.js";
 import { newLocation, openStore } from "../support/scratch.js";
 import { ownCluster, ownStandby, promote } from "../support/servers.js";
 
@@ -18,7 +19,7 @@ test("a silent first host is skipped, is not asked again, and costs no run its l
   await once(silent, "listening");
   onTestFinished(() => void silent.close() ?? sockets.map((socket) => socket.destroy()));
   const location = newLocation();
-  const url = `${location.replace("@", `@127.0.0.1:${silent.address().port},`)}&connect_timeout=1`;
+  const url = `${location.replace("@", `@127.0.0.1:${silent.address().port},`)}&connect_timeout=4`;
   const store = await openStore(url, { leaseMs: 3000 });
   const session = await store.create({ cwd: "/", id: "s" });
   await session.journal.startRun({ id: "run" });
@@ -47,7 +48,7 @@ test("each target_session_attrs finds its kind of server, and a frozen primary i
     expect(await chosen([standby, primary], wanted)).toBe("primary");
   expect(await chosen([standby, primary], "any")).toBe("standby");
   for (const wanted of ["read-only", "standby", "prefer-standby"])
-    await expect.poll(() => chosen([primary, standby], wanted)).toBe("standby");
+    await soon(() => chosen([primary, standby], wanted)).toBe("standby");
   expect(await chosen([primary], "prefer-standby")).toBe("primary");
   expect(await chosen([standby, standby], "")).toBe("standby");
   await expect(chosen([primary], "standby")).rejects.toThrow("target_session_attrs");

@@ -4,14 +4,15 @@ import { describe, expect, test, vi } from "vitest";
 import { AGENTS, messagesOf, wordsOf } from "../support/agents.js";
 import { newProxy } from "../support/proxy.js";
 import { request } from "../support/requests.js";
+import { soon } from "../support/runs.js";
 import { newLocation, openStore } from "../support/scratch.js";
 import { lockTables, sqlAt } from "../support/servers.js";
 
-/** A store behind a proxy, whose chat "s" has 36 messages. No lease comes up for renewal. */
+/** A store behind a proxy, whose chat "s" has 36 messages. No lease comes up for renewal, and no statement for a repeat. */
 async function newChat(kind) {
   const location = newLocation();
   const proxy = await newProxy(location);
-  const store = await openStore(proxy.url, { leaseMs: 3_600_000 });
+  const store = await openStore(proxy.url, { leaseMs: 3_600_000, busyTimeoutMs: 3_600_000 });
   await store.create({ cwd: "/", id: "s" });
   for (let count = 0; count < 18; count++) await request(kind, store, "Hello");
   async function tripsOf(work) {
@@ -57,7 +58,7 @@ test("opens do not wait for each other, and still come behind a delete", async (
   const { location, proxy, store } = await newChat(AGENTS[0]);
   const [first, unlock] = [proxy.requests, await lockTables(location, "sessions")];
   const opens = [store.session("s"), store.session("s")];
-  await expect.poll(() => proxy.requests, { timeout: 5000 }).toBe(first + 2);
+  await soon(() => proxy.requests).toBe(first + 2);
   const later = Promise.allSettled([store.delete("s"), store.session("s")]);
   await unlock();
   expect((await Promise.all(opens)).map(({ id }) => id)).toEqual(["s", "s"]);

@@ -24,7 +24,7 @@ const failureOf = (promise) =>
 
 describe.each(ROUTES)("%s", (_, route) => {
   test("an aborted call leaves no statement behind a lock", async () => {
-    const store = await openStore(route(newLocation()));
+    const store = await openStore(route(newLocation()), { busyTimeoutMs: 3_600_000 });
     await (await store.create({ cwd: "/", id: "s" })).appendEntries(chain(2));
     const unlock = await lockTables(store.path, "heads");
     for (const call of [
@@ -40,7 +40,7 @@ describe.each(ROUTES)("%s", (_, route) => {
       await expect.poll(() => blockedIn(store.path), PATIENTLY).toBe(1);
       controller.abort();
       expect(await failure).toMatchObject({ name: "AbortError" });
-      await expect.poll(() => blockedIn(store.path), { timeout: 5000 }).toBe(0);
+      await expect.poll(() => blockedIn(store.path), PATIENTLY).toBe(0);
     }
     await unlock();
     expect(await store.search("text")).toHaveLength(2);

@@ -1,6 +1,7 @@
 // Starts PostgreSQL and PgBouncer on loopback, in a folder of their own, for the tests and the benchmark.
 
 import { execFile, execFileSync, spawn, spawnSync } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import {
   appendFileSync,
@@ -41,11 +42,16 @@ export async function query(url, sql, values) {
     .finally(() => client.end());
 }
 
-/** @returns {Promise<number>} */
+/** Below those that systems hand out, so that it stays free while its server is not running. @returns {Promise<number>} */
 export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
+  const port = randomInt(10_000, 30_000);
+  const server = createServer().listen(port, "127.0.0.1");
+  try {
+    await once(server, "listening");
+  } catch (error) {
+    if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EADDRINUSE") throw error;
+    return freePort();
+  }
   await once(server.close(), "close");
   return port;
 }
