@@ -15,7 +15,7 @@ import {
   wordsOf,
 } from "../support/agents.js";
 import { start } from "../support/processes.js";
-import { cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
+import { begun, cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
 import { calling, FOR_EVER, goingOn, speaker } from "../support/speakers.js";
 
 const PAY = [call("pay", "a"), call("pay", "b")];
@@ -39,6 +39,7 @@ describe.each(AGENTS)("%s", (kind) => {
   ])("%s stops the model, and keeps the words and the spend so far", async (_, cancel) => {
     const { store, session, far } = await twoStores();
     const [speaking, events] = [barrier(), reader(far)];
+    await begun(far);
     const running = (
       await speaker(
         session,

@@ -3,7 +3,7 @@
 import { describe, expect, test } from "vitest";
 import { barrier } from "../support/agent-crash.js";
 import { AGENTS, call, messagesOf, shopTools, wordsOf } from "../support/agents.js";
-import { reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
+import { begun, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
 import { calling, FOR_EVER, goingOn, pageOf, speaker } from "../support/speakers.js";
 
 const PAY = calling(call("pay", "a"), call("pay", "b"));
@@ -21,6 +21,7 @@ describe.each(AGENTS)("%s", (kind) => {
   test("a response is cut off and void, and its spend is kept", async () => {
     const chat = await twoStores();
     const [events, heard] = [reader(chat.far), []];
+    await begun(chat.far);
     const host = await speaker(chat.session, () => ["Half", FOR_EVER], { kind });
     host.agent.subscribe(({ type, message }) => void heard.push(`${type} ${message?.role ?? ""}`));
     const running = host.prompt("Hello");

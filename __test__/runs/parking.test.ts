@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { actions, barrier, crashed } from "../support/agent-crash.js";
 import { AGENTS, call, messagesOf, shopTools, text, tool, wordsOf } from "../support/agents.js";
 import { restoreFixture } from "../support/released.js";
-import { cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
+import { begun, cutOff, reader, soon, startWorker, statesOf, twoStores } from "../support/runs.js";
 import { openStore } from "../support/scratch.js";
 import { calling, goingOn, speaker } from "../support/speakers.js";
 
@@ -15,6 +15,7 @@ async function parked(calls, more = {}) {
   const [chat, effects, respond] = [await twoStores(), [], calling(...calls)];
   const options = { tools: shopTools((order) => effects.push(order)), persist: { needsApproval }, ...more };
   const [events, host] = [reader(chat.far), await speaker(chat.session, respond, options)];
+  await begun(chat.far);
   await host.prompt("Hello");
   const words = () => chat.far.refresh().then(async () => wordsOf(await messagesOf(chat.far)));
   const inbox = async () => (await chat.other.approvals()).map(({ callId }) => callId);
