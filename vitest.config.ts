@@ -16,6 +16,13 @@ const POOLED =
         "__test__/*/{contract,conformance,guards,approvals,following,copy,search-index,kept-usage,import-interrupted}.test.ts",
       ];
 
+/** What these test is mostly decided above the engines, so with `TEST_SHORT` they run on SQLite alone. */
+const ABOVE_THE_ENGINES = [
+  "__test__/cli/{command,data,dates,recall,terminal,with-pi}.test.ts",
+  "__test__/agent/{aftermath,compaction,context-edits,editing,endless-waits,failures,leaf,outside-appends,persist-agent,reuse}.test.ts",
+  "__test__/store/{dates,import,import-false-forks,import-formats,import-histories,import-identity}.test.ts",
+];
+
 /** These take so long that only the full stress run has them. */
 function slowOn(engine: string): string {
   const names =
@@ -32,6 +39,7 @@ function project(name: string, engine: string, include: string[]) {
         ...(STRESS ? [] : ["**/stress/**"]),
         ...(RUNS_DURABLE ? [] : ["**/durable/**"]),
         ...(STRESS === "full" ? [] : [slowOn(engine)]),
+        ...(process.env.TEST_SHORT && engine !== "sqlite" ? ABOVE_THE_ENGINES : []),
       ],
       env: { TEST_ENGINE: engine },
       // Only a hang should reach these. Speed is the benchmark's business.
