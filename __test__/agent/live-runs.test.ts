@@ -259,21 +259,30 @@ test("a harness does not move the leaf under a live run", async () => {
   expect([await second.session.getLeafId(), await session.journal.getOpenRuns()]).toEqual([null, []]);
 });
 
-test.each([
+describe.each([
   ["rewind", (persisted, [{ id }]) => persisted.rewind(id)],
   ["replaceHistory", (persisted) => persisted.replaceHistory({ summary: "Nothing" })],
-])("an abort ends the wait of %s, which then changes nothing", async (_name, change) => {
-  const { store, session } = await newSession();
-  const first = await runHeld(AGENTS[0], session);
-  const second = await guarded(AGENTS[0], store);
-  const changing = change(second, (await session.getEntries()).slice(1));
-  const outcome = changing.catch(({ name }) => name);
-  second.agent.abort();
-  await first.finish();
-  expect([await outcome, wordsOf(await messagesOf(await store.session("s")))]).toEqual([
-    "AbortError",
-    FIRST_TURN,
-  ]);
-  await second.agent.prompt("Second");
-  expect(wordsOf(await messagesOf(second.session))).toEqual([...FIRST_TURN, "Second", "Done"]);
+  ["edit", (persisted, [{ id }]) => persisted.edit(id, "Edited")],
+  ["retry", (persisted) => persisted.retry()],
+])("an abort ends the wait of %s, which then changes nothing", (_name, change) => {
+  test.each(["taken", "free"])("when the session turns out to be %s", async (state) => {
+    const { store, session } = await newSession();
+    const first = await runHeld(AGENTS[0], session);
+    const second = await guarded(AGENTS[0], store);
+    const [asking, take] = [barrier(), second.session.take.bind(second.session)];
+    second.session.take = (...args) => asking.wait().then(() => take(...args));
+    const outcome = change(second, (await session.getEntries()).slice(1)).catch(({ name }) => name);
+    await asking.reached;
+    second.agent.abort();
+    if (state === "free") await first.finish();
+    asking.release();
+    expect(await outcome).toBe("AbortError");
+    await first.finish();
+    expect([wordsOf(await messagesOf(await store.session("s"))), await store.runs()]).toEqual([
+      FIRST_TURN,
+      [],
+    ]);
+    await second.agent.prompt("Second");
+    expect(wordsOf(await messagesOf(second.session))).toEqual([...FIRST_TURN, "Second", "Done"]);
+  });
 });

@@ -70,6 +70,8 @@ export class Guard {
         if (recorder.isExclusive) await run.start(recorder.onLiveRun, signal);
         run.outcome = "completed";
         await this.#host.history?.save();
+        // The session may have come free before the wait saw the abort.
+        signal.throwIfAborted();
         return work();
       });
     });
