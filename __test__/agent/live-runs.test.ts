@@ -265,14 +265,14 @@ describe.each([
   ["edit", (persisted, [{ id }]) => persisted.edit(id, "Edited")],
   ["retry", (persisted) => persisted.retry()],
 ])("an abort ends the wait of %s, which then changes nothing", (_name, change) => {
-  test.each(["taken", "free"])("when the session turns out to be %s", async (state) => {
+  test.each(["not asked for yet", "taken", "free"])("when the session is %s", async (state) => {
     const { store, session } = await newSession();
     const first = await runHeld(AGENTS[0], session);
     const second = await guarded(AGENTS[0], store);
     const [asking, take] = [barrier(), second.session.take.bind(second.session)];
     second.session.take = (...args) => asking.wait().then(() => take(...args));
     const outcome = change(second, (await session.getEntries()).slice(1)).catch(({ name }) => name);
-    await asking.reached;
+    if (state !== "not asked for yet") await asking.reached;
     second.agent.abort();
     if (state === "free") await first.finish();
     asking.release();
