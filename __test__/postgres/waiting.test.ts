@@ -5,10 +5,9 @@ import { SessionStore } from "pi-session-sqlite/store";
 import { describe, expect, test } from "vitest";
 import { query } from "../../scripts/postgres/servers.js";
 import { chain, ids, said, user } from "../support/entries.js";
+import { soon } from "../support/runs.js";
 import { closing, newLocation, openStore } from "../support/scratch.js";
 import { lockTables, ownCluster, ROUTES, schemaOf } from "../support/servers.js";
-
-const PATIENTLY = { timeout: 60_000, interval: 5 };
 
 async function blockedIn(location) {
   const SQL =
@@ -37,10 +36,10 @@ describe.each(ROUTES)("%s", (_, route) => {
     ]) {
       const controller = new AbortController();
       const failure = failureOf(call(controller.signal));
-      await expect.poll(() => blockedIn(store.path), PATIENTLY).toBe(1);
+      await soon(() => blockedIn(store.path)).toBe(1);
       controller.abort();
       expect(await failure).toMatchObject({ name: "AbortError" });
-      await expect.poll(() => blockedIn(store.path), PATIENTLY).toBe(0);
+      await soon(() => blockedIn(store.path)).toBe(0);
     }
     await unlock();
     expect(await store.search("text")).toHaveLength(2);
@@ -94,7 +93,7 @@ test("600 calls that wait for a server hold up no other store", async () => {
   const unlock = await lockTables(store.path, "entries");
   let ended = 0;
   const reads = sessions.map((session) => session.getEntries().finally(() => ended++));
-  await expect.poll(() => blockedIn(store.path), PATIENTLY).toBe(10);
+  await soon(() => blockedIn(store.path)).toBe(10);
   for (const other of [closing(await SessionStore.open(":memory:")), await openStore()])
     await other.create({ cwd: "/" });
   expect(ended).toBe(0);
